@@ -7,6 +7,7 @@
 
 #include "sounder/address.h"
 #include "sounder/capture.h"
+#include "sounder/tunnel_ports.h"
 
 enum { IP_ICMP = 1, IP_TCP = 6, IP_UDP = 17, IP_GRE = 47, IP_ICMP6 = 58, IP_SCTP = 132 };
 enum { TCP_FIN = 1, TCP_SYN = 2, TCP_RST = 4, TCP_PSH = 8, TCP_ACK = 16, TCP_URG = 32 };
@@ -20,25 +21,30 @@ enum packet_flag {
     PACKET_CUT = 1 << 5,         /* the capture lacks the end of its payload */
 };
 
+enum { PACKET_LENGTH_MASK = (1 << 28) - 1, PACKET_LINK_MASK = 15 };
+
 struct packet {
     const uint8_t *frame;
     uint64_t time;
-    uint32_t frame_length, wire_length, payload_length;
+    uint32_t frame_length;
+    uint32_t wire_length : 28;
+    uint32_t link : 4; /* enum link_type */
+    uint32_t payload_length;
     uint16_t network, transport, payload; /* offsets into the frame */
     uint16_t source_port, destination_port;
     uint16_t vlans[2];  /* 0 for none */
     uint8_t ip_version; /* 4 or 6; 0 if the frame holds no usable IP header */
     uint8_t protocol;   /* after IPv6's extension headers */
     uint8_t tcp_flags;
-    uint8_t flags;    /* enum packet_flag */
-    uint8_t link : 3; /* enum link_type */
-    uint8_t interface : 5;
+    uint8_t flags; /* enum packet_flag */
+    uint8_t interface;
     uint8_t anomaly; /* the first one met, as an enum counter (the decoder's rows come first) */
 };
 _Static_assert(sizeof(struct packet) == 48, "a work item has to fit a cache line");
 
 struct decoder {
     struct counters *counters;
+    const struct tunnel_ports *ports;
     uint32_t vni; /* of the last VXLAN or Geneve header passed; the caller clears it */
 };
 

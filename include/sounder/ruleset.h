@@ -53,3 +53,7 @@ struct header_text {
 };
 
 struct header_text rule_header_text(const struct rule *rule);
+
+/* Ports as a rule's header spells them, with the settings' variables. All ports give NULL. */
+bool port_set_parse(const struct settings *settings, struct slice text, struct arena *arena,
+                    const struct port_set **set, struct error *error);

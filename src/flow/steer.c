@@ -56,6 +56,7 @@ struct steering {
 
     struct sched_flow flowless; /* stands in for packets without a flow */
     struct ftp_pairs ftp_pairs;
+    struct tunnel_ports tunnel_ports;
 };
 
 struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
@@ -64,10 +65,12 @@ struct steering *steering_new(const struct settings *settings, const struct sche
     struct steering *steering = must_allocate_aligned(1, sizeof *steering);
     steering->scheduler = scheduler;
     steering->counters = steering->decoder.counters = counters;
+    steering->decoder.ports = &steering->tunnel_ports;
     const struct setting *root = settings_root(settings);
     uint64_t memory_cap = DEFAULT_MEMCAP;
     if (setting_size(root, "flow.memcap", &memory_cap, error) &&
         setting_bool(root, "vlan.use-for-tracking", &steering->tenants, error) &&
+        tunnel_ports_read(&steering->tunnel_ports, settings, error) &&
         timeouts_read(&steering->timeouts, settings, error) &&
         flow_table_init(&steering->table, memory_cap, error))
         steering->defrag = defrag_new(settings, error);

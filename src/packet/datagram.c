@@ -202,10 +202,10 @@ static void decode_whole(const struct packet *head, struct slice frame, struct d
     *decoding.packet = (struct packet){
         .frame = frame.data,
         .frame_length = (uint32_t)frame.length,
-        .wire_length = (uint32_t)frame.length,
+        .wire_length = frame.length & PACKET_LENGTH_MASK,
         .vlans = {head->vlans[0], head->vlans[1]},
         .flags = inner ? PACKET_REASSEMBLED | PACKET_INNER : PACKET_REASSEMBLED,
-        .link = (inner ? LINK_RAW_IP : head->link) & 7U,
+        .link = (inner ? LINK_RAW_IP : head->link) & PACKET_LINK_MASK,
         .interface = head->interface,
     };
     link_decode(decoding, head->ip_version == 4 ? ETHER_IPV4 : ETHER_IPV6,

@@ -6,7 +6,8 @@ enum { TCP_TIMESTAMP_PREFIX = 0x0101080a, TCP_TIMESTAMP_HEADER = TCP_HEADER + 12
 enum { PLAIN_TRANSPORT = ETHERNET_HEADER + IPV4_HEADER };
 
 /* The length of a TCP or UDP header that needs no closer look, or 0. */
-static inline size_t plain_header_length(uint8_t protocol, struct slice body)
+static inline size_t plain_header_length(const struct decoder *decoder, uint8_t protocol,
+                                         struct slice body)
 {
     if (LIKELY(protocol == IP_TCP && body.length >= TCP_HEADER)) {
         size_t length = (size_t)(body.data[12] >> 4) * 4;
@@ -16,14 +17,14 @@ static inline size_t plain_header_length(uint8_t protocol, struct slice body)
         return plain ? length : 0;
     }
     if (protocol == IP_UDP && load_be16(body.data + 4) == body.length &&
-        !udp_may_be_tunnel(load_be16(body.data), load_be16(body.data + 2),
+        !udp_may_be_tunnel(decoder, load_be16(body.data), load_be16(body.data + 2),
                            slice_from(body, UDP_HEADER)))
         return UDP_HEADER;
     return 0;
 }
 
 /* Ethernet, then whole and unfragmented IPv4 without options, then TCP or UDP. */
-static inline bool decode_plain(struct counters *counters, const struct frame *frame,
+static inline bool decode_plain(const struct decoder *decoder, const struct frame *frame,
                                 struct packet *packet)
 {
     if (UNLIKELY(frame->link != LINK_ETHERNET || frame->length < PLAIN_TRANSPORT + UDP_HEADER))
@@ -36,7 +37,7 @@ static inline bool decode_plain(struct counters *counters, const struct frame *f
         return false;
     uint8_t protocol = ip[9];
     struct slice body = slice_of(ip + IPV4_HEADER, total - IPV4_HEADER);
-    size_t header = plain_header_length(protocol, body);
+    size_t header = plain_header_length(decoder, protocol, body);
     if (UNLIKELY(!header))
         return false;
 
@@ -44,7 +45,7 @@ static inline bool decode_plain(struct counters *counters, const struct frame *f
         .frame = frame->data,
         .time = frame->time,
         .frame_length = frame->length,
-        .wire_length = frame->wire_length,
+        .wire_length = frame->wire_length & PACKET_LENGTH_MASK,
         .payload_length = (uint32_t)(body.length - header),
         .network = ETHERNET_HEADER,
         .transport = PLAIN_TRANSPORT,
@@ -56,8 +57,9 @@ static inline bool decode_plain(struct counters *counters, const struct frame *f
         .tcp_flags = protocol == IP_TCP ? body.data[13] : 0,
         .flags = PACKET_TRANSPORT,
         .link = LINK_ETHERNET,
-        .interface = frame->interface & 31U,
+        .interface = frame->interface,
     };
+    struct counters *counters = decoder->counters;
     counter_bump(counters, COUNTER_DECODER_IPV4);
     counter_bump(counters, protocol == IP_TCP ? COUNTER_DECODER_TCP : COUNTER_DECODER_UDP);
     return true;
@@ -65,15 +67,15 @@ static inline bool decode_plain(struct counters *counters, const struct frame *f
 
 void packet_decode(struct decoder *decoder, const struct frame *frame, struct packet *packet)
 {
-    if (LIKELY(decode_plain(decoder->counters, frame, packet)))
+    if (LIKELY(decode_plain(decoder, frame, packet)))
         return;
     *packet = (struct packet){
         .frame = frame->data,
         .time = frame->time,
         .frame_length = frame->length,
-        .wire_length = frame->wire_length,
-        .link = frame->link & 7U,
-        .interface = frame->interface & 31U,
+        .wire_length = frame->wire_length & PACKET_LENGTH_MASK,
+        .link = (unsigned)frame->link & PACKET_LINK_MASK,
+        .interface = frame->interface,
     };
     link_decode_frame((struct decoding){decoder, packet});
 }

@@ -11,7 +11,6 @@ enum { ETHERNET_HEADER = 14, IPV4_HEADER = 20, IPV6_HEADER = 40, IPV6_FRAGMENT_H
 enum { TCP_HEADER = 20, UDP_HEADER = 8, ICMP_HEADER = 8 };
 enum { IP_IN_IP = 4, IP_IPV6 = 41, IP_ESP = 50 };
 enum { IPV4_MORE_FRAGMENTS = 0x2000, IPV4_FRAGMENT_OFFSET = 0x1fff };
-enum { VXLAN_PORT = 4789, GENEVE_PORT = 6081 };
 
 /* Offsets have 16 bits. This leaves room for a transport header after the last IP header. */
 enum { DECODE_MAX_OFFSET = 65000 };
@@ -92,11 +91,11 @@ static inline void decoding_set_payload(struct decoding decoding, struct slice r
     decoding.packet->payload_length = (uint32_t)(rest.length - header);
 }
 
-/* A quick test that nearly every UDP datagram fails. Teredo is looked for on any port. */
-static inline bool udp_may_be_tunnel(uint16_t source, uint16_t destination, struct slice payload)
+/* A quick test that nearly every UDP datagram fails. Teredo is told by its first bytes. */
+static inline bool udp_may_be_tunnel(const struct decoder *decoder, uint16_t source,
+                                     uint16_t destination, struct slice payload)
 {
-    return destination == VXLAN_PORT || destination == GENEVE_PORT || source == VXLAN_PORT ||
-           source == GENEVE_PORT ||
+    return tunnel_ports_find(decoder->ports, source, destination) > UDP_TEREDO ||
            (payload.length >= IPV6_HEADER &&
             (payload.data[0] >> 4 == 6 || load_be16(payload.data) == 0));
 }

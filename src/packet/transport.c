@@ -41,7 +41,8 @@ static void udp_decode(struct decoding decoding, struct slice rest)
         return;
     }
     accept_ports(decoding, slice_head(rest, stated), UDP_HEADER);
-    if (udp_may_be_tunnel(packet->source_port, packet->destination_port, packet_payload(packet)))
+    if (udp_may_be_tunnel(decoding.decoder, packet->source_port, packet->destination_port,
+                          packet_payload(packet)))
         tunnel_look_in_udp(decoding);
 }
 

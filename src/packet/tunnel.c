@@ -54,18 +54,15 @@ static struct tunnel read_teredo(struct slice rest)
     return (struct tunnel){.type = ETHER_IPV6, .inside = rest, .counter = COUNTER_DECODER_TEREDO};
 }
 
-static bool has_port(const struct packet *packet, uint16_t port)
-{
-    return packet->destination_port == port || packet->source_port == port;
-}
-
-static struct tunnel read_udp(const struct packet *packet)
+static struct tunnel read_udp(const struct decoder *decoder, const struct packet *packet)
 {
     struct slice payload = packet_payload(packet);
-    struct tunnel tunnel = read_teredo(payload);
-    if (!tunnel.type && has_port(packet, GENEVE_PORT))
+    unsigned listed =
+        tunnel_ports_find(decoder->ports, packet->source_port, packet->destination_port);
+    struct tunnel tunnel = listed & UDP_TEREDO ? read_teredo(payload) : no_tunnel(COUNTER_NONE);
+    if (!tunnel.type && listed & UDP_GENEVE)
         tunnel = read_geneve(payload);
-    if (!tunnel.type && has_port(packet, VXLAN_PORT))
+    if (!tunnel.type && listed & UDP_VXLAN)
         tunnel = read_vxlan(payload);
     return tunnel;
 }
@@ -150,7 +147,7 @@ static void note_tunnel(struct decoding decoding, struct tunnel tunnel)
 
 void tunnel_look_in_udp(struct decoding decoding)
 {
-    note_tunnel(decoding, read_udp(decoding.packet));
+    note_tunnel(decoding, read_udp(decoding.decoder, decoding.packet));
 }
 
 void tunnel_look_in_gre(struct decoding decoding, struct slice rest)
@@ -159,10 +156,10 @@ void tunnel_look_in_gre(struct decoding decoding, struct slice rest)
     note_tunnel(decoding, read_gre(rest));
 }
 
-static struct tunnel read_tunnel(const struct packet *outer)
+static struct tunnel read_tunnel(const struct decoder *decoder, const struct packet *outer)
 {
     if (outer->protocol == IP_UDP)
-        return read_udp(outer);
+        return read_udp(decoder, outer);
     if (outer->protocol == IP_GRE)
         return read_gre(ip_body(outer));
     return (struct tunnel){.type = outer->protocol == IP_IPV6 ? ETHER_IPV6 : ETHER_IPV4,
@@ -173,7 +170,7 @@ bool packet_decode_inner(struct decoder *decoder, const struct packet *outer, st
 {
     if (!(outer->flags & PACKET_TUNNEL))
         return false;
-    struct tunnel tunnel = read_tunnel(outer);
+    struct tunnel tunnel = read_tunnel(decoder, outer);
     if (tunnel.has_vni)
         decoder->vni = tunnel.vni;
     /* The frame ends with the tunnel, so that no inner length can reach into what follows it. */

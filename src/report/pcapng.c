@@ -102,7 +102,7 @@ static void add_packet(struct text *text, const struct packet *packet, const str
     add_word(text, (uint32_t)(packet->time >> 32));
     add_word(text, (uint32_t)packet->time);
     add_word(text, packet->frame_length);
-    add_word(text, MAX_OF(packet->wire_length, packet->frame_length));
+    add_word(text, MAX_OF((uint32_t)packet->wire_length, packet->frame_length));
     text_add(text, slice_of(packet->frame, packet->frame_length));
     pad(text);
     if (rule)

@@ -339,3 +339,15 @@ bool loader_port_set(struct loader *loader, struct slice text, const struct port
     *set = found;
     return parsed;
 }
+
+bool port_set_parse(const struct settings *settings, struct slice text, struct arena *arena,
+                    const struct port_set **set, struct error *error)
+{
+    struct loader loader = {.builder = {.arena = arena, .settings = settings}};
+    void *found = NULL;
+    bool parsed = parse_set(&loader, &ports, text, &found);
+    *set = found;
+    if (!parsed)
+        *error = loader.error;
+    return parsed;
+}

@@ -99,6 +99,20 @@ static struct defrag *defrag_of(uint8_t option)
     return defrag;
 }
 
+static const struct tunnel_ports *usual_ports(void)
+{
+    static struct tunnel_ports ports;
+    static bool ready;
+    if (!ready) {
+        struct settings *settings = settings_new();
+        struct error error;
+        ready = tunnel_ports_read(&ports, settings, &error);
+        INVARIANT(ready);
+        settings_free(settings);
+    }
+    return &ports;
+}
+
 void fuzz_packet(__attribute__((unused)) const struct target *target, struct slice input)
 {
     struct slice options = script_step(&input);
@@ -108,7 +122,7 @@ void fuzz_packet(__attribute__((unused)) const struct target *target, struct sli
     frames_from_script(&frames, input);
     uint64_t now = 0;
     for (size_t i = 0; i < frames.count; i++) {
-        struct decoder decoder = {.counters = &counters};
+        struct decoder decoder = {.counters = &counters, .ports = usual_ports()};
         struct packet packet;
         now = MAX_OF(now, frames.items[i].time);
         packet_decode(&decoder, &frames.items[i], &packet);

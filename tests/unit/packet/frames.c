@@ -6,6 +6,11 @@ int bench_set_up(void **state)
 {
     struct bench *bench = must_allocate(1, sizeof *bench);
     bench->decoder.counters = &bench->counters;
+    bench->decoder.ports = &bench->ports;
+    struct settings *settings = settings_new();
+    struct error error;
+    assert_true(tunnel_ports_read(&bench->ports, settings, &error));
+    settings_free(settings);
     *state = bench;
     return 0;
 }

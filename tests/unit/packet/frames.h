@@ -18,6 +18,7 @@ struct draft {
 /* Decodes frames, each from a heap block of its exact size so that any over-read is caught. */
 struct bench {
     struct counters counters;
+    struct tunnel_ports ports;
     struct decoder decoder;
     struct draft draft;
     struct packet packet;

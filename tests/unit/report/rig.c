@@ -197,7 +197,8 @@ struct sighting rig_sighting(struct rig *rig, const char *source, const char *de
     uint32_t length = (uint32_t)bytes.length;
     struct packet *packet = ARENA_NEW(&rig->arena, struct packet);
     struct counters counters = {0};
-    packet_decode(&(struct decoder){.counters = &counters},
+    static const struct tunnel_ports no_tunnels;
+    packet_decode(&(struct decoder){.counters = &counters, .ports = &no_tunnels},
                   &(struct frame){bytes.data, time, length, length, LINK_ETHERNET, 0}, packet);
     struct flow_totals totals = {RIG_EPOCH * NANOSECONDS, time, {length, 0}, {1, 0}};
     return (struct sighting){
