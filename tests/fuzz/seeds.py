@@ -84,7 +84,9 @@ def http_seeds() -> Iterator[bytes]:
                                    "X-Forwarded-For: 10.0.0.9", "Referer: r", method="POST")
     yield script(b"", b"\0" + upload + part[:-12], b"\6\1", b"\x0c\x09" + part)
     brotli = b"\x0b\2\x80hello\3"
-    for encoding, body in (("br", brotli), ("br, gzip", gzip.compress(brotli, mtime=0))):
+    zstd = b"\x28\xb5\x2f\xfd\x20\5\x29\0\0hello" + b"\x50\x2a\x4d\x18\1\0\0\0x"
+    for encoding, body in (("br", brotli), ("br, gzip", gzip.compress(brotli, mtime=0)), ("zstd", 2 * zstd),
+                           ("gzip", 2 * gzip.compress(b"hello", mtime=0))):
         headers = f"Content-Encoding: {encoding}", "Content-Range: bytes 0-4/5", "Location: /"
         yield script(b"", b"\0" + messages.http_request(), b"\1" + messages.http_response(body, *headers))
 

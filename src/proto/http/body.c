@@ -73,6 +73,8 @@ static bool add_layers(struct body *body, struct proto_context *context, struct 
             add_layer(body, context, ENCODING_DEFLATE);
         else if (slice_equal_nocase(name, SLICE("br")))
             add_layer(body, context, ENCODING_BROTLI);
+        else if (slice_equal_nocase(name, SLICE("zstd")))
+            add_layer(body, context, ENCODING_ZSTD);
         else if (name.length && !slice_equal_nocase(name, SLICE("identity")) &&
                  !slice_equal_nocase(name, SLICE("none")))
             known = false;
@@ -130,6 +132,9 @@ static void open_body(struct body *body, struct proto_context *context,
     if (!add_layers(body, context, head->values[HEADER_CONTENT_ENCODING]))
         proto_anomaly(context, COUNTER_HTTP_ABNORMAL_CE_HEADER);
     add_layers(body, context, head->values[HEADER_TRANSFER_ENCODING]);
+    uint64_t limit = context->config->bodies[body->direction].limit;
+    if (body->decoding && limit)
+        body->decoding->layers[0].codec.wanted = MIN_OF(limit, UINT32_MAX) + RELAY_BYTES;
 }
 
 static void add_decoded(struct body *body, struct proto_context *context, struct slice data)

@@ -2,13 +2,20 @@
 
 #include <brotli/decode.h>
 #include <isa-l/igzip_lib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for a decoder that takes its memory from us */
+#include <zstd.h>
 
 #include "../framing.h"
+#include "zstd_frame.h"
+
+#define GZIP_MAGIC "\x1f\x8b"
 
 enum {
     GZIP_FIXED_HEADER = 10,
     GZIP_FLAGS_AT = 3,
+    GZIP_TRAILER = 8,
     ZLIB_HEADER = 2,
+    ZSTD_TRAILER = 4,
     LONGEST_TRAILER = 8,
     TEXT_SAMPLE = 32,
 };
@@ -26,6 +33,8 @@ void codec_free(struct codec *codec, struct pool *pool)
     codec->memory.pool = pool;
     if (codec->phase == CODEC_BROTLI)
         BrotliDecoderDestroyInstance(codec->state);
+    else if (codec->encoding == ENCODING_ZSTD)
+        ZSTD_freeDCtx(codec->state);
     else
         pool_give(pool, codec->state, sizeof(struct inflate_state));
     codec->state = NULL;
@@ -57,29 +66,28 @@ static bool has_zlib_header(struct slice input)
            load_be16(input.data) % 31 == 0;
 }
 
-static void start_inflating(struct codec *codec, struct proto_context *context, struct slice *input)
+/* Checksums are not tested: a client may have used the bytes before it finds one wrong. */
+static void start_inflating(struct codec *codec, struct proto_context *context)
 {
     codec->phase = CODEC_INFLATE;
-    if (input->length > GZIP_FLAGS_AT && slice_starts_with(*input, SLICE("\x1f\x8b"))) {
-        codec->phase = CODEC_GZIP_HEADER;
-        codec->gzip_flags = input->data[GZIP_FLAGS_AT] & GZIP_DEFINED;
-        *input = slice_from(*input, GZIP_FIXED_HEADER);
-        uint16_t extra = 0;
-        if ((codec->gzip_flags & GZIP_EXTRA) && cursor_le16(input, &extra))
-            codec->skip = extra;
-    } else if (is_text(slice_head(*input, TEXT_SAMPLE))) {
-        fail(codec, context);
-        return;
-    } else if (has_zlib_header(*input)) {
-        *input = slice_from(*input, ZLIB_HEADER);
-    }
-    /* Checksums are not tested: a client may have used the bytes before it finds one wrong. */
     codec->state = pool_take(context->pool, sizeof(struct inflate_state));
     codec->memory.exhausted = !codec->state;
     if (codec->state)
         isal_inflate_init(codec->state);
     else
         fail(codec, context);
+}
+
+static void start_deflate(struct codec *codec, struct proto_context *context, struct slice *input)
+{
+    if (slice_starts_with(*input, SLICE(GZIP_MAGIC))) {
+        codec->phase = CODEC_FRAME_START;
+    } else if (is_text(slice_head(*input, TEXT_SAMPLE))) {
+        fail(codec, context);
+    } else {
+        *input = slice_from(*input, has_zlib_header(*input) ? ZLIB_HEADER : 0);
+        start_inflating(codec, context);
+    }
 }
 
 static void start_brotli(struct codec *codec, struct proto_context *context)
@@ -91,7 +99,100 @@ static void start_brotli(struct codec *codec, struct proto_context *context)
         fail(codec, context);
 }
 
-static void skip_gzip_header(struct codec *codec, struct slice *input)
+static void count_trailing(struct codec *codec, struct proto_context *context, size_t length)
+{
+    if (codec->trailing > LONGEST_TRAILER)
+        return;
+    codec->trailing += (uint32_t)MIN_OF(length, LONGEST_TRAILER + 1);
+    if (codec->trailing > LONGEST_TRAILER)
+        proto_anomaly(context, COUNTER_HTTP_BYTES_AFTER_COMPRESSED_BODY);
+}
+
+/* How long a header that begins with `start` is at least, up to its optional parts; 0 for none. */
+static size_t gzip_header_size(struct slice start)
+{
+    if (!slice_starts_with(SLICE(GZIP_MAGIC), slice_head(start, sizeof GZIP_MAGIC - 1)))
+        return 0;
+    bool has_extra = start.length > GZIP_FLAGS_AT && (start.data[GZIP_FLAGS_AT] & GZIP_EXTRA);
+    return GZIP_FIXED_HEADER + (has_extra ? sizeof(uint16_t) : 0);
+}
+
+static void start_gzip_member(struct codec *codec, struct slice header)
+{
+    codec->phase = CODEC_GZIP_HEADER;
+    codec->has_trailer = true;
+    codec->gzip_flags = header.data[GZIP_FLAGS_AT] & GZIP_DEFINED;
+    if (codec->gzip_flags & GZIP_EXTRA)
+        codec->skip = load_le16(header.data + GZIP_FIXED_HEADER);
+}
+
+/* Decodes at most one block, and writes nothing. Gives libzstd's result. */
+static size_t feed_zstd(struct codec *codec, struct slice *input)
+{
+    uint8_t nowhere = 0;
+    ZSTD_inBuffer in = {input->data, input->length, 0};
+    size_t result = ZSTD_decompressStream(codec->state, &(ZSTD_outBuffer){&nowhere, 0, 0}, &in);
+    if (!ZSTD_isError(result))
+        *input = slice_from(*input, in.pos);
+    return result;
+}
+
+static void start_zstd_frame(struct codec *codec, struct proto_context *context,
+                             struct slice header)
+{
+    struct zstd_frame frame = zstd_frame_read(header, codec->wanted);
+    if (frame.skippable) {
+        codec->skip = frame.skipped;
+        return;
+    }
+    codec->phase = CODEC_ZSTD;
+    codec->has_trailer = frame.has_checksum;
+    codec->frame_room = frame.room;
+    if (!codec->state)
+        codec->state =
+            ZSTD_createDCtx_advanced((ZSTD_customMem){library_take, library_give, &codec->memory});
+    header = slice_of(frame.header, sizeof frame.header);
+    if (!codec->state || ZSTD_isError(feed_zstd(codec, &header)))
+        fail(codec, context);
+}
+
+/* What was gathered begins no frame. */
+static void reject_start(struct codec *codec, struct proto_context *context)
+{
+    if (codec->encoding == ENCODING_ZSTD && !codec->state) {
+        fail(codec, context);
+        return;
+    }
+    count_trailing(codec, context, SIZE_MAX);
+    /* Some readers look for a member after padding. */
+    if (codec->start[0])
+        codec_free(codec, context->pool);
+    codec->start_length = 0;
+}
+
+static void find_frame(struct codec *codec, struct proto_context *context, struct slice *input)
+{
+    bool zstd = codec->encoding == ENCODING_ZSTD;
+    while (codec->phase == CODEC_FRAME_START) {
+        record_skip(input, &codec->skip);
+        if (!cursor_u8(input, &codec->start[codec->start_length]))
+            return;
+        struct slice start = slice_of(codec->start, ++codec->start_length);
+        size_t size = zstd ? zstd_frame_header_size(start) : gzip_header_size(start);
+        if (!size) {
+            reject_start(codec, context);
+        } else if (size == start.length) {
+            codec->start_length = 0;
+            if (zstd)
+                start_zstd_frame(codec, context, start);
+            else
+                start_gzip_member(codec, start);
+        }
+    }
+}
+
+static void skip_gzip_header(struct codec *codec, struct proto_context *context,
+                             struct slice *input)
 {
     while (input->length && codec->phase == CODEC_GZIP_HEADER) {
         unsigned strings = codec->gzip_flags & (GZIP_NAME | GZIP_COMMENT);
@@ -105,8 +206,19 @@ static void skip_gzip_header(struct codec *codec, struct slice *input)
             codec->gzip_flags ^= GZIP_CHECKSUM;
             codec->skip = sizeof(uint16_t);
         } else {
-            codec->phase = CODEC_INFLATE;
+            start_inflating(codec, context);
         }
+    }
+}
+
+static void end_inflating(struct codec *codec, struct proto_context *context)
+{
+    /* ISA-L has read up to eight bytes past the last block. */
+    uint32_t read_ahead = (uint32_t)((struct inflate_state *)codec->state)->read_in_length / 8;
+    codec_free(codec, context->pool);
+    if (codec->has_trailer) {
+        codec->phase = CODEC_FRAME_START;
+        codec->skip = GZIP_TRAILER - MIN_OF(read_ahead, GZIP_TRAILER);
     }
 }
 
@@ -127,7 +239,7 @@ static size_t run_inflate(struct codec *codec, struct proto_context *context, st
     }
     *input = slice_from(*input, offered - state->avail_in);
     if (state->block_state == ISAL_BLOCK_FINISH)
-        codec_free(codec, context->pool);
+        end_inflating(codec, context);
     return written;
 }
 
@@ -147,6 +259,28 @@ static size_t run_brotli(struct codec *codec, struct proto_context *context, str
     return room - left;
 }
 
+/* Reads and writes in separate calls, since a call that meets damage loses what it wrote. */
+static size_t run_zstd(struct codec *codec, struct proto_context *context, struct slice *input,
+                       uint8_t *output, size_t room)
+{
+    ZSTD_outBuffer out = {.size = MIN_OF(room, codec->frame_room)};
+    out.dst = output;
+    size_t result = feed_zstd(codec, input);
+    if (result && !ZSTD_isError(result))
+        result = ZSTD_decompressStream(codec->state, &out, &(ZSTD_inBuffer){"", 0, 0});
+    codec->frame_room -= out.pos;
+    if (!result) {
+        codec->phase = CODEC_FRAME_START;
+        codec->skip = codec->has_trailer ? ZSTD_TRAILER : 0;
+    } else if (ZSTD_isError(result)) {
+        fail(codec, context);
+    } else if (!codec->frame_room && out.pos < room) {
+        codec->memory.too_large = true;
+        fail(codec, context);
+    }
+    return out.pos;
+}
+
 static size_t copy(struct slice *input, uint8_t *output, size_t room)
 {
     struct slice piece = slice_head(*input, room);
@@ -156,14 +290,14 @@ static size_t copy(struct slice *input, uint8_t *output, size_t room)
     return piece.length;
 }
 
-static void drop_trailing(struct codec *codec, struct proto_context *context, struct slice *input)
+/* Gives back what was gathered as a header first. */
+static size_t run_copy(struct codec *codec, struct slice *input, uint8_t *output, size_t room)
 {
-    if (codec->trailing <= LONGEST_TRAILER) {
-        codec->trailing += (uint32_t)MIN_OF(input->length, LONGEST_TRAILER + 1);
-        if (codec->trailing > LONGEST_TRAILER)
-            proto_anomaly(context, COUNTER_HTTP_BYTES_AFTER_COMPRESSED_BODY);
-    }
-    *input = slice_from(*input, input->length);
+    struct slice gathered = slice_of(codec->start, codec->start_length);
+    size_t written = copy(&gathered, output, room);
+    codec->start_length = (uint8_t)gathered.length;
+    memmove(codec->start, codec->start + written, gathered.length);
+    return written + copy(input, output + written, room - written);
 }
 
 size_t codec_run(struct codec *codec, struct proto_context *context, struct slice *input,
@@ -172,18 +306,24 @@ size_t codec_run(struct codec *codec, struct proto_context *context, struct slic
     codec->memory.pool = context->pool;
     if (codec->phase == CODEC_NEW && codec->encoding == ENCODING_BROTLI)
         start_brotli(codec, context);
+    else if (codec->phase == CODEC_NEW && codec->encoding == ENCODING_ZSTD)
+        codec->phase = CODEC_FRAME_START;
     else if (codec->phase == CODEC_NEW)
-        start_inflating(codec, context, input);
-    skip_gzip_header(codec, input);
+        start_deflate(codec, context, input);
+    find_frame(codec, context, input);
+    skip_gzip_header(codec, context, input);
     switch (codec->phase) {
     case CODEC_INFLATE:
         return run_inflate(codec, context, input, output, room);
     case CODEC_BROTLI:
         return run_brotli(codec, context, input, output, room);
+    case CODEC_ZSTD:
+        return run_zstd(codec, context, input, output, room);
     case CODEC_COPY:
-        return copy(input, output, room);
+        return run_copy(codec, input, output, room);
     default:
-        drop_trailing(codec, context, input);
+        count_trailing(codec, context, input->length);
+        *input = slice_from(*input, input->length);
         return 0;
     }
 }

@@ -6,25 +6,33 @@
 #include "sounder/proto.h"
 
 /* Servers confuse gzip, zlib and raw deflate, so the bytes tell those apart. */
-enum encoding { ENCODING_DEFLATE, ENCODING_BROTLI };
+enum encoding { ENCODING_DEFLATE, ENCODING_BROTLI, ENCODING_ZSTD };
 
 enum codec_phase {
     CODEC_NEW,
+    CODEC_FRAME_START, /* of a gzip member or a zstd frame, of which a body may have many */
     CODEC_GZIP_HEADER,
     CODEC_INFLATE,
     CODEC_BROTLI,
+    CODEC_ZSTD,
     CODEC_COPY, /* the input is not what it should be, and is inspected as it is */
     CODEC_ENDED,
 };
+
+enum { CODEC_LONGEST_START = 18 };
 
 /* Start it zeroed, with `encoding` set. It must not move. */
 struct codec {
     void *state;
     struct library_memory memory;
-    uint32_t skip;     /* bytes of a header still to pass */
-    uint32_t trailing; /* bytes after the end */
+    uint64_t wanted;     /* the most bytes that the owner will take, or 0 if it cannot tell */
+    uint64_t frame_room; /* bytes that this zstd frame may still make */
+    uint32_t skip;       /* bytes of a header or trailer still to pass */
+    uint32_t trailing;   /* bytes after the end */
     uint8_t encoding, phase;
+    bool has_trailer;   /* this member or frame ends in a checksum */
     uint8_t gzip_flags; /* the optional parts of the header that are still to come */
+    uint8_t start_length, start[CODEC_LONGEST_START]; /* of a frame, gathered */
 };
 
 /*

@@ -3,7 +3,7 @@
 
 #include "sounder/pool.h"
 
-enum { LIBRARY_MAX_BLOCK = 5 << 20 };
+enum { LIBRARY_MAX_BLOCK = 9 << 20 };
 
 struct library_memory {
     struct pool *pool; /* the current thread's: set it before each call of the library */
