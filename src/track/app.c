@@ -116,7 +116,8 @@ static void swap_roles(struct flow_track *track)
 }
 
 /* The protocol of what `side` sent first: APP_UNKNOWN if more bytes are needed. */
-static enum app probe(struct tracker *tracker, unsigned side, struct slice data)
+static enum app probe_among(struct tracker *tracker, unsigned side, struct slice data,
+                            uint64_t candidates)
 {
     const struct flow_key *key = &tracker->flow->key;
     bool tcp = over_tcp(tracker);
@@ -131,7 +132,7 @@ static enum app probe(struct tracker *tracker, unsigned side, struct slice data)
     bool undecided = false;
     for (enum app app = APP_FAILED + 1; app < APP_COUNT; app++) {
         const struct protocol *protocol = protocol_table[app];
-        if (!(tracker->enabled & APP_BIT(app)) || !protocol->probe ||
+        if (!(tracker->enabled & candidates & APP_BIT(app)) || !protocol->probe ||
             !(tcp ? protocol->over_tcp : protocol->over_udp))
             continue;
         enum probe_result result = protocol->probe(&input);
@@ -146,6 +147,11 @@ static enum app probe(struct tracker *tracker, unsigned side, struct slice data)
         return app;
     }
     return undecided && tcp && data.length < PROBE_MAX_BYTES ? APP_UNKNOWN : APP_FAILED;
+}
+
+static enum app probe(struct tracker *tracker, unsigned side, struct slice data)
+{
+    return probe_among(tracker, side, data, UINT64_MAX);
 }
 
 /* The bytes that no parser has had, as far as the stream still has them. */
@@ -289,6 +295,14 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
     return boundary;
 }
 
+/* A QUIC client may begin with a version that nobody knows, or with noise, on the same ports. */
+static bool may_be_late_quic(const struct tracker *tracker, struct slice payload)
+{
+    enum { LONG_HEADER_BITS = 0xc0 };
+    return tracker->track->app == APP_FAILED && payload.length &&
+           payload.data[0] >= LONG_HEADER_BITS;
+}
+
 void app_datagram(struct tracker *tracker)
 {
     struct flow_track *track = tracker->track;
@@ -301,6 +315,9 @@ void app_datagram(struct tracker *tracker)
             open_parser(tracker, app, NULL);
         else
             track->app = APP_FAILED;
+    } else if (UNLIKELY(may_be_late_quic(tracker, payload)) &&
+               probe_among(tracker, side, payload, APP_BIT(APP_QUIC)) == APP_QUIC) {
+        open_parser(tracker, APP_QUIC, NULL);
     }
     tracker_send_packet(tracker, 0, payload, NULL, 0);
     if (track->state & TRACK_SESSION && track->session->parser) {

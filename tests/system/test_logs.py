@@ -1,9 +1,7 @@
 """Each kind of event, each destination, and the rules that work on lists, anomalies and QUIC."""
 
 import base64
-import ctypes
 import hashlib
-import hmac
 import json
 import re
 import socket
@@ -15,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, SCHEDULERS, TIME_LIMIT, Json, Run, Sounder, connection, rule
+from quic_packets import crypto, initial
 from wire import ACK, CLIENT, RST, Conversation, End, ethernet, ip, udp
 from wire.messages import dns_answer, dns_query, http_request, http_response, tls_client_hello, tls_server_hello
 from wire.packets import packed, parts
@@ -87,39 +86,8 @@ def anomalies(client: End = INSIDE) -> list[bytes]:
     return [repeated_option, *reset, *hostless]
 
 
-def encrypt(mode: str, key: bytes, nonce: bytes | None, header: bytes, plain: bytes) -> bytes:
-    """AES-128 from the libcrypto that Sounder links; in GCM the tag follows."""
-    library = ctypes.CDLL("libcrypto.so.3")
-    library.EVP_CIPHER_CTX_new.restype = library.EVP_get_cipherbyname.restype = ctypes.c_void_p
-    context = ctypes.c_void_p(library.EVP_CIPHER_CTX_new())
-    cipher = ctypes.c_void_p(library.EVP_get_cipherbyname(f"aes-128-{mode}".encode()))
-    out, tag, length = ctypes.create_string_buffer(len(plain)), ctypes.create_string_buffer(16), ctypes.c_int()
-    assert library.EVP_EncryptInit(context, cipher, key, nonce)
-    if nonce:
-        assert library.EVP_EncryptUpdate(context, None, ctypes.byref(length), header, len(header))
-    assert library.EVP_EncryptUpdate(context, out, ctypes.byref(length), plain, len(plain))
-    if nonce:
-        get_tag = 0x10
-        assert library.EVP_EncryptFinal(context, tag, ctypes.byref(length))
-        assert library.EVP_CIPHER_CTX_ctrl(context, get_tag, len(tag), tag)
-    library.EVP_CIPHER_CTX_free(context)
-    return out.raw + (tag.raw if nonce else b"")
-
-
 def quic(client: End = INSIDE, name: str = "quic.example.com") -> list[bytes]:
-    """A client's Initial packet, protected as RFC 9001 says."""
-    def expand(secret: bytes, label: bytes, length: int) -> bytes:
-        info = struct.pack(">HB", length, 6 + len(label)) + b"tls13 " + label + b"\0\1"
-        return hmac.digest(secret, info, "sha256")[:length]
-
-    connection_id, hello = b"sounder!", tls_client_hello(name)[5:]
-    salt = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
-    secret = expand(hmac.digest(salt, connection_id, "sha256"), b"client in", 32)
-    frames = (struct.pack(">BBH", 6, 0, 0x4000 | len(hello)) + hello).ljust(1170, b"\0")
-    header = b"\xc3\0\0\0\1\x08" + connection_id + struct.pack(">BBHI", 0, 0, 0x4000 | len(frames) + 20, 0)
-    sealed = encrypt("gcm", expand(secret, b"quic key", 16), expand(secret, b"quic iv", 12), header, frames)
-    mask = encrypt("ecb", expand(secret, b"quic hp", 16), None, b"", sealed[:16])
-    return [udp(client, server(443), bytes([header[0] ^ mask[0] & 15]) + header[1:-4] + mask[1:5] + sealed)]
+    return [udp(client, server(443), initial(b"sounder!", crypto(tls_client_hello(name)[5:])))]
 
 
 def all_traffic(client: End = INSIDE) -> list[bytes]:

@@ -7,6 +7,8 @@
 enum { KEY_SIZE = 16, NONCE_SIZE = 12, TAG_SIZE = 16, SAMPLE_SIZE = 16, LONGEST_NUMBER = 4 };
 enum { HMAC_BLOCK_SIZE = 64, LONGEST_LABEL = 32 };
 
+#define NUMBER_LIMIT (UINT64_C(1) << 62)
+
 #define SALT_1 "\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a"
 #define SALT_2 "\x0d\xed\xe3\xde\xf7\x00\xa6\xdb\x81\x93\x81\xbe\x6e\x26\x9d\xcb\xf9\xbd\x2e\xd9"
 #define SALT_29 "\xaf\xbf\xec\x28\x99\x93\xd2\x4c\x9e\x97\x86\xf1\x9c\x61\x11\xe0\x43\x90\xa8\x99"
@@ -110,21 +112,33 @@ void quic_free_ciphers(void *thread_state)
     free(ciphers);
 }
 
-static bool decrypt(EVP_CIPHER_CTX *cipher, const struct keys *keys, struct slice header,
-                    struct slice sealed, uint8_t *plain)
+static bool decrypt(EVP_CIPHER_CTX *cipher, const struct keys *keys, uint64_t number,
+                    struct slice header, struct slice sealed, uint8_t *plain)
 {
     int size = (int)sealed.length - TAG_SIZE, written = 0;
-    uint8_t tag[TAG_SIZE];
+    uint8_t tag[TAG_SIZE], nonce[NONCE_SIZE];
     memcpy(tag, sealed.data + size, sizeof tag);
-    return EVP_DecryptInit_ex(cipher, NULL, NULL, keys->payload, keys->nonce) &&
+    memcpy(nonce, keys->nonce, sizeof nonce);
+    for (size_t i = 0; i < sizeof number; i++)
+        nonce[NONCE_SIZE - 1 - i] ^= (uint8_t)(number >> 8 * i);
+    return EVP_DecryptInit_ex(cipher, NULL, NULL, keys->payload, nonce) &&
            EVP_DecryptUpdate(cipher, NULL, &written, header.data, (int)header.length) &&
            EVP_DecryptUpdate(cipher, plain, &written, sealed.data, size) &&
            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, TAG_SIZE, tag) &&
            EVP_DecryptFinal_ex(cipher, plain + size, &written);
 }
 
+/* The number nearest to `expected` whose last `size` bytes are `sent` (RFC 9000, appendix A.3). */
+static uint64_t whole_number(uint64_t expected, uint64_t sent, size_t size)
+{
+    uint64_t span = UINT64_C(1) << 8 * size, number = (expected & ~(span - 1)) | sent;
+    if (number + span / 2 <= expected && number < NUMBER_LIMIT - span)
+        return number + span;
+    return number > expected + span / 2 && number >= span ? number - span : number;
+}
+
 bool quic_initial_open(struct proto_context *context, const struct quic_initial *packet,
-                       struct slice id, struct slice *frames)
+                       struct slice id, uint64_t *number, struct slice *frames)
 {
     struct ciphers *ciphers = thread_ciphers(context);
     if (!ciphers->ready || packet->sealed.length < LONGEST_NUMBER + SAMPLE_SIZE)
@@ -142,12 +156,21 @@ bool quic_initial_open(struct proto_context *context, const struct quic_initial 
     memcpy(header, packet->header.data, packet->header.length);
     header[0] ^= mask[0] & 0x0f;
     size_t number_size = (header[0] & 3U) + 1, header_size = packet->header.length;
+    uint64_t sent = 0;
     for (size_t i = 0; i < number_size; i++) {
         header[header_size] = packet->sealed.data[i] ^ mask[1 + i];
-        keys.nonce[NONCE_SIZE - number_size + i] ^= header[header_size++];
+        sent = sent << 8 | header[header_size++];
     }
     struct slice sealed = slice_from(packet->sealed, number_size);
     *frames = slice_of(header + header_size, sealed.length - TAG_SIZE);
-    return decrypt(ciphers->payload, &keys, slice_of(header, header_size), sealed,
-                   header + header_size);
+    /* What is expected may stem from a forged packet, so the number is also tried as it is. */
+    for (uint64_t tried = whole_number(*number, sent, number_size);; tried = sent) {
+        if (decrypt(ciphers->payload, &keys, tried, slice_of(header, header_size), sealed,
+                    header + header_size)) {
+            *number = tried;
+            return true;
+        }
+        if (tried == sent)
+            return false;
+    }
 }

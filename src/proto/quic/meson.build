@@ -1,1 +1,1 @@
-sources += files('eve.c', 'initial.c', 'quic.c')
+sources += files('attempt.c', 'eve.c', 'initial.c', 'quic.c')

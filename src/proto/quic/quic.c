@@ -1,25 +1,24 @@
-/* QUIC's long headers, and the hellos in Initial packets. Each direction is a transaction. */
+/* QUIC's long headers, and the hellos in Initial packets. Each hello is a transaction. */
 #include "quic.h"
 
+#include "../tls/digest.h"
 #include "../tls/hello.h"
+#include "attempt.h"
 
 enum { HTTPS_PORT = 443, LONG_HEADER = 0x80, FIXED_BIT = 0x40, MAX_CRYPTO_SIZE = 16 << 10 };
 enum packet_type { PACKET_INITIAL, PACKET_EARLY_DATA, PACKET_HANDSHAKE, PACKET_RETRY };
 enum { FRAME_PADDING, FRAME_PING, FRAME_ACK, FRAME_ACK_ECN, FRAME_CRYPTO = 6, FRAME_CLOSE = 0x1c };
 
-/* Clients shuffle the pieces of their hello, within a packet and across packets. */
 struct quic_sender {
-    struct bytes crypto;
-    struct bytes arrived; /* 1 for each byte of `crypto` that has come */
-    uint32_t complete;    /* how many have come without a hole */
-    uint32_t version;     /* the last one announced */
-    bool done;
+    uint8_t hello_digest[SHA256_SIZE]; /* of the last one announced, and its version */
+    uint32_t version;                  /* the last one announced */
+    uint32_t hellos;
+    bool logged_google_version;
 };
 
 struct quic_flow {
     struct quic_sender senders[2];
-    uint8_t id[QUIC_MAX_ID_SIZE], id_size; /* from which the keys come */
-    bool has_id;
+    struct quic_attempts attempts;
 };
 
 /* Google's own versions, such as Q046. Only the version is read from them. */
@@ -53,12 +52,11 @@ static bool skip_numbers(struct slice *cursor, uint64_t count)
     return !count;
 }
 
-static bool take_ids(struct slice *cursor, struct slice *destination)
+static bool take_ids(struct slice *cursor, struct slice *destination, struct slice *source)
 {
-    struct slice source;
     return cursor_skip(cursor, 1 + QUIC_VERSION_SIZE) && tls_take_vector(cursor, 1, destination) &&
-           tls_take_vector(cursor, 1, &source) && destination->length <= QUIC_MAX_ID_SIZE &&
-           source.length <= QUIC_MAX_ID_SIZE;
+           tls_take_vector(cursor, 1, source) && destination->length <= QUIC_MAX_ID_SIZE &&
+           source->length <= QUIC_MAX_ID_SIZE;
 }
 
 /* 0 unless the bytes start with a long header. */
@@ -70,14 +68,15 @@ static uint32_t version_of(struct slice packet)
 
 static enum probe_result quic_probe(const struct probe_input *input)
 {
-    struct slice data = input->data, destination;
+    struct slice data = input->data, destination, source;
     uint32_t version = version_of(data);
-    if (!version ||
-        !(is_google_version(version) ? data.data[0] & FIXED_BIT
-                                     : quic_salt(version) && take_ids(&data, &destination)))
+    if (!version || !(is_google_version(version)
+                          ? data.data[0] & FIXED_BIT
+                          : quic_salt(version) && take_ids(&data, &destination, &source)))
         return PROBE_NO;
-    bool from_server = input->source_port == HTTPS_PORT && input->destination_port != HTTPS_PORT;
-    return from_server ? PROBE_SERVER : PROBE_EITHER;
+    if ((input->source_port == HTTPS_PORT) == (input->destination_port == HTTPS_PORT))
+        return PROBE_EITHER;
+    return input->source_port == HTTPS_PORT ? PROBE_SERVER : PROBE_CLIENT;
 }
 
 static bool extend_with_zeros(struct bytes *bytes, struct pool *pool, size_t length)
@@ -92,7 +91,7 @@ static bool extend_with_zeros(struct bytes *bytes, struct pool *pool, size_t len
     return true;
 }
 
-static void add_crypto(struct quic_sender *sender, struct proto_context *context, uint64_t offset,
+static void add_crypto(struct quic_stream *stream, struct proto_context *context, uint64_t offset,
                        struct slice piece)
 {
     if (!piece.length)
@@ -101,18 +100,18 @@ static void add_crypto(struct quic_sender *sender, struct proto_context *context
         proto_anomaly(context, COUNTER_QUIC_CRYPTO_TOO_LONG);
         return;
     }
-    if (!extend_with_zeros(&sender->crypto, context->pool, offset + piece.length) ||
-        !extend_with_zeros(&sender->arrived, context->pool, offset + piece.length)) {
+    if (!extend_with_zeros(&stream->crypto, context->pool, offset + piece.length) ||
+        !extend_with_zeros(&stream->arrived, context->pool, offset + piece.length)) {
         counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
         return;
     }
-    memcpy(sender->crypto.data + offset, piece.data, piece.length);
-    memset(sender->arrived.data + offset, 1, piece.length);
-    struct slice rest = slice_from(bytes_slice(&sender->arrived), sender->complete);
-    sender->complete += (uint32_t)slice_head(rest, slice_find_byte(rest, 0)).length;
+    memcpy(stream->crypto.data + offset, piece.data, piece.length);
+    memset(stream->arrived.data + offset, 1, piece.length);
+    struct slice rest = slice_from(bytes_slice(&stream->arrived), stream->complete);
+    stream->complete += (uint32_t)slice_head(rest, slice_find_byte(rest, 0)).length;
 }
 
-static bool read_frame(struct quic_sender *sender, struct proto_context *context,
+static bool read_frame(struct quic_stream *stream, struct proto_context *context,
                        struct slice *frames)
 {
     uint64_t type = 0, number = 0;
@@ -134,19 +133,13 @@ static bool read_frame(struct quic_sender *sender, struct proto_context *context
     case FRAME_CRYPTO:
         if (!take_number(frames, &number) || !take_counted(frames, &bytes))
             return false;
-        add_crypto(sender, context, number, bytes);
+        add_crypto(stream, context, number, bytes);
         return true;
     case FRAME_CLOSE:
         return skip_numbers(frames, 2) && take_counted(frames, &bytes);
     default:
         return false;
     }
-}
-
-static void free_crypto(struct quic_sender *sender, struct pool *pool)
-{
-    bytes_free(&sender->crypto, pool);
-    bytes_free(&sender->arrived, pool);
 }
 
 static void add_hello(struct proto_context *context, const struct tls_hello *hello)
@@ -169,63 +162,56 @@ static void announce(struct quic_sender *sender, struct proto_context *context, 
     uint8_t bytes[] = {(uint8_t)(version >> 24), (uint8_t)(version >> 16), (uint8_t)(version >> 8),
                        (uint8_t)version};
     sender->version = version;
-    message_begin(context, context->direction, context->direction);
+    uint64_t earlier_hellos = sender->hellos ? sender->hellos - 1 : 0;
+    message_begin(context, context->direction, 2 * earlier_hellos + context->direction);
     message_add(context, BUFFER_QUIC_VERSION, slice_of(bytes, sizeof bytes));
     if (hello)
         add_hello(context, hello);
     message_send(context, flags);
 }
 
-static void read_hello(struct quic_sender *sender, struct proto_context *context, uint32_t version)
+/* After a Retry a client sends the same hello again, and that is no news. */
+static bool note_hello(struct quic_sender *sender, uint32_t version, struct slice body)
 {
-    struct slice crypto = slice_of(sender->crypto.data, sender->complete), body;
+    uint8_t digest[SHA256_SIZE];
+    digest_sha256(slice_of(&version, sizeof version), body, digest);
+    if (!memcmp(digest, sender->hello_digest, sizeof digest))
+        return false;
+    memcpy(sender->hello_digest, digest, sizeof digest);
+    sender->hellos++;
+    return true;
+}
+
+static void read_hello(struct quic_sender *sender, struct quic_stream *stream,
+                       struct proto_context *context, uint32_t version)
+{
+    struct slice crypto = slice_of(stream->crypto.data, stream->complete), body;
     bool client = context->direction == TO_SERVER;
     uint8_t type = 0;
     if (!cursor_u8(&crypto, &type) || !tls_take_vector(&crypto, 3, &body))
         return;
     struct tls_hello hello;
-    if (type == (client ? HANDSHAKE_CLIENT_HELLO : HANDSHAKE_SERVER_HELLO) &&
-        tls_hello_read(body, client, &hello))
-        announce(sender, context, version, &hello, MESSAGE_LOG);
-    else
+    if (type != (client ? HANDSHAKE_CLIENT_HELLO : HANDSHAKE_SERVER_HELLO) ||
+        !tls_hello_read(body, client, &hello))
         proto_anomaly(context, COUNTER_QUIC_ERROR_ON_DATA);
-    sender->done = true;
-    free_crypto(sender, context->pool);
-}
-
-/* A client's keys come from the ID that it first sent to, or from a new one after a Retry. */
-static bool open_initial(struct quic_flow *flow, struct proto_context *context,
-                         const struct quic_initial *packet, struct slice *frames)
-{
-    if (flow->has_id &&
-        quic_initial_open(context, packet, slice_of(flow->id, flow->id_size), frames))
-        return true;
-    if (context->direction == TO_CLIENT ||
-        !quic_initial_open(context, packet, packet->destination, frames))
-        return false;
-    flow->has_id = true;
-    flow->id_size = (uint8_t)packet->destination.length;
-    memcpy(flow->id, packet->destination.data, flow->id_size);
-    return true;
+    else if (note_hello(sender, version, body))
+        announce(sender, context, version, &hello, MESSAGE_LOG);
+    quic_stream_clear(stream, context->pool);
 }
 
 static void read_initial(struct quic_flow *flow, struct proto_context *context,
                          const struct quic_initial *packet)
 {
-    struct quic_sender *sender = &flow->senders[context->direction];
     struct slice frames;
-    if (!open_initial(flow, context, packet, &frames)) {
-        proto_anomaly(context, COUNTER_QUIC_FAILED_DECRYPT);
-        return;
-    }
-    if (sender->done)
+    struct quic_stream *stream = quic_attempts_open(&flow->attempts, context, packet, &frames);
+    if (!stream)
         return;
     for (bool read = true; read && frames.length;) {
-        read = read_frame(sender, context, &frames);
+        read = read_frame(stream, context, &frames);
         if (!read)
             proto_anomaly(context, COUNTER_QUIC_ERROR_ON_DATA);
     }
-    read_hello(sender, context, packet->version);
+    read_hello(&flow->senders[context->direction], stream, context, packet->version);
 }
 
 /* Takes one long packet. False if nothing more can be read from its datagram. */
@@ -233,13 +219,16 @@ static bool read_packet(struct quic_flow *flow, struct proto_context *context, s
                         uint32_t version)
 {
     struct quic_initial packet = {.version = version};
-    struct slice start = *data, token;
+    struct slice start = *data, source, token;
     /* Version 2 counts the types from 1. */
     unsigned type = ((start.data[0] >> 4U) + (version == QUIC_VERSION_2 ? 3U : 0U)) & 3U;
-    if (type == PACKET_RETRY)
+    bool has_ids = take_ids(data, &packet.destination, &source);
+    if (type == PACKET_RETRY) {
+        if (has_ids && context->direction == TO_CLIENT)
+            quic_attempts_note_retry(&flow->attempts, source);
         return false;
-    if (!take_ids(data, &packet.destination) ||
-        (type == PACKET_INITIAL && !take_counted(data, &token)) ||
+    }
+    if (!has_ids || (type == PACKET_INITIAL && !take_counted(data, &token)) ||
         !take_counted(data, &packet.sealed)) {
         proto_anomaly(context, COUNTER_QUIC_ERROR_ON_DATA);
         return false;
@@ -255,16 +244,16 @@ static void quic_parse(void *state, struct proto_context *context, struct slice 
     struct quic_flow *flow = state;
     struct quic_sender *sender = &flow->senders[context->direction];
     uint32_t version = version_of(data);
-    if (!version || (sender->done && flow->senders[TO_CLIENT].done))
+    if (!version)
         return;
     if (quic_salt(version))
         while (version_of(data) == version && read_packet(flow, context, &data, version))
             continue;
     if (version == sender->version)
         return;
-    bool last = !sender->done && is_google_version(version);
-    sender->done |= last;
-    announce(sender, context, version, NULL, last ? MESSAGE_LOG : 0);
+    bool log = !sender->logged_google_version && is_google_version(version);
+    sender->logged_google_version |= log;
+    announce(sender, context, version, NULL, log ? MESSAGE_LOG : 0);
 }
 
 static void *quic_open(struct proto_context *context)
@@ -275,8 +264,7 @@ static void *quic_open(struct proto_context *context)
 static void quic_close(void *state, struct pool *pool)
 {
     struct quic_flow *flow = state;
-    free_crypto(&flow->senders[TO_SERVER], pool);
-    free_crypto(&flow->senders[TO_CLIENT], pool);
+    quic_attempts_free(&flow->attempts, pool);
     pool_give(pool, flow, sizeof *flow);
 }
 

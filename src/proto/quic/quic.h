@@ -18,9 +18,12 @@ struct quic_initial {
 
 /* NULL for a version whose Initial packets cannot be read. */
 const uint8_t *quic_salt(uint32_t version);
-/* Decrypts a packet of context->direction with the keys of `id`, into scratch memory. */
+/*
+ * Decrypts a packet of context->direction with the keys of `id`, into scratch memory. `number`
+ * brings the packet number that is expected next, and takes this packet's on success.
+ */
 bool quic_initial_open(struct proto_context *context, const struct quic_initial *packet,
-                       struct slice id, struct slice *frames);
+                       struct slice id, uint64_t *number, struct slice *frames);
 void quic_free_ciphers(void *thread_state);
 
 void quic_describe(const struct message *message, const struct proto_config *config,
