@@ -85,8 +85,9 @@ def test_shortened_packet_numbers(sounder: Sounder, before: int, number: int, wi
                    down(initial(FIRST, ANSWER, side=b"server", width=1))], RULES), {1: 1, 2: 1})
 
 
-@pytest.mark.parametrize("others, found", [(3, 1), (4, 0)])
-def test_attempts_are_bounded(sounder: Sounder, others: int, found: int) -> None:
-    run = sounder([up(initial(FIRST, HEAD)), *(up(initial(b"other-%02d" % n, PING)) for n in range(others)),
+@pytest.mark.parametrize("before, after, found", [(0, 20, 1), (1, 2, 1), (1, 3, 0)])
+def test_attempts_are_bounded(sounder: Sounder, before: int, after: int, found: int) -> None:
+    others = [up(initial(b"other-%02d" % n, PING)) for n in range(before + after)]
+    run = sounder([*others[:before], up(initial(FIRST, HEAD)), *others[before:],
                    up(initial(FIRST, TAIL, number=1))], RULES)
     assert (run.sids[1], run.counters["quic.too_many_attempts"]) == (found, 1 - found)

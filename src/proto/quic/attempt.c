@@ -4,6 +4,7 @@ struct quic_attempt {
     struct quic_stream streams[2];
     uint32_t version;  /* of its first packet */
     struct quic_id id; /* from which the keys come */
+    bool first;        /* of its flow, and kept however many follow */
 };
 
 static struct slice id_slice(const struct quic_id *id)
@@ -69,13 +70,17 @@ static struct quic_stream *add_attempt(struct quic_attempts *attempts,
     }
     attempt->version = version;
     set_id(&attempt->id, id);
-    struct quic_attempt *oldest = attempts->recent[QUIC_MAX_ATTEMPTS - 1];
+    attempt->first = !attempts->recent[0];
+    size_t place = QUIC_MAX_ATTEMPTS - 1;
+    if (attempts->recent[place] && attempts->recent[place]->first)
+        place--;
+    struct quic_attempt *oldest = attempts->recent[place];
     if (oldest &&
         (oldest->streams[TO_SERVER].crypto.length || oldest->streams[TO_CLIENT].crypto.length))
         proto_anomaly(context, COUNTER_QUIC_TOO_MANY_ATTEMPTS);
     free_attempt(oldest, context->pool);
-    attempts->recent[QUIC_MAX_ATTEMPTS - 1] = attempt;
-    return use_attempt(attempts, QUIC_MAX_ATTEMPTS - 1, context->direction, number);
+    attempts->recent[place] = attempt;
+    return use_attempt(attempts, place, context->direction, number);
 }
 
 /*
