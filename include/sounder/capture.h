@@ -9,7 +9,24 @@
 
 #define NANOSECONDS 1000000000ULL
 
-enum link_type { LINK_ETHERNET, LINK_RAW_IP, LINK_LOOPBACK, LINK_COOKED, LINK_COOKED2, LINK_PPP };
+enum link_type {
+    LINK_ETHERNET,
+    LINK_RAW_IP,
+    LINK_LOOPBACK,
+    LINK_COOKED,
+    LINK_COOKED2,
+    LINK_PPP,
+    LINK_HDLC,
+    LINK_WIFI,
+    LINK_RADIOTAP,
+    LINK_PPI,
+    LINK_NFLOG,
+    LINK_PFLOG,
+};
+enum { LINK_TYPES = LINK_PFLOG + 1 };
+
+/* From the number that files and libpcap use. False if Sounder cannot decode that link type. */
+bool link_from_number(uint32_t number, uint8_t *link);
 
 struct frame {
     const uint8_t *data;

@@ -64,7 +64,7 @@ bool daemon_free(struct daemon *daemon);
 bool budget_apply(struct settings *settings, unsigned lanes, struct error *error);
 
 /* Advice on a mirror port or settings that look wrong. */
-enum { HINTS = 5 };
+enum { HINTS = 20 };
 
 /* NULL unless the counters call for that hint. */
 const char *hint_for(unsigned hint, const struct counters *counters);

@@ -53,7 +53,7 @@ struct item {
 };
 _Static_assert(sizeof(struct item) == CACHE_LINE, "an item is one cache line");
 
-enum { BATCH_MAX_ITEMS = BLOCK_MAX_FRAMES + 64 };
+enum { BATCH_MAX_ITEMS = BLOCK_MAX_FRAMES + 320 };
 
 struct share {
     uint16_t *items; /* room for BATCH_MAX_ITEMS */

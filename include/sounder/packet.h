@@ -50,8 +50,27 @@ struct decoder {
 
 /* Each fills all of `packet`, and counts what is malformed. */
 void packet_decode(struct decoder *decoder, const struct frame *frame, struct packet *packet);
-/* False if the tunnel holds no IP packet. The caller bounds the nesting. */
+/* False if the tunnel holds neither an IP packet nor an aggregate. The caller bounds the nesting.
+ */
 bool packet_decode_inner(struct decoder *decoder, const struct packet *outer, struct packet *inner);
+
+/*
+ * An 802.11 A-MSDU holds several packets side by side. It has PACKET_TUNNEL and no IP header, and
+ * its subframes lie between `network` and `transport`.
+ */
+static inline bool packet_is_aggregate(const struct packet *packet)
+{
+    return packet->flags & PACKET_TUNNEL && !packet->ip_version;
+}
+
+/* Takes the first subframe off `aggregate`, whether or not it holds IP. False if none is left. */
+bool packet_take_subframe(struct decoder *decoder, struct packet *aggregate, struct packet *inner);
+
+/*
+ * Moves `bytes` past a loopback, NFLOG, pflog or PPI header, and empties it if that is malformed.
+ * Returns `link`, or for PPI the link type that it carries.
+ */
+uint8_t link_skip_preamble(uint8_t link, struct slice *bytes);
 
 /* Each is true also when there is none to check, or the capture lacks part of what it covers. */
 bool packet_ip_checksum_valid(const struct packet *packet);

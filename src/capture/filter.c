@@ -1,11 +1,24 @@
 #include "filter.h"
 
-/* A loopback header's meaning depends on the host that wrote it, so filters start behind it. */
-enum { LOOPBACK_HEADER = 4 };
+#include "sounder/packet.h"
 
+/*
+ * Filters start behind some headers. The meaning of loopback's and pflog's depends on the host that
+ * wrote them, and libpcap cannot look behind NFLOG's, or behind PPI's for anything but 802.11.
+ */
 static const int datalinks[LINK_TYPES] = {
-    [LINK_ETHERNET] = DLT_EN10MB,  [LINK_RAW_IP] = DLT_RAW,         [LINK_LOOPBACK] = DLT_RAW,
-    [LINK_COOKED] = DLT_LINUX_SLL, [LINK_COOKED2] = DLT_LINUX_SLL2, [LINK_PPP] = DLT_PPP,
+    [LINK_ETHERNET] = DLT_EN10MB,
+    [LINK_RAW_IP] = DLT_RAW,
+    [LINK_LOOPBACK] = DLT_RAW,
+    [LINK_COOKED] = DLT_LINUX_SLL,
+    [LINK_COOKED2] = DLT_LINUX_SLL2,
+    [LINK_PPP] = DLT_PPP,
+    [LINK_HDLC] = DLT_C_HDLC,
+    [LINK_WIFI] = DLT_IEEE802_11,
+    [LINK_RADIOTAP] = DLT_IEEE802_11_RADIO,
+    [LINK_PPI] = DLT_IEEE802_11,
+    [LINK_NFLOG] = DLT_RAW,
+    [LINK_PFLOG] = DLT_RAW,
 };
 
 bool filter_compile(pcap_t *handle, const char *expression, struct bpf_program *program,
@@ -42,11 +55,12 @@ bool filter_apply(struct filter *filter, struct frame *frames, size_t *count, st
 {
     size_t kept = 0;
     for (const struct frame *frame = frames; frame < frames + *count; frame++) {
-        if (!filter_prepare(filter, frame->link, error))
+        struct slice bytes = slice_of(frame->data, frame->length);
+        uint8_t link = link_skip_preamble(frame->link, &bytes);
+        if (!filter_prepare(filter, link, error))
             return false;
-        uint32_t skip = frame->link == LINK_LOOPBACK ? MIN_OF(LOOPBACK_HEADER, frame->length) : 0;
-        if (bpf_filter(filter->programs[frame->link].bf_insns, frame->data + skip,
-                       frame->wire_length, frame->length - skip))
+        if (bpf_filter(filter->programs[link].bf_insns, bytes.data, frame->wire_length,
+                       (uint32_t)bytes.length))
             frames[kept++] = *frame;
     }
     *count = kept;

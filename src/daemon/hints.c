@@ -22,6 +22,51 @@ static const struct hint {
     {COUNTER_BAD_CHECKSUM, COUNTER_FRAMES, 20, 50, 100,
      "most checksums are wrong, as on a host that leaves them to its card; -k none stops checking "
      "them"},
+    {COUNTER_IEEE80211_PROTECTED, COUNTER_DECODER_IEEE80211, 10, 20, 100,
+     "much of the 802.11 traffic is encrypted, which hides it from the rules; mirror the wired "
+     "side of the access points"},
+    {COUNTER_MACSEC_ENCRYPTED, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is encrypted MACsec, which hides it from the rules; mirror it where it "
+     "is in the clear"},
+    {COUNTER_DECODER_ESP, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is IPsec ESP, which hides it from the rules; mirror the inner side of "
+     "the VPN gateway"},
+    {COUNTER_DECODER_ESP_IN_UDP, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is IPsec ESP in UDP, which hides it from the rules; mirror the inner "
+     "side of the VPN gateway"},
+    {COUNTER_CAPWAP_ENCRYPTED, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is CAPWAP in DTLS, which hides it from the rules; mirror the wired side "
+     "of the wireless controller"},
+    {COUNTER_CAPWAP_FRAGMENTS, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is CAPWAP fragments, which Sounder does not put together; mirror the "
+     "wired side of the wireless controller"},
+    {COUNTER_VXLAN_UNLISTED_PORT, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic looks like VXLAN that is not opened; enable decoder.vxlan and add the "
+     "port (Linux uses 8472) to decoder.vxlan.ports"},
+    {COUNTER_GENEVE_UNLISTED_PORT, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic looks like Geneve that is not opened; enable decoder.geneve and add the "
+     "port to decoder.geneve.ports"},
+    {COUNTER_GRE_UNKNOWN_TYPE, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is GRE of a protocol type that Sounder cannot open; have the mirror send "
+     "ERSPAN or plain Ethernet"},
+    {COUNTER_DECODER_UNKNOWN_ETHERTYPE, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic has an EtherType that Sounder cannot open; `tcpdump -e` shows which, and "
+     "the mirror may be able to strip it"},
+    {COUNTER_DECODER_UNKNOWN_LINK_TYPE, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is PPI, TZSP or CAPWAP around a link type that Sounder cannot open; have "
+     "the mirror send Ethernet or 802.11"},
+    {COUNTER_MPLS_UNKNOWN_PAYLOAD_TYPE, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is MPLS with a payload that Sounder cannot tell; turn on the control "
+     "word of the pseudowires"},
+    {COUNTER_GTP_UNKNOWN_PAYLOAD, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is GTP-U around something other than IP, which Sounder cannot open; "
+     "mirror it behind the gateway"},
+    {COUNTER_L2TP_UNKNOWN_PAYLOAD, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is L2TPv3 with a payload that Sounder cannot tell; mirror it outside the "
+     "tunnel"},
+    {COUNTER_PPP_UNOPENED, COUNTER_FRAMES, 10, 20, 100,
+     "much of the traffic is compressed, encrypted or multilink PPP, which Sounder cannot open; "
+     "mirror it outside the tunnel"},
 };
 
 _Static_assert(COUNT_OF(hints) == HINTS, "HINTS counts the rows");

@@ -145,7 +145,7 @@ void reference_counters(const char *word, enum presentation presentation, struct
     static const char *const kinds[] = {
         [COUNTS_WORK] = "Ordinary work",
         [COUNTS_ANOMALY] = "Anomalies, in traffic that was still inspected",
-        [COUNTS_SKIPPED] = "Not inspected, as the settings ask",
+        [COUNTS_SKIPPED] = "Not inspected, as the settings ask or the traffic dictates",
         [COUNTS_LOSS] = "Lost to a limit or a failure",
         [COUNTS_MEMCAP] = "Lost at a memory cap, after which runs may differ",
     };

@@ -8,11 +8,13 @@
 #include "table.h"
 
 enum {
-    STAGE = 128,       /* frames decoded ahead, so that their cache misses overlap */
-    FRAMES_AHEAD = 24, /* whose headers are on their way from memory */
-    MOST_LAYERS = 8,   /* tunnels and reassembled datagrams inside one frame */
-    ROOM_FOR_A_FRAME = 2 * (MOST_LAYERS + 1), /* each layer may also end a flow */
-    REVISIT_SECONDS = 8,                      /* so a flow's end is this late at most */
+    STAGE = 128,           /* frames decoded ahead, so that their cache misses overlap */
+    FRAMES_AHEAD = 24,     /* whose headers are on their way from memory */
+    MOST_LAYERS = 8,       /* tunnels and reassembled datagrams inside one frame */
+    MOST_SUBPACKETS = 128, /* inside one frame, after which no subframe is opened */
+    ROOM_FOR_A_FRAME =
+        2 * (MOST_SUBPACKETS + MOST_LAYERS + 1), /* each packet may also end a flow */
+    REVISIT_SECONDS = 8,                         /* so a flow's end is this late at most */
     EVICTION_TRIES = 64,
     THINNED_SHARE = 16,
     MOST_THINNED = BATCH_MAX_ITEMS * 3 / 4, /* more than the new flows that the rest has room for */
@@ -53,6 +55,7 @@ struct steering {
     /* For the length of steering_fill. */
     struct sched_view *view;
     struct item_batch *batch;
+    unsigned inner_packets; /* steered from the present frame */
 
     struct sched_flow flowless; /* stands in for packets without a flow */
     struct ftp_pairs ftp_pairs;
@@ -393,13 +396,37 @@ static inline void find_key(struct steering *steering, struct staged *staged)
     }
 }
 
+static void steer_inner_layers(struct steering *steering, struct staged outer, unsigned layers);
+
+static void steer_subframes(struct steering *steering, struct staged aggregate, unsigned layers)
+{
+    struct staged inner;
+    while (packet_take_subframe(&steering->decoder, &aggregate.packet, &inner.packet)) {
+        if (!inner.packet.ip_version)
+            continue;
+        if (steering->inner_packets >= MOST_SUBPACKETS) {
+            counter_bump(steering->counters, COUNTER_IEEE80211_TOO_MANY_SUBFRAMES);
+            continue;
+        }
+        steering->inner_packets++;
+        steering->decoder.vni = aggregate.vni;
+        find_key(steering, &inner);
+        steer_packet(steering, &inner);
+        steer_inner_layers(steering, inner, layers);
+    }
+}
+
 /* What a tunnel carries, or a fragment completes, is steered as a packet of the same frame. */
-static void steer_inner_layers(struct steering *steering, struct staged outer)
+static void steer_inner_layers(struct steering *steering, struct staged outer, unsigned layers)
 {
     steering->decoder.vni = outer.vni;
-    for (unsigned layers = 0; outer.packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL); layers++) {
+    for (; outer.packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL); layers++) {
         if (layers == MOST_LAYERS) {
             counter_bump(steering->counters, COUNTER_TOO_MANY_LAYERS);
+            return;
+        }
+        if (packet_is_aggregate(&outer.packet)) {
+            steer_subframes(steering, outer, layers + 1);
             return;
         }
         struct staged inner;
@@ -414,6 +441,7 @@ static void steer_inner_layers(struct steering *steering, struct staged outer)
         }
         find_key(steering, &inner);
         steer_packet(steering, &inner);
+        steering->inner_packets++;
         outer = inner;
     }
 }
@@ -483,8 +511,10 @@ bool steering_fill(struct steering *steering, struct sched_view *view, struct it
             !has_room(steering))
             return true;
         steer_packet(steering, staged);
-        if (UNLIKELY(staged->packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL)))
-            steer_inner_layers(steering, *staged);
+        if (UNLIKELY(staged->packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))) {
+            steering->inner_packets = 0;
+            steer_inner_layers(steering, *staged, 0);
+        }
         steering->staged_next++;
         steering->frames_steered++;
     }

@@ -11,13 +11,19 @@ struct piece {
     uint8_t bytes[];
 };
 
-/* A tunnel's headers would state wrong lengths, so a datagram from one becomes raw IP. */
+/* The headers of tunnels and of these links would state wrong lengths or promise a checksum. */
+static bool becomes_raw_ip(const struct packet *fragment)
+{
+    return fragment->flags & PACKET_INNER || fragment->link == LINK_RADIOTAP ||
+           fragment->link == LINK_PPI || fragment->link == LINK_NFLOG;
+}
+
 static struct slice headers_to_keep(const struct packet *fragment)
 {
     if (packet_fragment_place(fragment).offset)
         return slice_of(fragment->frame, 0);
     return slice_from(slice_of(fragment->frame, fragment->transport),
-                      fragment->flags & PACKET_INNER ? fragment->network : 0);
+                      becomes_raw_ip(fragment) ? fragment->network : 0);
 }
 
 size_t datagram_cost(const struct packet *fragment)
@@ -205,7 +211,7 @@ static void decode_whole(const struct packet *head, struct slice frame, struct d
         .wire_length = frame.length & PACKET_LENGTH_MASK,
         .vlans = {head->vlans[0], head->vlans[1]},
         .flags = inner ? PACKET_REASSEMBLED | PACKET_INNER : PACKET_REASSEMBLED,
-        .link = (inner ? LINK_RAW_IP : head->link) & PACKET_LINK_MASK,
+        .link = (becomes_raw_ip(head) ? LINK_RAW_IP : head->link) & PACKET_LINK_MASK,
         .interface = head->interface,
     };
     link_decode(decoding, head->ip_version == 4 ? ETHER_IPV4 : ETHER_IPV6,

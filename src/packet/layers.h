@@ -9,7 +9,8 @@
 
 enum { ETHERNET_HEADER = 14, IPV4_HEADER = 20, IPV6_HEADER = 40, IPV6_FRAGMENT_HEADER = 8 };
 enum { TCP_HEADER = 20, UDP_HEADER = 8, ICMP_HEADER = 8 };
-enum { IP_IN_IP = 4, IP_IPV6 = 41, IP_ESP = 50 };
+enum { ETHERNET_MAX_LENGTH = 1500 }; /* a type up to this is no EtherType */
+enum { IP_IN_IP = 4, IP_IPV6 = 41, IP_ESP = 50, IP_L2TP = 115 };
 enum { IPV4_MORE_FRAGMENTS = 0x2000, IPV4_FRAGMENT_OFFSET = 0x1fff };
 
 /* Offsets have 16 bits. This leaves room for a transport header after the last IP header. */
@@ -19,6 +20,7 @@ enum { DECODE_MAX_OFFSET = 65000 };
 enum ether_type {
     ETHER_NOTHING = 0,
     ETHER_IPV4 = 0x0800,
+    ETHER_ARP = 0x0806,
     ETHER_ERSPAN3 = 0x22eb,
     ETHER_ETHERNET = 0x6558,
     ETHER_VLAN = 0x8100,
@@ -27,13 +29,21 @@ enum ether_type {
     ETHER_MPLS = 0x8847,
     ETHER_MPLS_MULTICAST = 0x8848,
     ETHER_PPPOE = 0x8864,
+    ETHER_LLC = 0x8870,
     ETHER_QINQ = 0x88a8,
     ETHER_ERSPAN = 0x88be,
+    ETHER_MACSEC = 0x88e5,
     ETHER_BACKBONE = 0x88e7,
     ETHER_FABRIC_PATH = 0x8903,
     ETHER_VNTAG = 0x8926,
     ETHER_NSH = 0x894f,
     ETHER_OLD_QINQ = 0x9100,
+    /* These have none, and get numbers that no packet can state. */
+    ETHER_HDLC = 0x10000,
+    ETHER_RADIOTAP,
+    ETHER_WIFI,
+    ETHER_WIFI_PADDED,    /* with the body aligned to four bytes */
+    ETHER_WIFI_ANY_ORDER, /* with the bytes of the frame control perhaps swapped */
 };
 
 struct decoding {
@@ -55,9 +65,25 @@ static inline void decoding_anomaly(struct decoding decoding, enum counter anoma
 }
 
 /* For a layer that ends the search: counts why, and gives the type of nothing. */
-static inline uint16_t decoding_dead_end(struct decoding decoding, enum counter anomaly)
+static inline uint32_t decoding_dead_end(struct decoding decoding, enum counter anomaly)
 {
     decoding_anomaly(decoding, anomaly);
+    return ETHER_NOTHING;
+}
+
+/* Counts as an anomaly or not, as the counter's kind says. */
+static inline void decoding_note(struct decoding decoding, enum counter counter)
+{
+    if (counter_table[counter].kind == COUNTS_ANOMALY)
+        decoding_anomaly(decoding, counter);
+    else
+        decoding_count(decoding, counter);
+}
+
+/* A dead end that need not be an anomaly: the layer may be well formed, and closed to us. */
+static inline uint32_t decoding_give_up(struct decoding decoding, enum counter why)
+{
+    decoding_note(decoding, why);
     return ETHER_NOTHING;
 }
 
@@ -91,17 +117,56 @@ static inline void decoding_set_payload(struct decoding decoding, struct slice r
     decoding.packet->payload_length = (uint32_t)(rest.length - header);
 }
 
-/* A quick test that nearly every UDP datagram fails. Teredo is told by its first bytes. */
+/* A quick test that nearly every UDP datagram fails. First bytes tell Teredo, and VXLAN (0x0800) or
+ * Geneve (0) on a port that is not listed. */
 static inline bool udp_may_be_tunnel(const struct decoder *decoder, uint16_t source,
                                      uint16_t destination, struct slice payload)
 {
     return tunnel_ports_find(decoder->ports, source, destination) > UDP_TEREDO ||
            (payload.length >= IPV6_HEADER &&
-            (payload.data[0] >> 4 == 6 || load_be16(payload.data) == 0));
+            (payload.data[0] >> 4 == 6 || (load_le16(payload.data) & ~8) == 0));
 }
 
 void link_decode_frame(struct decoding decoding);
-void link_decode(struct decoding decoding, uint16_t type, struct slice rest);
+/* `unknown` is counted if `type` itself cannot be opened. */
+void link_decode_or_count(struct decoding decoding, uint32_t type, struct slice rest,
+                          enum counter unknown);
+
+static inline void link_decode(struct decoding decoding, uint32_t type, struct slice rest)
+{
+    link_decode_or_count(decoding, type, rest, COUNTER_DECODER_UNKNOWN_ETHERTYPE);
+}
+
+/* For a header of fixed length that holds the next EtherType. */
+static inline uint32_t link_pass_fixed(struct decoding decoding, struct slice *rest, size_t length,
+                                       size_t type_at, enum counter too_small)
+{
+    struct slice header;
+    if (!cursor_take(rest, length, &header))
+        return decoding_dead_end(decoding, too_small);
+    return load_be16(header.data + type_at);
+}
+
+static inline uint32_t link_type_of_ip(struct slice bytes)
+{
+    unsigned version = bytes.length ? bytes.data[0] >> 4 : 0;
+    return version == 4 ? ETHER_IPV4 : version == 6 ? ETHER_IPV6 : ETHER_NOTHING;
+}
+
+/* Drops the last `length` bytes on the wire, as far as the capture holds them. */
+void link_drop_trailer(struct decoding decoding, struct slice *rest, size_t length);
+
+/* What a radio says of the 802.11 frame that it heard. */
+struct radio {
+    bool has_fcs, damaged, padded;
+};
+
+uint32_t wifi_pass_checksum(struct decoding decoding, struct slice *rest, struct radio radio);
+uint32_t wifi_pass_radiotap(struct decoding decoding, struct slice *rest);
+uint32_t wifi_pass_header(struct decoding decoding, uint32_t type, struct slice *rest);
+
+/* A packet of the same frame that is yet to be decoded from `inside`. */
+struct packet packet_inside(const struct packet *outer, struct slice inside);
 void ipv4_decode(struct decoding decoding, struct slice rest);
 void ipv6_decode(struct decoding decoding, struct slice rest);
 /* False for a protocol that is not decoded. */
@@ -110,6 +175,7 @@ void icmpv4_decode(struct decoding decoding, struct slice rest);
 void icmpv6_decode(struct decoding decoding, struct slice rest);
 void tunnel_look_in_udp(struct decoding decoding);
 void tunnel_look_in_gre(struct decoding decoding, struct slice rest);
+void tunnel_look_in_l2tp(struct decoding decoding, struct slice rest);
 void options_check_ipv4(struct decoding decoding, struct slice options);
 void options_check_tcp(struct decoding decoding, struct slice options);
 

@@ -3,17 +3,7 @@
 
 enum { ORDINARY_VLAN_TAGS = 3 };
 
-/* For a header of fixed length that holds the next EtherType. */
-static uint16_t pass_fixed(struct decoding decoding, struct slice *rest, size_t length,
-                           size_t type_at, enum counter too_small)
-{
-    struct slice header;
-    if (!cursor_take(rest, length, &header))
-        return decoding_dead_end(decoding, too_small);
-    return load_be16(header.data + type_at);
-}
-
-static uint16_t pass_vlan(struct decoding decoding, struct slice *rest, unsigned depth)
+static uint32_t pass_vlan(struct decoding decoding, struct slice *rest, unsigned depth)
 {
     uint32_t tag;
     if (!cursor_be32(rest, &tag))
@@ -26,9 +16,15 @@ static uint16_t pass_vlan(struct decoding decoding, struct slice *rest, unsigned
     return (uint16_t)tag;
 }
 
-static uint16_t pass_ppp(struct decoding decoding, struct slice *rest)
+static uint32_t pass_ppp(struct decoding decoding, struct slice *rest)
 {
-    enum { PPP_IPV4 = 0x21, PPP_IPV6 = 0x57, PPP_MPLS = 0x281 };
+    enum {
+        PPP_IPV4 = 0x21,
+        PPP_IPV6 = 0x57,
+        PPP_COMPRESSED = 0xfd,
+        PPP_MPLS = 0x281,
+        PPP_MULTILINK = 0x3d
+    };
     /* The address and control bytes may be left out, and so may a protocol's leading zero. */
     if (slice_starts_with(*rest, SLICE("\xff\x03")))
         *rest = slice_from(*rest, 2);
@@ -42,23 +38,20 @@ static uint16_t pass_ppp(struct decoding decoding, struct slice *rest)
         return ETHER_IPV6;
     case PPP_MPLS:
         return ETHER_MPLS;
+    case PPP_COMPRESSED:
+    case PPP_MULTILINK:
+        return decoding_give_up(decoding, COUNTER_PPP_UNOPENED);
     default:
         return ETHER_NOTHING;
     }
 }
 
-static uint16_t pass_pppoe(struct decoding decoding, struct slice *rest)
+static uint32_t pass_pppoe(struct decoding decoding, struct slice *rest)
 {
     if (!cursor_skip(rest, 6))
         return decoding_dead_end(decoding, COUNTER_PPPOE_PKT_TOO_SMALL);
     decoding_count(decoding, COUNTER_DECODER_PPPOE);
     return ETHER_PPP;
-}
-
-static uint16_t type_of_ip(struct slice bytes)
-{
-    unsigned version = bytes.length ? bytes.data[0] >> 4 : 0;
-    return version == 4 ? ETHER_IPV4 : version == 6 ? ETHER_IPV6 : ETHER_NOTHING;
 }
 
 static void check_last_label(struct decoding decoding, uint32_t label)
@@ -71,7 +64,7 @@ static void check_last_label(struct decoding decoding, uint32_t label)
         decoding_anomaly(decoding, COUNTER_MPLS_BAD_LABEL_RESERVED);
 }
 
-static uint16_t pass_mpls(struct decoding decoding, struct slice *rest)
+static uint32_t pass_mpls(struct decoding decoding, struct slice *rest)
 {
     enum { BOTTOM_OF_STACK = 0x100, CONTROL_WORD = 4 };
     decoding_count(decoding, COUNTER_DECODER_MPLS);
@@ -87,14 +80,14 @@ static uint16_t pass_mpls(struct decoding decoding, struct slice *rest)
         *rest = slice_from(*rest, CONTROL_WORD);
         return ETHER_ETHERNET;
     }
-    uint16_t type = type_of_ip(*rest);
+    uint32_t type = link_type_of_ip(*rest);
     return type ? type : decoding_dead_end(decoding, COUNTER_MPLS_UNKNOWN_PAYLOAD_TYPE);
 }
 
-static uint16_t pass_nsh(struct decoding decoding, struct slice *rest)
+static uint32_t pass_nsh(struct decoding decoding, struct slice *rest)
 {
     enum { NSH_HEADER = 8 };
-    static const uint16_t types[] = {ETHER_NOTHING,  ETHER_IPV4, ETHER_IPV6,
+    static const uint32_t types[] = {ETHER_NOTHING,  ETHER_IPV4, ETHER_IPV6,
                                      ETHER_ETHERNET, ETHER_NSH,  ETHER_MPLS};
     if (rest->length < NSH_HEADER)
         return decoding_dead_end(decoding, COUNTER_NSH_HEADER_TOO_SMALL);
@@ -110,44 +103,97 @@ static uint16_t pass_nsh(struct decoding decoding, struct slice *rest)
     return types[header[3]];
 }
 
-static uint16_t pass_loopback(struct decoding decoding, struct slice *rest)
+/* Of what 802.2 can carry, only SNAP and the old access point for IP lead to packets. */
+static uint32_t pass_llc(struct decoding decoding, struct slice *rest)
 {
-    uint32_t family;
-    if (!cursor_le32(rest, &family))
-        return decoding_dead_end(decoding, COUNTER_LTNULL_PKT_TOO_SMALL);
-    /* The family is in the capturing host's byte order, and each system numbers IPv6 its own way.
-     */
-    switch (family > UINT16_MAX ? __builtin_bswap32(family) : family) {
-    case 2:
+    enum { OUI_ETHERNET = 0, OUI_TUNNEL = 0xf8, OUI_BRIDGED = 0x80c2 };
+    enum { BRIDGED_WITH_FCS = 1, BRIDGED = 7, BRIDGED_PADDING = 2 };
+    if (slice_starts_with(*rest, SLICE("\x06\x06\x03"))) {
+        *rest = slice_from(*rest, 3);
         return ETHER_IPV4;
-    case 10:
-    case 23:
-    case 24:
-    case 26:
-    case 28:
-    case 30:
-        return ETHER_IPV6;
-    default:
-        return decoding_dead_end(decoding, COUNTER_LTNULL_UNSUPPORTED_TYPE);
     }
+    if (!slice_starts_with(*rest, SLICE("\xaa\xaa")))
+        return ETHER_NOTHING;
+    struct slice header;
+    if (!cursor_take(rest, 8, &header))
+        return decoding_dead_end(decoding, COUNTER_LLC_HEADER_TOO_SMALL);
+    decoding_count(decoding, COUNTER_DECODER_SNAP);
+    uint32_t vendor = load_be32(header.data + 2) & 0xffffff, type = load_be16(header.data + 6);
+    if (vendor == OUI_BRIDGED && (type == BRIDGED || type == BRIDGED_WITH_FCS)) {
+        *rest = slice_from(*rest, BRIDGED_PADDING);
+        return ETHER_ETHERNET;
+    }
+    return vendor == OUI_ETHERNET || vendor == OUI_TUNNEL ? type : ETHER_NOTHING;
 }
 
-static uint16_t pass_layer(struct decoding decoding, uint16_t type, struct slice *rest,
-                           unsigned *vlan_count)
+void link_drop_trailer(struct decoding decoding, struct slice *rest, size_t length)
+{
+    size_t wire = decoding.packet->wire_length, captured = decoding.packet->frame_length;
+    length -= MIN_OF(length, wire - MIN_OF(wire, captured));
+    rest->length -= MIN_OF(length, rest->length);
+}
+
+static uint32_t pass_macsec(struct decoding decoding, struct slice *rest)
+{
+    enum { VERSION = 0x80, HAS_SCI = 0x20, ENCRYPTED = 0x08, OTHER_ICV = 0x04 };
+    enum { TAG = 6, SCI = 8, USUAL_ICV = 16, LEAST_ICV = 8 };
+    struct slice tag;
+    if (!cursor_take(rest, TAG, &tag) || (tag.data[0] & HAS_SCI && !cursor_skip(rest, SCI)))
+        return decoding_dead_end(decoding, COUNTER_MACSEC_HEADER_TOO_SMALL);
+    decoding_count(decoding, COUNTER_DECODER_MACSEC);
+    if (tag.data[0] & VERSION)
+        return decoding_dead_end(decoding, COUNTER_MACSEC_UNSUPPORTED_VERSION);
+    if (tag.data[0] & ENCRYPTED)
+        return decoding_give_up(decoding, COUNTER_MACSEC_ENCRYPTED);
+    /* A short frame states its length, since padding follows its ICV. */
+    size_t short_length = tag.data[1] & 0x3f;
+    if (short_length)
+        *rest = slice_head(*rest, short_length);
+    else
+        link_drop_trailer(decoding, rest, tag.data[0] & OTHER_ICV ? LEAST_ICV : USUAL_ICV);
+    return link_pass_fixed(decoding, rest, 2, 0, COUNTER_MACSEC_HEADER_TOO_SMALL);
+}
+
+/* What links say among themselves. None of it carries IP, so nothing is lost with it. */
+static bool is_housekeeping(uint32_t type)
+{
+    static const uint16_t types[] = {
+        ETHER_ARP, 0x0842, /* Wake-on-LAN */
+        0x2000,            /* CDP */
+        0x2001,            /* NHRP */
+        0x6002,            /* MOP */
+        0x8035,            /* RARP and SLARP */
+        0x8808,            /* flow control */
+        0x8809,            /* LACP */
+        0x8863,            /* PPPoE discovery */
+        0x888e,            /* EAPOL */
+        0x88cc,            /* LLDP */
+        0x88f7,            /* PTP */
+        0x8902,            /* CFM */
+        0x9000,            /* loop tests */
+    };
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (types[i] == type)
+            return true;
+    return false;
+}
+
+static uint32_t pass_layer(struct decoding decoding, uint32_t type, struct slice *rest,
+                           unsigned *vlan_count, enum counter unknown)
 {
     switch (type) {
     case ETHER_ETHERNET:
-        return pass_fixed(decoding, rest, ETHERNET_HEADER, 12, COUNTER_ETHERNET_PKT_TOO_SMALL);
+        return link_pass_fixed(decoding, rest, ETHERNET_HEADER, 12, COUNTER_ETHERNET_PKT_TOO_SMALL);
     case ETHER_VLAN:
     case ETHER_QINQ:
     case ETHER_OLD_QINQ:
         return pass_vlan(decoding, rest, (*vlan_count)++);
     case ETHER_VNTAG:
-        return pass_fixed(decoding, rest, 6, 4, COUNTER_VNTAG_HEADER_TOO_SMALL);
+        return link_pass_fixed(decoding, rest, 6, 4, COUNTER_VNTAG_HEADER_TOO_SMALL);
     case ETHER_BACKBONE:
-        return pass_fixed(decoding, rest, 18, 16, COUNTER_IEEE8021AH_HEADER_TOO_SMALL);
+        return link_pass_fixed(decoding, rest, 18, 16, COUNTER_IEEE8021AH_HEADER_TOO_SMALL);
     case ETHER_FABRIC_PATH:
-        return pass_fixed(decoding, rest, 16, 14, COUNTER_DCE_PKT_TOO_SMALL);
+        return link_pass_fixed(decoding, rest, 16, 14, COUNTER_DCE_PKT_TOO_SMALL);
     case ETHER_PPPOE:
         return pass_pppoe(decoding, rest);
     case ETHER_PPP:
@@ -157,45 +203,36 @@ static uint16_t pass_layer(struct decoding decoding, uint16_t type, struct slice
         return pass_mpls(decoding, rest);
     case ETHER_NSH:
         return pass_nsh(decoding, rest);
+    case ETHER_MACSEC:
+        return pass_macsec(decoding, rest);
+    case ETHER_LLC:
+        return pass_llc(decoding, rest);
+    case ETHER_HDLC:
+        return link_pass_fixed(decoding, rest, 4, 2, COUNTER_CHDLC_PKT_TOO_SMALL);
+    case ETHER_RADIOTAP:
+        return wifi_pass_radiotap(decoding, rest);
+    case ETHER_WIFI:
+    case ETHER_WIFI_PADDED:
+    case ETHER_WIFI_ANY_ORDER:
+        return wifi_pass_header(decoding, type, rest);
     default:
-        return ETHER_NOTHING;
+        /* 802.3 has its length here, and a cooked header a small number. */
+        if (type <= ETHERNET_MAX_LENGTH)
+            return ETHER_LLC;
+        return is_housekeeping(type) ? ETHER_NOTHING : decoding_give_up(decoding, unknown);
     }
 }
 
-void link_decode(struct decoding decoding, uint16_t type, struct slice rest)
+void link_decode_or_count(struct decoding decoding, uint32_t type, struct slice rest,
+                          enum counter unknown)
 {
     unsigned vlan_count = 0;
-    while (type != ETHER_IPV4 && type != ETHER_IPV6 && type != ETHER_NOTHING)
-        type = pass_layer(decoding, type, &rest, &vlan_count);
+    while (type != ETHER_IPV4 && type != ETHER_IPV6 && type != ETHER_NOTHING) {
+        type = pass_layer(decoding, type, &rest, &vlan_count, unknown);
+        unknown = COUNTER_DECODER_UNKNOWN_ETHERTYPE;
+    }
     if (type == ETHER_IPV4)
         ipv4_decode(decoding, rest);
     else if (type == ETHER_IPV6)
         ipv6_decode(decoding, rest);
-}
-
-static uint16_t pass_capture_header(struct decoding decoding, struct slice *rest)
-{
-    switch (decoding.packet->link) {
-    case LINK_ETHERNET:
-        return ETHER_ETHERNET;
-    case LINK_PPP:
-        return ETHER_PPP;
-    case LINK_LOOPBACK:
-        return pass_loopback(decoding, rest);
-    case LINK_COOKED:
-        return pass_fixed(decoding, rest, 16, 14, COUNTER_SLL_PKT_TOO_SMALL);
-    case LINK_COOKED2:
-        return pass_fixed(decoding, rest, 20, 0, COUNTER_SLL_PKT_TOO_SMALL);
-    default: {
-        uint16_t type = type_of_ip(*rest);
-        return type ? type : decoding_dead_end(decoding, COUNTER_IPRAW_INVALID_IP_VERSION);
-    }
-    }
-}
-
-void link_decode_frame(struct decoding decoding)
-{
-    struct slice rest = slice_of(decoding.packet->frame, decoding.packet->frame_length);
-    uint16_t type = pass_capture_header(decoding, &rest);
-    link_decode(decoding, type, rest);
 }

@@ -88,6 +88,9 @@ bool transport_decode(struct decoding decoding, struct slice rest)
     case IP_GRE:
         tunnel_look_in_gre(decoding, rest);
         return true;
+    case IP_L2TP:
+        tunnel_look_in_l2tp(decoding, rest);
+        return true;
     case IP_IN_IP:
     case IP_IPV6:
         decoding.packet->flags |= PACKET_TUNNEL;

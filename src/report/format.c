@@ -95,8 +95,9 @@ void text_add_protocol(struct text *text, uint8_t protocol)
 uint16_t link_number(enum link_type link)
 {
     static const uint16_t numbers[] = {
-        [LINK_ETHERNET] = 1, [LINK_RAW_IP] = 101,  [LINK_LOOPBACK] = 0,
-        [LINK_COOKED] = 113, [LINK_COOKED2] = 276, [LINK_PPP] = 9,
+        [LINK_ETHERNET] = 1,   [LINK_RAW_IP] = 101, [LINK_LOOPBACK] = 0, [LINK_COOKED] = 113,
+        [LINK_COOKED2] = 276,  [LINK_PPP] = 9,      [LINK_HDLC] = 104,   [LINK_WIFI] = 105,
+        [LINK_RADIOTAP] = 127, [LINK_PPI] = 192,    [LINK_NFLOG] = 239,  [LINK_PFLOG] = 117,
     };
     return numbers[link];
 }

@@ -49,7 +49,7 @@ static void add_header(struct text *text)
     add_word(text, UINT32_MAX); /* its length is unknown */
     add_word(text, UINT32_MAX);
     end_block(text, start);
-    for (enum link_type link = 0; link <= LINK_PPP; link++) {
+    for (unsigned link = 0; link < LINK_TYPES; link++) {
         start = begin_block(text, BLOCK_INTERFACE);
         add_halves(text, link_number(link), 0);
         add_word(text, 0); /* no snap length */

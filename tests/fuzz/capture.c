@@ -15,7 +15,7 @@ static void read_blocks(struct capture *capture)
             return;
         INVARIANT(block->count && block->count <= BLOCK_MAX_FRAMES);
         for (const struct frame *at = block->frames; at < block->frames + block->count; at++) {
-            INVARIANT(at->length <= at->wire_length && at->link <= LINK_PPP);
+            INVARIANT(at->length <= at->wire_length && at->link < LINK_TYPES);
             touch(slice_of(at->data, at->length));
         }
         capture->source->release(capture, block);

@@ -25,7 +25,7 @@ void frames_from_script(frame_list *frames, struct slice script)
 {
     while (script.length && frames->count < MOST_FRAMES) {
         struct slice step = script_step(&script);
-        uint8_t link = script_byte(&step) % (LINK_PPP + 1), delay = script_byte(&step);
+        uint8_t link = script_byte(&step) % LINK_TYPES, delay = script_byte(&step);
         uint8_t missing = script_byte(&step);
         frames_add(frames, link, delay, step)->wire_length += (uint32_t)(missing * missing);
     }
@@ -67,10 +67,12 @@ static void read_packet(const struct packet *packet)
 static void follow(struct decoder *decoder, struct defrag *defrag, const struct packet *packet,
                    uint64_t now, unsigned layers)
 {
+    struct packet next, aggregate = *packet;
+    while (packet_is_aggregate(packet) && packet_take_subframe(decoder, &aggregate, &next))
+        follow(decoder, defrag, &next, now, layers);
     if (!packet->ip_version || layers == MOST_LAYERS)
         return;
     read_packet(packet);
-    struct packet next;
     if (packet->flags & PACKET_FRAGMENT) {
         void *memory = defrag_add(defrag, decoder, packet, packet->vlans[0], now, &next);
         INVARIANT(!memory || !(next.flags & PACKET_FRAGMENT));

@@ -125,15 +125,22 @@ def framed(link: int, frames: Iterable[bytes]) -> bytes:
 
 
 def frame_seeds() -> Iterator[bytes]:
-    layers = (links.ethernet, bytes, links.loopback, links.cooked, links.cooked2, links.ppp)
-    tunnels = (links.ip_in_ip, links.gre, links.vxlan, links.geneve, lambda packet: links.erspan(packet, 2))
+    layers = (links.ethernet, bytes, links.loopback, links.cooked, links.cooked2, links.ppp, links.hdlc,
+              lambda packet: links.amsdu([packet, packet]), lambda packet: links.radiotap(links.wifi(packet), 0x10),
+              lambda packet: links.ppi(links.wifi(packet, 0x83)), links.nflog, links.pflog)
+    tunnels = (links.ip_in_ip, links.gre, links.vxlan, links.geneve, lambda packet: links.erspan(packet, 2),
+               lambda packet: links.gtp(packet, 2), lambda packet: links.tzsp(links.ethernet(packet)), links.l2tp2,
+               lambda packet: links.l2tp3(links.ethernet(packet)), lambda packet: links.l2tp3(packet, b"food", True),
+               lambda packet: links.capwap(links.amsdu([packet, packet]), True),
+               lambda packet: links.gre_of_type(0x8200, links.wifi(packet)))
     for near, far in (("10.0.0.1", "10.0.0.2"), ("2001:db8::1", "2001:db8::2")):
         ends = End(near, 40000), End(far, 80)
         packets = [tcp(*ends, SYN, options=b"\2\4\5\xb4"), udp(*ends, b"an attack in pieces" * 3)]
         if ":" in near:
             packets += [with_extensions(packets[1], 0, 43, 60), links.teredo(packets[1])]
         yield from (framed(link, map(layer, packets)) for link, layer in enumerate(layers))
-        yield from (framed(0, map(layer, packets)) for layer in (links.pppoe, links.mpls, links.nsh))
+        yield from (framed(0, map(layer, packets))
+                    for layer in (links.pppoe, links.mpls, links.nsh, links.llc, links.macsec))
         yield framed(0, (links.ethernet(packet, (5, 6)) for packet in packets))
         yield framed(1, reversed(fragments(packets[1], 16)))
         for tunnel in tunnels:

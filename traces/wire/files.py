@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 
 LOOPBACK, ETHERNET, PPP, RAW_IP, COOKED, COOKED2 = 0, 1, 9, 101, 113, 276
+HDLC, WIFI, RADIOTAP, PPI, NFLOG, PFLOG = 104, 105, 127, 192, 239, 117
 SECOND = 10**9
 START = 1_700_000_000 * SECOND
 SNAPLEN = 262144

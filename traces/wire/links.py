@@ -79,3 +79,94 @@ def geneve(packet: bytes, vni: int = 1) -> bytes:
 
 def teredo(packet: bytes) -> bytes:
     return udp(End(NEAR, 50000), End(FAR, 3544), packet)
+
+
+def hdlc(packet: bytes) -> bytes:
+    return b"\x0f\0" + ether_type(packet) + packet
+
+
+def snap(packet: bytes) -> bytes:
+    return b"\xaa\xaa\3\0\0\0" + ether_type(packet) + packet
+
+
+def llc(packet: bytes, tags: bytes = b"") -> bytes:
+    """An 802.3 frame, which has a length in place of a type."""
+    return MACS + tags + struct.pack(">H", len(snap(packet))) + snap(packet)
+
+
+def macsec(packet: bytes, sci: bytes = b"", flags: int = 0) -> bytes:
+    body = ether_type(packet) + packet
+    tag = struct.pack(">HBBI", 0x88E5, flags | (0x20 if sci else 0), len(body) if len(body) < 48 else 0, 1)
+    return MACS + tag + sci + body + b"sixteen-byte ICV"
+
+
+def wifi_header(flags: int = 1, qos: int | None = 0) -> bytes:
+    """Of a data frame. The flags say whether it has a fourth address (3) and HT control (0x80)."""
+    header = bytes([0x08 if qos is None else 0x88, flags, 0, 0]) + MACS + MACS[:6] + bytes(2)
+    header += MACS[6:] if flags & 3 == 3 else b""
+    return header if qos is None else header + bytes([qos, 0]) + bytes(4 if flags & 0x80 else 0)
+
+
+def wifi(packet: bytes, flags: int = 1, qos: int | None = 0) -> bytes:
+    return wifi_header(flags, qos) + snap(packet)
+
+
+def amsdu(packets: Sequence[bytes]) -> bytes:
+    body = b""
+    for packet in packets:
+        body += bytes(-len(body) % 4) + llc(packet)
+    return wifi_header(qos=0x80) + body
+
+
+def radiotap(frame: bytes, flags: int = 0) -> bytes:
+    """With a second bitmap, so that the timestamp before the flags needs padding."""
+    header = struct.pack("<HHII4xQB", 0, 25, 1 << 31 | 3, 0, 2**64 - 1, flags)
+    return header + frame + (b"FCS!" if flags & 0x10 else b"")
+
+
+def ppi(frame: bytes, link: int = 105, flags: int = 0) -> bytes:
+    return struct.pack("<HHIHHQH10x", 0, 32, link, 2, 20, 0, flags) + frame + (b"FCS!" if flags & 1 else b"")
+
+
+def nflog(packet: bytes, order: str = "<") -> bytes:
+    attributes = ((1, ether_type(packet) + b"\1\0"), (10, b"drop\0"), (9, packet))
+    return bytes([_by_version(packet, 2, 10), 0, 0, 1]) + b"".join(
+        struct.pack(order + "HH", 4 + len(value), kind) + value + bytes(-len(value) % 4) for kind, value in attributes)
+
+
+def pflog(packet: bytes, length: int = 61) -> bytes:
+    return bytes([length, _by_version(packet, 2, 24)]).ljust(length + -length % 4, b"\0") + packet
+
+
+def to_port(port: int, payload: bytes) -> bytes:
+    return udp(End(NEAR, 50000), End(FAR, port), payload)
+
+
+def tzsp(frame: bytes, encapsulation: int = 1) -> bytes:
+    """With padding and one tag."""
+    return to_port(37008, struct.pack(">BBH", 1, 0, encapsulation) + b"\0\x0a\1\1\1" + frame)
+
+
+def gtp(packet: bytes, extensions: int = 0) -> bytes:
+    options = bytes(3) + b"\x85\1\0\x09" * extensions + b"\0" if extensions else b""
+    header = struct.pack(">BBHI", 0x34 if extensions else 0x30, 255, len(options + packet), 7)
+    return to_port(2152, header + options + packet)
+
+
+def capwap(frame: bytes, native: bool = False) -> bytes:
+    """With the radio's address."""
+    return to_port(5247, struct.pack(">II", 4 << 19 | 1 << 9 | native << 8 | 0x10, 0) + b"\6radio!\0" + frame)
+
+
+def l2tp2(packet: bytes) -> bytes:
+    """With every optional field."""
+    return to_port(1701, struct.pack(">7H3x", 0x4A02, 17 + len(ppp(packet)), 1, 2, 3, 4, 3) + ppp(packet))
+
+
+def l2tp3(frame: bytes, cookie: bytes = b"", in_udp: bool = False) -> bytes:
+    session = struct.pack(">I", 9) + cookie + frame
+    return to_port(1701, b"\0\3\0\0" + session) if in_udp else ip(NEAR, FAR, 115, session)
+
+
+def gre_of_type(kind: int, body: bytes) -> bytes:
+    return ip(NEAR, FAR, 47, struct.pack(">HH", 0, kind) + body)

@@ -1,6 +1,8 @@
 #include "frames.h"
 
 #define PAYLOAD SLICE("payload")
+#define SNAP "aaaa03 000000 0800"
+#define QOS_DATA "8801 0000" MACS "020000000003 0000 0000"
 
 struct wrapping {
     const char *header;
@@ -27,7 +29,20 @@ static const struct wrapping wrappings[] = {
     {MACS "8847 00064040 00065140", LINK_ETHERNET, 0, 0},
     {MACS "8847 00065140 00000000" MACS "0800", LINK_ETHERNET, 0, 0},
     {MACS "894f 0fc3 0203 000001ff 00000000" MACS "0800", LINK_ETHERNET, 0, 0},
+    {"0f00 0800", LINK_HDLC, 0, 0},
+    {MACS "8100 0005 0043" SNAP, LINK_ETHERNET, 0, 0},
+    {"8883 0000" MACS "020000000003 0000 020000000004 0000 00000000" SNAP, LINK_WIFI, 0, 0},
+    {"0000 0900 02000000 20" QOS_DATA "0000" SNAP, LINK_RADIOTAP, 0, 0},
+    {"0001 1000 69000000 0900 0100 aa000000" QOS_DATA SNAP, LINK_PPI, 0, 0},
+    {"02000001 0800 0100 08000100 3f00 0900", LINK_NFLOG, 0, 0},
+    {"05020000 00000000", LINK_PFLOG, 0, 0},
     {"", LINK_RAW_IP, 4, 0},
+    {"0000 8210" QOS_DATA SNAP, LINK_RAW_IP, IP_GRE, 0},
+    {"00000009 aabbccdd" MACS "0800", LINK_RAW_IP, 115, 0},
+    {"4202 0000 0001 0002 0001 00 ff03 0021", LINK_RAW_IP, IP_UDP, 1701},
+    {"34ff 0043 00000001 00000085 01000900", LINK_RAW_IP, IP_UDP, 2152},
+    {"0100 0001 00 0a01ff 01" MACS "0800", LINK_RAW_IP, IP_UDP, 37008},
+    {"00100300 00000000" QOS_DATA SNAP, LINK_RAW_IP, IP_UDP, 5247},
     {"0000 0800", LINK_RAW_IP, IP_GRE, 0},
     {"b000 6558 00000000 00000001 00000002" MACS "0800", LINK_RAW_IP, IP_GRE, 0},
     {"4000 0800 00000000 08000004 0a000009 00000000", LINK_RAW_IP, IP_GRE, 0},
@@ -64,7 +79,8 @@ TEST(every_wrapping_gives_the_same_segment)
                          wrappings[i].carrier != 0);
         assert_int_equal(packet.flags,
                          PACKET_TRANSPORT | (wrappings[i].carrier ? PACKET_INNER : 0));
-        assert_int_equal(bench->decoder.vni, wrappings[i].port ? 42 : 0);
+        bool has_vni = wrappings[i].port == 4789 || wrappings[i].port == 6081;
+        assert_int_equal(bench->decoder.vni, has_vni ? 42 : 0);
         assert_int_equal(packet.anomaly, COUNTER_NONE);
         assert_int_equal(packet_source(&packet).low, 0x0a000001);
         assert_int_equal(packet.source_port, 1000);

@@ -1,0 +1,80 @@
+/* GRE, and the mirrors that travel in it. */
+#include "tunnel.h"
+
+static struct tunnel mirrored(uint32_t type, struct slice inside)
+{
+    return tunnel_of(COUNTER_DECODER_ERSPAN, type, inside);
+}
+
+/* Types II and III. */
+static struct tunnel read_erspan(struct slice rest)
+{
+    enum { TYPE_II = 1, TYPE_III = 2, FRAME_IS_IP = 2, HAS_SUBHEADER = 1 };
+    unsigned version = rest.length ? rest.data[0] >> 4 : TYPE_II;
+    if (version != TYPE_II && version != TYPE_III)
+        return no_tunnel(COUNTER_ERSPAN_UNSUPPORTED_VERSION);
+    struct slice header;
+    if (!cursor_take(&rest, version == TYPE_II ? 8 : 12, &header))
+        return no_tunnel(COUNTER_ERSPAN_HEADER_TOO_SMALL);
+    if (version == TYPE_II)
+        return mirrored(ETHER_ETHERNET, rest);
+    if ((header.data[11] & HAS_SUBHEADER) && !cursor_skip(&rest, 8))
+        return no_tunnel(COUNTER_ERSPAN_HEADER_TOO_SMALL);
+    if ((header.data[10] >> 2 & 31) != FRAME_IS_IP)
+        return mirrored(ETHER_ETHERNET, rest);
+    return mirrored(rest.length && rest.data[0] >> 4 == 6 ? ETHER_IPV6 : ETHER_IPV4, rest);
+}
+
+enum gre_flag {
+    GRE_CHECKSUM = 0x8000,
+    GRE_ROUTING = 0x4000,
+    GRE_KEY = 0x2000,
+    GRE_SEQUENCE = 0x1000,
+    GRE_ACKNOWLEDGEMENT = 0x0080, /* version 1 only */
+    GRE_VERSION = 0x0007,
+};
+
+static bool skip_gre_fields(struct slice *rest, uint16_t flags)
+{
+    int words = !!(flags & (GRE_CHECKSUM | GRE_ROUTING)) + !!(flags & GRE_KEY) +
+                !!(flags & GRE_SEQUENCE) + ((flags & GRE_VERSION) && (flags & GRE_ACKNOWLEDGEMENT));
+    if (!cursor_skip(rest, (size_t)words * 4))
+        return false;
+    /* Source route entries end in their length, and the list ends with an empty one. */
+    for (uint32_t entry = flags & GRE_ROUTING ? 1 : 0; entry & 0xff;)
+        if (!cursor_be32(rest, &entry) || !cursor_skip(rest, entry & 0xff))
+            return false;
+    return true;
+}
+
+/* Aruba numbers an access point's tunnels in the type, in steps of 16. */
+static bool is_aruba(uint16_t type)
+{
+    return type >= 0x8200 && type <= 0x8370 && type % 16 == 0;
+}
+
+struct tunnel tunnel_read_gre(struct slice rest)
+{
+    uint16_t flags, type;
+    if (!cursor_be16(&rest, &flags) || !cursor_be16(&rest, &type))
+        return no_tunnel(COUNTER_GRE_PKT_TOO_SMALL);
+    unsigned version = flags & GRE_VERSION;
+    if (version > 1)
+        return no_tunnel(COUNTER_GRE_WRONG_VERSION);
+    if (version == 1 && type != ETHER_PPP)
+        return no_tunnel(COUNTER_GRE_VERSION1_WRONG_PROTOCOL);
+    if (version == 1 && !(flags & GRE_KEY))
+        return no_tunnel(COUNTER_GRE_VERSION1_NO_KEY);
+    if (!skip_gre_fields(&rest, flags))
+        return no_tunnel(COUNTER_GRE_PKT_TOO_SMALL);
+    /* ERSPAN type I has no header, and differs from type II in having no sequence number. */
+    if (type == ETHER_ERSPAN && !(flags & GRE_SEQUENCE))
+        return mirrored(ETHER_ETHERNET, rest);
+    if (type == ETHER_ERSPAN || type == ETHER_ERSPAN3)
+        return read_erspan(rest);
+    if (type && type <= ETHERNET_MAX_LENGTH)
+        return no_tunnel(COUNTER_GRE_UNKNOWN_TYPE);
+    if (is_aruba(type) && rest.length)
+        return tunnel_of(COUNTER_DECODER_ARUBA, ETHER_WIFI, rest);
+    return (struct tunnel){.type = rest.length ? type : ETHER_NOTHING, .inside = rest};
+}
