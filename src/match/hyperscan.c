@@ -3,13 +3,8 @@
 
 #include "sieve.h"
 
-/* Vectorscan's literal interface refuses a leading NUL, so there literals go in as patterns. */
-#if defined(__x86_64__)
-static const bool as_patterns = false;
-#else
-static const bool as_patterns = true;
-#endif
-
+/* Literals go in as patterns: the interface for literals takes one that begins with NUL to be
+ * empty, in Vectorscan and in Hyperscan 5.4.2. */
 static const char *escaped(const struct literal *literal, char *pattern)
 {
     static const char digits[] = "0123456789abcdef";
@@ -23,14 +18,10 @@ static const char *escaped(const struct literal *literal, char *pattern)
 static void *compile(const struct literal *literals, size_t count, struct error *error)
 {
     const char **texts = must_allocate(count, sizeof *texts);
-    size_t *lengths = must_allocate(count, sizeof *lengths);
     unsigned *flags = must_allocate(count, sizeof *flags), *ids = must_allocate(count, sizeof *ids);
-    char(*patterns)[4 * LITERAL_MAX_LENGTH + 1] =
-        must_allocate(as_patterns ? count : 0, sizeof *patterns);
+    char(*patterns)[4 * LITERAL_MAX_LENGTH + 1] = must_allocate(count, sizeof *patterns);
     for (unsigned i = 0; i < count; i++) {
-        texts[i] =
-            as_patterns ? escaped(&literals[i], patterns[i]) : (const char *)literals[i].bytes;
-        lengths[i] = literals[i].length;
+        texts[i] = escaped(&literals[i], patterns[i]);
         flags[i] = HS_FLAG_SINGLEMATCH | (literals[i].nocase ? HS_FLAG_CASELESS : 0);
         ids[i] = i;
     }
@@ -38,19 +29,15 @@ static void *compile(const struct literal *literals, size_t count, struct error 
     hs_compile_error_t *problem = NULL;
     if (hs_valid_platform() != HS_SUCCESS)
         error_set(error, "Hyperscan does not run on this processor");
-    else if (as_patterns)
+    else
         hs_compile_multi(texts, flags, ids, (unsigned)count, HS_MODE_BLOCK, NULL, &database,
                          &problem);
-    else
-        hs_compile_lit_multi(texts, flags, ids, lengths, (unsigned)count, HS_MODE_BLOCK, NULL,
-                             &database, &problem);
     if (problem)
         error_set(error, "Hyperscan cannot compile the rules' literals: %s", problem->message);
     hs_free_compile_error(problem);
     free(patterns);
     free(ids);
     free(flags);
-    free(lengths);
     free(texts);
     return database;
 }
@@ -155,7 +142,7 @@ static void scan(void *memory, const struct scan *scans, size_t count, hit_list 
 
 const struct matcher matcher_hyperscan = {
     .name = "hyperscan",
-    .help = "Hyperscan, or Vectorscan on Arm",
+    .help = "Hyperscan, or Vectorscan in its place",
     HYPERSCAN_FUNCTIONS,
 };
 

@@ -1,6 +1,7 @@
 """Every matcher writes the same log, however a device's batches fare."""
 
 import json
+import os
 import random
 import re
 import subprocess
@@ -49,6 +50,29 @@ def test_the_matchers_on_the_processor_write_the_same(sounder: Sounder, mix: byt
     assert reference.alerts
     for name in set(matchers_of(sounder)) - {"opencl"}:
         assert sounder(mix, STARTER_RULES, "--matcher", name).eve == reference.eve, name
+
+
+NUL_LITERALS = [b"\0lead", b"mid\0dle", b"last\0", b"\0\0\0\0\0\0", b"\0"]
+NUL_RULES = "".join(rule(f'content:"|{literal.hex(" ")}|";{" nocase;" * (sid % 2)}', sid)
+                    for sid, literal in enumerate(NUL_LITERALS, 1))
+
+
+def test_literals_may_hold_nul_anywhere(sounder: Sounder) -> None:
+    packets = [packet for port, text in enumerate([*NUL_LITERALS, b"lead middle last"], 41000)
+               for packet in connection(INSIDE._replace(port=port)).ask(b"<" + text + b">").close().packets]
+    for name in set(matchers_of(sounder)) - {"opencl"}:
+        assert sounder(packets, NUL_RULES, "--matcher", name).sids == {1: 1, 2: 1, 3: 1, 4: 1, 5: 5}, name
+
+
+@pytest.mark.skipif("OTHER_HYPERSCAN" not in os.environ, reason="needs the folder of a second libhs")
+def test_another_library_has_its_own_cached_tables(sounder: Sounder, monkeypatch: pytest.MonkeyPatch) -> None:
+    cache = sounder.folder / "tables"
+    arguments = ("--matcher", "hyperscan", *settings(f"cache.folder={cache}", "cache.enabled=yes"))
+    first = sounder(DEMO, STARTER_RULES, *arguments)
+    tables = len(list(cache.iterdir()))
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.environ["OTHER_HYPERSCAN"])
+    assert sounder(DEMO, STARTER_RULES, *arguments).eve == first.eve
+    assert len(list(cache.iterdir())) == 2 * tables > 0
 
 
 def test_a_device_scans_most_bytes_and_writes_the_same(device: Sounder, mix: bytes) -> None:
