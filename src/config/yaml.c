@@ -1,14 +1,17 @@
 /* Merges YAML files into the tree, following includes and aliases within fixed limits. */
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 #include <yaml.h>
 
+#include "sounder/hash.h"
 #include "tree.h"
 
 /* One reading of a file with all that it includes. */
 struct load {
     struct settings *settings;
     struct error *error;
+    const char *main_path;
     size_t spent; /* toward SETTINGS_MAX_EXPANDED_BYTES */
     unsigned depth;
 };
@@ -17,6 +20,7 @@ struct source {
     struct load *load;
     const char *path;
     yaml_document_t *document;
+    struct names *taken; /* for a map that << lends: the keys that it may not set; else NULL */
 };
 
 static bool merge_node(const struct source *source, const yaml_node_t *yaml, struct setting *node);
@@ -44,6 +48,16 @@ static struct slice scalar_of(const yaml_node_t *yaml)
     return yaml->type == YAML_SCALAR_NODE
                ? slice_of(yaml->data.scalar.value, yaml->data.scalar.length)
                : SLICE("");
+}
+
+static const yaml_node_t *node_at(const struct source *source, int index)
+{
+    return yaml_document_get_node(source->document, index);
+}
+
+static bool is_merge_key(const yaml_node_t *key)
+{
+    return slice_equal(scalar_of(key), SLICE("<<"));
 }
 
 static bool is_null(const yaml_node_t *yaml)
@@ -76,23 +90,37 @@ static const char *folder_of(struct arena *arena, const char *path)
     return slash == path ? "/" : arena_string(arena, slice_of(path, (size_t)(slash - path)));
 }
 
-/* A relative name counts from the folder of the file that holds it. */
+static const char *path_beside(struct load *load, const char *file, struct slice name)
+{
+    struct text path = {0};
+    const char *slash = strrchr(file, '/');
+    if (name.data[0] != '/' && slash)
+        text_add(&path, slice_of(file, (size_t)(slash + 1 - file)));
+    text_add(&path, name);
+    const char *kept = arena_string(&load->settings->arena, text_slice(&path));
+    load->spent += path.length;
+    text_free(&path);
+    return kept;
+}
+
+/* Beside the main file, as in Suricata, or else beside the file that names it. */
+static const char *find_included(const struct source *source, struct slice name)
+{
+    const char *first = path_beside(source->load, source->load->main_path, name);
+    if (access(first, F_OK) == 0)
+        return first;
+    const char *second = path_beside(source->load, source->path, name);
+    return access(second, F_OK) == 0 ? second : first;
+}
+
 static bool include_file(const struct source *source, const yaml_node_t *yaml, struct setting *node)
 {
     struct slice name = scalar_of(yaml);
     if (!name.length)
         return refuse(source, yaml, "include takes a file's name, or a list of them");
-    struct text path = {0};
-    const char *slash = strrchr(source->path, '/');
-    if (name.data[0] != '/' && slash)
-        text_add(&path, slice_of(source->path, (size_t)(slash + 1 - source->path)));
-    text_add(&path, name);
-    const char *kept = arena_string(&source->load->settings->arena, text_slice(&path));
-    source->load->spent += path.length;
-    text_free(&path);
     if (!admit(source, yaml, 1))
         return false;
-    if (merge_file(source->load, kept, node))
+    if (merge_file(source->load, find_included(source, name), node))
         return true;
     /* The outermost includes are named: a circle of them would crowd out the cause. */
     return source->load->depth <= 2 && blame(source, yaml);
@@ -114,7 +142,7 @@ static bool merge_one_or_each(merge_function *merge, const struct source *source
         return is_null(yaml) || merge(source, yaml, node);
     for (const yaml_node_item_t *item = yaml->data.sequence.items.start;
          item < yaml->data.sequence.items.top; item++)
-        if (!merge(source, yaml_document_get_node(source->document, *item), node))
+        if (!merge(source, node_at(source, *item), node))
             return false;
     return true;
 }
@@ -124,27 +152,41 @@ static bool merge_pair(const struct source *source, const yaml_node_t *key,
 {
     struct slice name = scalar_of(key);
     bool dotted = slice_find_byte(name, '.') != SLICE_NOT_FOUND;
-    if (!admit(source, key, dotted ? sizeof(struct setting) : 1))
+    if (dotted && !admit(source, key, sizeof(struct setting)))
         return false;
     if (slice_equal(name, SLICE("include")))
         return merge_one_or_each(include_file, source, value, map);
-    if (slice_equal(name, SLICE("<<")))
-        return merge_one_or_each(merge_borrowed, source, value, map);
     struct setting *child =
         tree_reach(source->load->settings, map, name, origin_at(source->path, key->start_mark),
                    source->load->error);
     return child ? merge_node(source, value, child) : blame(source, key);
 }
 
+/* A map's own keys win over those that << lends it, and an earlier lender wins over a later one. */
 static bool merge_map(const struct source *source, const yaml_node_t *yaml, struct setting *map)
 {
+    const yaml_node_pair_t *first = yaml->data.mapping.pairs.start;
+    const yaml_node_pair_t *end = yaml->data.mapping.pairs.top;
+    struct names fresh = {0}, *taken = source->taken ? source->taken : &fresh;
+    const struct source lender = {source->load, source->path, source->document, taken};
+    const struct source own = {source->load, source->path, source->document, NULL};
+    size_t taken_before = taken->list.count;
+    bool merged = true;
     map->text = NULL;
-    for (const yaml_node_pair_t *pair = yaml->data.mapping.pairs.start;
-         pair < yaml->data.mapping.pairs.top; pair++)
-        if (!merge_pair(source, yaml_document_get_node(source->document, pair->key),
-                        yaml_document_get_node(source->document, pair->value), map))
-            return false;
-    return true;
+    for (const yaml_node_pair_t *pair = first; merged && pair < end; pair++) {
+        merged = admit(source, node_at(source, pair->key), 1);
+        names_intern(taken, scalar_of(node_at(source, pair->key)));
+    }
+    for (const yaml_node_pair_t *pair = first; merged && pair < end; pair++)
+        if (is_merge_key(node_at(source, pair->key)))
+            merged = merge_one_or_each(merge_borrowed, &lender, node_at(source, pair->value), map);
+    for (const yaml_node_pair_t *pair = first; merged && pair < end; pair++) {
+        const yaml_node_t *key = node_at(source, pair->key);
+        if (!is_merge_key(key) && names_find(taken, scalar_of(key)) >= taken_before)
+            merged = merge_pair(&own, key, node_at(source, pair->value), map);
+    }
+    names_free(&fresh);
+    return merged;
 }
 
 static bool merge_item(const struct source *source, const yaml_node_t *yaml, struct setting *list)
@@ -262,7 +304,7 @@ static bool merge_documents(struct load *load, struct slice yaml, const char *pa
         }
         const yaml_node_t *root = yaml_document_get_root_node(&document);
         ended = !root;
-        merged = ended || merge_node(&(struct source){load, path, &document}, root, node);
+        merged = ended || merge_node(&(struct source){load, path, &document, NULL}, root, node);
         yaml_document_delete(&document);
     }
     yaml_parser_delete(&parser);
@@ -302,13 +344,13 @@ static bool merge_file(struct load *load, const char *path, struct setting *node
 bool yaml_merge_text(struct settings *settings, struct slice yaml, const char *name,
                      struct error *error)
 {
-    struct load load = {.settings = settings, .error = error};
+    struct load load = {.settings = settings, .error = error, .main_path = name};
     return merge_documents(&load, yaml, name, &settings->root);
 }
 
 bool settings_read_file(struct settings *settings, const char *path, struct error *error)
 {
-    struct load load = {.settings = settings, .error = error};
+    struct load load = {.settings = settings, .error = error, .main_path = path};
     settings->folder = folder_of(&settings->arena, path);
     return merge_file(&load, arena_string(&settings->arena, slice_of_string(path)),
                       &settings->root);

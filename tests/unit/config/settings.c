@@ -94,7 +94,7 @@ TEST(takes_the_forms_that_editors_save)
     }
 }
 
-TEST(includes_count_from_the_including_file)
+TEST(includes_count_from_the_main_file)
 {
     assert_int_equal(mkdir("etc", 0700), 0);
     scratch_write("etc/main.yaml", SLICE("a: 1\ninclude: [one.yaml]\nb: !include one.yaml\n"));
@@ -109,6 +109,39 @@ TEST(includes_count_from_the_including_file)
     assert_false(setting_number(settings_root(settings), "a", 1, 9, &number, &error));
     assert_string_equal(error.text,
                         "etc/one.yaml:2: a is \"many\": use a whole number from 1 to 9");
+    settings_free(settings);
+}
+
+TEST(a_nested_include_is_beside_the_main_file_or_else_beside_its_own)
+{
+    assert_int_equal(mkdir("etc", 0700) | mkdir("etc/more", 0700), 0);
+    scratch_write("etc/main.yaml", SLICE("include: more/one.yaml"));
+    scratch_write("etc/more/one.yaml", SLICE("include: [both.yaml, more/two.yaml, near.yaml]"));
+    scratch_write("etc/both.yaml", SLICE("a: main"));
+    scratch_write("etc/more/both.yaml", SLICE("a: near"));
+    scratch_write("etc/more/two.yaml", SLICE("b: two"));
+    scratch_write("etc/more/near.yaml", SLICE("c: near"));
+    struct settings *settings = settings_new();
+    assert_true(settings_read_file(settings, "etc/main.yaml", &(struct error){0}));
+    assert_string_equal(text_at(settings, "a"), "main");
+    assert_string_equal(text_at(settings, "b"), "two");
+    assert_string_equal(text_at(settings, "c"), "near");
+    settings_free(settings);
+}
+
+TEST(own_keys_win_over_merged_ones_and_earlier_over_later)
+{
+    scratch_write("s.yaml", SLICE("x: &x {a: x, b: x, deep: {lent: x}}\n"
+                                  "y: &y {<<: {c: z, d: z}, a: y, b: y, c: y}\n"
+                                  "m: {a: own, <<: [*x, *y], deep: {kept: own}}\n"));
+    struct settings *settings = settings_new();
+    assert_true(settings_read_file(settings, "s.yaml", &(struct error){0}));
+    assert_string_equal(text_at(settings, "m.a"), "own");
+    assert_string_equal(text_at(settings, "m.b"), "x");
+    assert_string_equal(text_at(settings, "m.c"), "y");
+    assert_string_equal(text_at(settings, "m.d"), "z");
+    assert_string_equal(text_at(settings, "m.deep.kept"), "own");
+    assert_null(setting_find(settings_root(settings), "m.deep.lent"));
     settings_free(settings);
 }
 
@@ -164,6 +197,7 @@ TEST(bad_files_are_refused_with_their_place)
     assert_refused(SLICE("\ninclude: gone.yaml"), "s.yaml:2: cannot read settings from gone.yaml");
     assert_refused(SLICE("include: s.yaml"), "include itself");
     assert_refused(SLICE("a: &a [*a]"), "include itself");
+    assert_refused(SLICE("a: &a {<<: *a}"), "include itself");
 }
 
 static void assert_repeat_refused(const char *start, const char *before, const char *after,
@@ -233,7 +267,9 @@ int main(void)
         SCRATCH_TEST(maps_merge_over_the_defaults_and_lists_replace_them),
         SCRATCH_TEST(assignments_reach_into_lists),
         SCRATCH_TEST(takes_the_forms_that_editors_save),
-        SCRATCH_TEST(includes_count_from_the_including_file),
+        SCRATCH_TEST(includes_count_from_the_main_file),
+        SCRATCH_TEST(a_nested_include_is_beside_the_main_file_or_else_beside_its_own),
+        SCRATCH_TEST(own_keys_win_over_merged_ones_and_earlier_over_later),
         SCRATCH_TEST(sizes_have_units),
         SCRATCH_TEST(words_are_checked),
         SCRATCH_TEST(bad_files_are_refused_with_their_place),
