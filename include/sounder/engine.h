@@ -14,7 +14,6 @@
 /* How work is parcelled out. The model behind `compare --predict` follows the same values. */
 enum {
     BATCHES_PER_THREAD = 16,
-    MOST_BATCHES = 256,     /* a power of two, so that wrapping numbers index rings */
     ENOUGH_SHARES = 2,      /* in a worker's queue; with fewer it takes the producer role */
     FULL_WEIGHT = 56 << 10, /* of a parcel, in bytes to scan: it makes the locks negligible */
     WEIGHT_OF_A_JOB = 128,

@@ -1,7 +1,8 @@
 /*
  * Memory whose amount traffic decides. A budget is a cap that all threads share. Each thread has a
  * pool on it that keeps freed blocks by size, so the common path calls no allocator and no atomic.
- * A block may be given back to any pool of the same budget, since flows move between threads.
+ * Those spare blocks stay charged. A block may be given back to any pool of the same budget, since
+ * flows move between threads.
  */
 #pragma once
 
@@ -21,15 +22,21 @@ static inline bool budget_exceeds(const struct budget *budget, unsigned eighths)
 
 enum { POOL_CLASSES = 27 };
 
-/* Start it zeroed, with `budget` set. */
 struct pool {
     struct budget *budget;
-    size_t credit; /* charged to the budget and not handed out */
+    size_t credit;     /* charged to the budget and not handed out */
+    size_t spare_room; /* how many more bytes of spare blocks it may keep */
     struct pool_class {
         void *first;
         size_t bytes;
     } spare[POOL_CLASSES];
 };
+
+/* One of `count` pools on a budget. Together they keep at most a sixteenth of it spare. */
+static inline struct pool pool_on(struct budget *budget, unsigned count)
+{
+    return (struct pool){.budget = budget, .spare_room = budget->limit / 16 / count};
+}
 
 /* NULL at the cap: the caller counts that and carries on. */
 void *pool_take(struct pool *pool, size_t size);

@@ -9,11 +9,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MAX_WORKERS = 128 };
+enum { MAX_WORKERS = 128, MOST_BATCHES = 256 /* in flight */ };
 
 /* `to` may begin its share of the batch once `from` has tracked its share of batch `after`. */
 struct handover {
-    uint32_t after;
+    uint64_t after;
     uint8_t from, to;
     bool needed;
 };
@@ -22,10 +22,10 @@ struct handover {
 struct sched_view {
     unsigned workers;
     uint32_t reassign_threshold;
-    uint32_t batch;                 /* the one being filled; these numbers wrap */
-    uint32_t retired;               /* batches before it are done, spread jobs included */
+    uint64_t batch;                 /* the one being filled */
+    uint64_t retired;               /* batches before it are done, spread jobs included */
     bool short_of_memory;           /* flows hold nearly all that they may */
-    uint32_t finished[MAX_WORKERS]; /* the worker has tracked its part of the batches before it */
+    uint64_t finished[MAX_WORKERS]; /* the worker has tracked its part of the batches before it */
     uint32_t loads[MAX_WORKERS];    /* of its queue, in units of sched_weight */
     unsigned producer; /* the worker that holds the role; `workers` for a thread of its own */
 
@@ -39,8 +39,8 @@ struct sched_view {
 
 /* Kept for each flow. Only the producer touches it. */
 struct sched_flow {
-    uint32_t last_batch;
-    uint16_t queued; /* packets in flight, roughly */
+    uint32_t last_batch; /* its low half: see sched_last_batch */
+    uint16_t queued;     /* packets in flight, roughly */
     uint8_t worker;
     bool spread : 1;       /* since it was last idle */
     unsigned steering : 7; /* free for the flow table, which has no byte to spare */
@@ -75,6 +75,13 @@ static inline uint32_t sched_weight(uint32_t payload_length)
     return 1 + payload_length / 128;
 }
 
+/* After 2^32 batches of silence this is too late a one, which only keeps the flow where it is. */
+static inline uint64_t sched_last_batch(const struct sched_view *view,
+                                        const struct sched_flow *flow)
+{
+    return view->batch - (uint32_t)(view->batch - flow->last_batch);
+}
+
 /* After the view has been refreshed. */
 void sched_begin_batch(struct sched_view *view, unsigned producer);
 unsigned sched_least_loaded(const struct sched_view *view);
@@ -83,7 +90,7 @@ unsigned sched_least_loaded(const struct sched_view *view);
 static inline struct placement sched_keep(struct sched_view *view, struct sched_flow *flow,
                                           uint32_t weight)
 {
-    flow->last_batch = view->batch;
+    flow->last_batch = (uint32_t)view->batch;
     view->loads[flow->worker] += weight;
     return (struct placement){.worker = flow->worker};
 }

@@ -66,6 +66,29 @@ static void *take_spare(struct pool *pool, unsigned rank)
     ALLOW_ACCESS(block, class_size(rank));
     memcpy(&spare->first, block, sizeof spare->first);
     spare->bytes -= class_size(rank);
+    pool->spare_room += class_size(rank);
+    return block;
+}
+
+/* False if there were none. */
+static bool free_spares(struct pool *pool)
+{
+    size_t room = pool->spare_room;
+    for (unsigned rank = 0; rank < POOL_CLASSES; rank++)
+        while (pool->spare[rank].first)
+            free(take_spare(pool, rank));
+    refund(pool, pool->spare_room - room);
+    return pool->spare_room != room;
+}
+
+static void *take_fresh(struct pool *pool, size_t size)
+{
+    while (!charge(pool, size))
+        if (!free_spares(pool))
+            return NULL;
+    void *block = malloc(size);
+    if (!block)
+        refund(pool, size);
     return block;
 }
 
@@ -73,14 +96,10 @@ void *pool_take(struct pool *pool, size_t size)
 {
     unsigned rank = class_of(size);
     size_t rounded = class_size(rank);
-    if (!charge(pool, rounded))
-        return NULL;
     bool has_spare = rank < POOL_CLASSES && pool->spare[rank].first;
-    uint8_t *block = has_spare ? take_spare(pool, rank) : malloc(rounded);
+    uint8_t *block = has_spare ? take_spare(pool, rank) : take_fresh(pool, rounded);
     if (block)
         FORBID_ACCESS(block + size, rounded - size);
-    else
-        refund(pool, rounded);
     return block;
 }
 
@@ -96,9 +115,10 @@ void pool_give(struct pool *pool, void *block, size_t size)
         return;
     unsigned rank = class_of(size);
     size_t rounded = class_size(rank);
-    refund(pool, rounded);
     ALLOW_ACCESS(block, rounded);
-    if (rank >= POOL_CLASSES || pool->spare[rank].bytes >= SPARE_PER_CLASS) {
+    if (rank >= POOL_CLASSES || pool->spare[rank].bytes >= SPARE_PER_CLASS ||
+        rounded > pool->spare_room) {
+        refund(pool, rounded);
         free(block);
         return;
     }
@@ -106,14 +126,13 @@ void pool_give(struct pool *pool, void *block, size_t size)
     memcpy(block, &spare->first, sizeof spare->first);
     spare->first = block;
     spare->bytes += rounded;
+    pool->spare_room -= rounded;
     FORBID_ACCESS(block, rounded);
 }
 
 void pool_drain(struct pool *pool)
 {
-    for (unsigned rank = 0; rank < POOL_CLASSES; rank++)
-        while (pool->spare[rank].first)
-            free(take_spare(pool, rank));
+    free_spares(pool);
     atomic_fetch_sub_explicit(&pool->budget->used, pool->credit, memory_order_relaxed);
     pool->credit = 0;
 }

@@ -13,7 +13,7 @@ static void worker_init(struct worker *worker, struct engine *engine, unsigned i
     worker->index = index;
     worker->random = hash_mix(seed + 1, 0x9e3779b97f4a7c15U + index);
     worker->sink = (struct job_sink){jobs_take, jobs_need_bare_packets};
-    worker->pool.budget = tracking_budget(engine->tracking);
+    worker->pool = pool_on(tracking_budget(engine->tracking), engine->thread_count);
     worker->tracker =
         tracker_new(engine->tracking, &worker->pool, &worker->counters, &worker->sink);
     tracker_set_bypass(worker->tracker, engine->options.capture->bypass);
@@ -66,7 +66,6 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     engine->options = *options;
     engine->report_needs = report_needs(options->report);
     engine->detector = options->detector;
-    engine->ring_size = MIN_OF(BATCHES_PER_THREAD * (options->threads + 1), MOST_BATCHES);
     engine->producer.view.workers = options->threads;
     engine->producer.view.reassign_threshold = options->reassign_threshold;
     pthread_mutex_init(&engine->parcels_lock, NULL);
@@ -88,6 +87,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         engine_free(engine);
         return NULL;
     }
+    producer_plan_memory(engine);
     engine->thread_count = options->threads + options->dedicated_producer;
     engine->workers = must_allocate_aligned(engine->thread_count, sizeof *engine->workers);
     for (unsigned i = 0; i < engine->thread_count; i++)
@@ -214,14 +214,14 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
 
 uint32_t engine_heartbeat(const struct engine *engine)
 {
-    return engine->retired;
+    return (uint32_t)engine->retired;
 }
 
 void engine_swap_detector(struct engine *engine, const struct detector *detector)
 {
     engine->detector = detector;
-    uint32_t users_end = engine->numbered;
-    while ((int32_t)(engine->retired - users_end) < 0 && !engine->end_time)
+    uint64_t users_end = engine->numbered;
+    while (engine->retired < users_end && !engine->end_time)
         clock_sleep(2000000);
     struct bypass *bypass = engine->options.capture->bypass;
     if (bypass)

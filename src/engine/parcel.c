@@ -10,7 +10,6 @@
 enum {
     MOST_COPIED = 1 << 20, /* one packet can inflate to any size, and copies must not */
     /* Parcels past these are freed, or the spare ones would in time all have the worst size. */
-    MOST_SPARE_PARCELS = 32, /* of each worker */
     MOST_SPARE_JOBS = 512,
     MOST_SPARE_COPIED = 128 << 10,
 };
@@ -73,13 +72,13 @@ static void commit_parcel(struct reorder_slot *slot, void *context)
     struct worker *worker = context;
     struct engine *engine = worker->engine;
     struct parcel *parcel = (struct parcel *)slot;
-    uint32_t batch = parcel->batch->number;
+    uint64_t batch = parcel->batch->number;
     bool keep = parcel->jobs.capacity <= MOST_SPARE_JOBS && parcel->copied <= MOST_SPARE_COPIED;
     commit_jobs(worker, parcel);
     event_list_charge(parcel->batch->events[worker->index]);
     struct spare_parcels *spare = parcel->home;
     pthread_mutex_lock(&spare->lock);
-    keep &= spare->count < MOST_SPARE_PARCELS;
+    keep &= spare->count < engine->most_spare_parcels;
     if (keep) {
         parcel->next = spare->first;
         spare->first = parcel;

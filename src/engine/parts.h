@@ -11,7 +11,7 @@
 
 struct batch {
     struct item_batch steered;
-    uint32_t number;
+    uint64_t number;
     const struct detector *detector;
     struct capture_block *block; /* to release once it retires, or NULL */
     struct event_list **events;  /* by worker */
@@ -73,8 +73,8 @@ struct worker {
     /* Written by the worker, read by others. */
     _Alignas(CACHE_LINE) _Atomic uint32_t queue_head;
     _Atomic uint32_t finished_weight;
-    _Atomic uint32_t finished_batch; /* see sched_view.finished */
-    _Atomic uint64_t waits_at; /* the batch and item before which all of its work is tracked */
+    _Atomic uint64_t finished_batch; /* see sched_view.finished */
+    _Atomic uint64_t waits_at;       /* all of its work before this place_of() is tracked */
     _Atomic uint64_t packets, busy_nanoseconds, reorder_peak;
 
     _Alignas(CACHE_LINE) atomic_bool asleep; /* whoever clears it posts `alarm` */
@@ -109,7 +109,7 @@ struct producer {
     struct steering *steering;
     struct sched_view view;
     uint32_t queued_weight[MAX_WORKERS];
-    uint32_t recycled;           /* batches before this are spare again */
+    uint64_t recycled;           /* batches before this are spare again */
     struct batch *spare;         /* last in, first out, so that they are warm */
     struct capture_block *block; /* being steered */
     bool steering_left, input_ended;
@@ -126,7 +126,9 @@ struct engine {
     struct worker *workers; /* a dedicated producer follows the last */
     unsigned thread_count, started_threads;
     uint32_t ring_size;
-    unsigned spins; /* looks for work before sleeping */
+    size_t batch_charge;         /* to the streams' budget, for each batch that is made */
+    unsigned most_spare_parcels; /* of each worker */
+    unsigned spins;              /* looks for work before sleeping */
     bool sheds;
     uint64_t delay_microseconds;
     uint64_t start_time;
@@ -139,12 +141,12 @@ struct engine {
     sem_t finished;
 
     _Alignas(CACHE_LINE) atomic_bool producing; /* the role */
-    _Atomic uint32_t published;
-    _Atomic uint32_t numbered; /* as that, but raised before a batch takes its detector */
+    _Atomic uint64_t published;
+    _Atomic uint64_t numbered; /* as that, but raised before a batch takes its detector */
     _Alignas(CACHE_LINE) struct producer producer;
 
     _Alignas(CACHE_LINE) atomic_bool reporting; /* the role */
-    _Atomic uint32_t retired;
+    _Atomic uint64_t retired;
     struct ring_slot ring[MOST_BATCHES];
 
     _Alignas(CACHE_LINE) struct budget events; /* all the batches' event lists */
@@ -189,14 +191,16 @@ void worker_dawdle(struct worker *worker);
 void worker_help(struct worker *worker);
 
 /* producer.c */
+/* Sets the ring's size and the bounds on what is kept spare, within the `memory` setting if any. */
+void producer_plan_memory(struct engine *engine);
 bool producer_is_wanted(const struct engine *engine);
 /* Takes the role if it is free, and publishes a batch. `may_block` is for a thread with no work. */
 bool producer_try(struct worker *worker, bool may_block);
 void producer_free(struct engine *engine);
 
 /* retire.c */
-void batch_add_work(struct engine *engine, uint32_t number);
-void batch_finish_work(struct engine *engine, uint32_t number);
+void batch_add_work(struct engine *engine, uint64_t number);
+void batch_finish_work(struct engine *engine, uint64_t number);
 
 /* jobs.c */
 void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job);

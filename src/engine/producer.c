@@ -6,9 +6,33 @@
 
 enum { SHORT_OF_MEMORY_EIGHTHS = 6 }; /* the rest is for the batches in flight */
 
+enum {
+    FEWEST_BATCHES = 4,
+    MOST_SPARE_PARCELS = 32,
+    USUAL_BLOCK_BYTES = 256 << 10,
+    USUAL_PARCEL_BYTES = 128 << 10,
+};
+
+void producer_plan_memory(struct engine *engine)
+{
+    unsigned workers = engine->options.threads;
+    engine->ring_size = MIN_OF(BATCHES_PER_THREAD * (workers + 1), MOST_BATCHES);
+    engine->most_spare_parcels = MOST_SPARE_PARCELS;
+    if (!setting_text(setting_find(settings_root(engine->options.settings), "memory")))
+        return;
+    /* A batch holds its frames, its items and shares, and two spare parcels. */
+    engine->batch_charge = USUAL_BLOCK_BYTES + 2 * (size_t)USUAL_PARCEL_BYTES +
+                           BATCH_MAX_ITEMS * (sizeof(struct item) + workers * sizeof(uint16_t));
+    size_t affordable = tracking_budget(engine->tracking)->limit / 4 / engine->batch_charge;
+    engine->ring_size = (uint32_t)MIN_OF(engine->ring_size, MAX_OF(affordable, FEWEST_BATCHES));
+    engine->most_spare_parcels = 2 * engine->ring_size / workers;
+    engine->most_spare_parcels = MIN_OF(engine->most_spare_parcels, MOST_SPARE_PARCELS);
+}
+
 static struct batch *batch_new(struct engine *engine)
 {
     unsigned workers = engine->options.threads;
+    tracking_budget(engine->tracking)->used += engine->batch_charge;
     struct batch *batch = must_allocate(1, sizeof *batch);
     batch->steered.items = must_allocate_aligned(BATCH_MAX_ITEMS, sizeof(struct item));
     batch->steered.shares = must_allocate(workers, sizeof(struct share));
@@ -142,7 +166,7 @@ static void publish(struct engine *engine, struct batch *batch)
 
 static bool has_room(const struct engine *engine)
 {
-    uint32_t retired = engine->retired;
+    uint64_t retired = engine->retired;
     return !engine->produced_all && engine->published - retired < engine->ring_size;
 }
 
@@ -163,7 +187,7 @@ bool producer_try(struct worker *worker, bool may_block)
     observe_stage(engine, STAGE_READ);
     recycle_retired(engine);
     bool produced = room && (producer->steering_left || fetch(engine, may_block));
-    uint32_t number = engine->published;
+    uint64_t number = engine->published;
     if (produced) {
         observe_stage(engine, STAGE_STEER);
         struct batch *batch = begin_batch(engine, worker->index);

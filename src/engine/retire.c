@@ -1,14 +1,14 @@
 /* The end of a batch: whoever finishes the oldest one reports it, and any finished after it. */
 #include "parts.h"
 
-static struct ring_slot *slot_of(struct engine *engine, uint32_t number)
+static struct ring_slot *slot_of(struct engine *engine, uint64_t number)
 {
     return &engine->ring[number % MOST_BATCHES];
 }
 
 static bool oldest_is_finished(struct engine *engine)
 {
-    uint32_t oldest = engine->retired;
+    uint64_t oldest = engine->retired;
     return oldest != engine->published && !slot_of(engine, oldest)->unfinished;
 }
 
@@ -24,12 +24,12 @@ static void report_batch(const struct engine *engine, const struct batch *batch)
         pthread_mutex_unlock(options->report_lock);
 }
 
-void batch_add_work(struct engine *engine, uint32_t number)
+void batch_add_work(struct engine *engine, uint64_t number)
 {
     slot_of(engine, number)->unfinished++;
 }
 
-void batch_finish_work(struct engine *engine, uint32_t number)
+void batch_finish_work(struct engine *engine, uint64_t number)
 {
     if (--slot_of(engine, number)->unfinished)
         return;

@@ -47,26 +47,28 @@ void worker_help(struct worker *worker)
         sched_yield();
 }
 
-/* Whether `other` has tracked all that precedes this item of this batch. */
-static bool has_passed(const struct worker *other, uint32_t batch, uint32_t order)
+/* An item's place among those of all batches. */
+static uint64_t place_of(uint64_t batch, uint32_t order)
 {
-    if (other->queue_head == other->queue_tail)
-        return true;
-    uint64_t place = other->waits_at;
-    int32_t ahead = (int32_t)((uint32_t)(place >> 32) - batch);
-    return ahead > 0 || (ahead == 0 && (uint32_t)place >= order);
+    return batch * BATCH_MAX_ITEMS + order;
+}
+
+/* Whether `other` has tracked all that precedes this place. */
+static bool has_passed(const struct worker *other, uint64_t place)
+{
+    return other->queue_head == other->queue_tail || other->waits_at >= place;
 }
 
 /* The earliest waiter always finds the others past it, so this cannot deadlock. */
 static void wait_for_earlier_items(struct worker *worker, uint32_t order)
 {
     struct engine *engine = worker->engine;
-    uint32_t batch = worker->batch->number;
-    worker->waits_at = (uint64_t)batch << 32 | order;
+    uint64_t batch = worker->batch->number, place = place_of(batch, order);
+    worker->waits_at = place;
     while (engine->published == batch)
         sched_yield(); /* the other shares are still being queued */
     for (unsigned i = 0; i < engine->options.threads; i++)
-        while (!has_passed(&engine->workers[i], batch, order))
+        while (!has_passed(&engine->workers[i], place))
             worker_help(worker);
 }
 
@@ -151,14 +153,13 @@ static struct batch *ready_batch(struct worker *worker)
         return NULL;
     struct batch *batch = worker->queue[worker->queue_head % MOST_BATCHES];
     const struct handover *handover = &batch->handover;
-    uint64_t place = (uint64_t)batch->number << 32;
+    uint64_t place = place_of(batch->number, 0);
     if (worker->waits_at != place)
         worker->waits_at = place;
     if (UNLIKELY(events_are_at_cap(worker->engine)) && batch->number != worker->engine->retired)
         return NULL;
-    bool waits =
-        handover->needed && handover->to == worker->index &&
-        (int32_t)(worker->engine->workers[handover->from].finished_batch - handover->after) <= 0;
+    bool waits = handover->needed && handover->to == worker->index &&
+                 worker->engine->workers[handover->from].finished_batch <= handover->after;
     return waits ? NULL : batch;
 }
 

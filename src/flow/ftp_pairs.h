@@ -9,9 +9,9 @@
 #include "sounder/hash.h"
 
 struct ftp_pair {
-    uint32_t until; /* seconds */
     /* The last control packet's place, and the last batch with one on any other worker. */
-    uint32_t batch, other_batch;
+    uint64_t batch, other_batch;
+    uint32_t until; /* seconds */
     uint8_t worker;
     bool has_other;
 };
@@ -46,7 +46,7 @@ static inline void ftp_pair_note(struct ftp_pair *pair, const struct sched_view 
         pair->other_batch = pair->batch;
         pair->has_other = true;
     }
-    pair->has_other &= (int32_t)(view->retired - pair->other_batch) <= 0;
+    pair->has_other &= view->retired <= pair->other_batch;
     pair->worker = worker;
     pair->batch = view->batch;
 }
@@ -55,8 +55,8 @@ static inline void ftp_pair_note(struct ftp_pair *pair, const struct sched_view 
 static inline bool ftp_pair_is_behind(const struct ftp_pair *pair, const struct sched_view *view,
                                       uint8_t worker)
 {
-    return (worker != pair->worker && (int32_t)(view->finished[pair->worker] - pair->batch) <= 0) ||
-           (pair->has_other && (int32_t)(view->retired - pair->other_batch) <= 0);
+    return (worker != pair->worker && view->finished[pair->worker] <= pair->batch) ||
+           (pair->has_other && view->retired <= pair->other_batch);
 }
 
 /* For a TCP flow's first data. */

@@ -129,7 +129,7 @@ static inline struct placement place(struct steering *steering, struct flow *flo
     /* Behind its control flow in one queue, an FTP data connection has nothing to wait for. */
     const struct ftp_pair *pair =
         unplaced && flow ? ftp_pairs_find(&steering->ftp_pairs, &staged->key, steering->now) : NULL;
-    if (UNLIKELY(pair) && (int32_t)(steering->view->finished[pair->worker] - pair->batch) <= 0) {
+    if (UNLIKELY(pair) && steering->view->finished[pair->worker] <= pair->batch) {
         flow->sched.worker = pair->worker;
         return sched_keep(steering->view, &flow->sched, weight);
     }

@@ -84,10 +84,11 @@ static void grow_index(struct flow_table *table)
 }
 
 struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key, uint32_t hash,
-                            uint32_t retired)
+                            uint64_t retired)
 {
     const struct flow_ticket *oldest = flow_queue_peek(&table->removed, 0);
-    bool reusable = oldest && (int32_t)(retired - oldest->due) > 0;
+    /* A ticket has the low half of its batch's number, and may be of any age. */
+    bool reusable = oldest && (uint32_t)(oldest->due - retired) >= MOST_BATCHES;
     uint32_t index = reusable ? flow_queue_pop(&table->removed) : table->used++;
     INVARIANT(index < table->reserved);
     index_insert(table->slots, table->mask, (struct flow_slot){hash, index});
@@ -97,7 +98,7 @@ struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key
     return &table->flows[index];
 }
 
-void flow_table_remove(struct flow_table *table, struct flow *flow, uint32_t batch)
+void flow_table_remove(struct flow_table *table, struct flow *flow, uint64_t batch)
 {
     uint32_t index = (uint32_t)(flow - table->flows), mask = table->mask;
     uint32_t hole = flow_table_hash(table, &flow->key) & mask;
@@ -112,7 +113,7 @@ void flow_table_remove(struct flow_table *table, struct flow *flow, uint32_t bat
     }
     table->slots[hole].flow = 0;
     table->count--;
-    flow_queue_push(&table->removed, index, batch);
+    flow_queue_push(&table->removed, index, (uint32_t)batch);
 }
 
 void flow_queue_push(struct flow_queue *queue, uint32_t flow, uint32_t due)

@@ -34,9 +34,9 @@ bool flow_table_init(struct flow_table *table, uint64_t memory_cap, struct error
 void flow_table_destroy(struct flow_table *table);
 /* A flow with only its key set. `retired` says which removed ones can be used again. */
 struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key, uint32_t hash,
-                            uint32_t retired);
+                            uint64_t retired);
 /* Its memory stays valid until `batch` retires. */
-void flow_table_remove(struct flow_table *table, struct flow *flow, uint32_t batch);
+void flow_table_remove(struct flow_table *table, struct flow *flow, uint64_t batch);
 
 void flow_queue_push(struct flow_queue *queue, uint32_t flow, uint32_t due);
 

@@ -46,9 +46,8 @@ uint8_t sched_rebalanced(const struct sched_view *view, const struct sched_flow 
  * A flow that is never idle need not have a backlog. Its packets are taken to be even over the
  * batches in flight, so that as many leave the count as batches have come since its last one.
  */
-static void discount_finished(struct sched_flow *flow, uint32_t batch, uint32_t done)
+static void discount_finished(struct sched_flow *flow, uint64_t passed, uint64_t in_flight)
 {
-    uint32_t in_flight = batch - done + 1, passed = batch - flow->last_batch;
     flow->queued -= (uint16_t)(flow->queued * passed / in_flight);
 }
 
@@ -56,24 +55,25 @@ struct placement sched_assign(const struct scheduler *scheduler, struct sched_vi
                               struct sched_flow *flow, uint32_t hash, bool new_flow,
                               uint32_t weight)
 {
-    uint32_t done = flow->spread ? view->retired : view->finished[flow->worker];
-    bool idle = new_flow || (int32_t)(done - flow->last_batch) > 0;
+    uint64_t done = flow->spread ? view->retired : view->finished[flow->worker];
+    uint64_t last = sched_last_batch(view, flow);
+    bool idle = new_flow || done > last;
     if (idle) {
         flow->queued = 0;
         flow->spread = false;
-    } else if (flow->queued >= view->reassign_threshold && flow->last_batch != view->batch) {
-        discount_finished(flow, view->batch, done);
+    } else if (flow->queued >= view->reassign_threshold && last != view->batch) {
+        discount_finished(flow, view->batch - last, view->batch - done + 1);
     }
     struct placement placement = scheduler->place(
         view, flow, (struct sched_packet){hash, new_flow, idle, flow == view->dominant});
     if (placement.relayed && placement.worker != flow->worker && !idle)
-        view->handover = (struct handover){flow->last_batch, flow->worker, placement.worker, true};
+        view->handover = (struct handover){last, flow->worker, placement.worker, true};
     view->leader = view->lead ? view->leader : flow;
     view->lead += view->leader == flow ? 1 : UINT32_MAX;
     view->placed++;
     view->relayed |= placement.relayed;
     flow->worker = placement.worker;
-    flow->last_batch = view->batch;
+    flow->last_batch = (uint32_t)view->batch;
     if (flow->queued < UINT16_MAX)
         flow->queued++;
     flow->spread |= placement.spread;

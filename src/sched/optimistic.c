@@ -3,7 +3,7 @@
 /* A flow that fills whole batches is best tracked and inspected by the core that read them. */
 static uint8_t next_in_relay(const struct sched_view *view, const struct sched_flow *flow)
 {
-    if (flow->last_batch == view->batch)
+    if (sched_last_batch(view, flow) == view->batch)
         return flow->worker;
     return (uint8_t)(view->producer < view->workers ? view->producer : sched_least_loaded(view));
 }

@@ -13,6 +13,7 @@ struct announcements {
     uint64_t newest[MOST_ANNOUNCEMENTS / 4];
     struct announcement {
         struct address addresses[2]; /* as in the control flow's key */
+        uint64_t tenant;
         uint64_t frame_number, time;
         uint64_t previous;
         struct expectation expectation;
@@ -22,7 +23,7 @@ struct announcements {
 static uint64_t *chain_of(struct announcements *all, const struct flow_key *key, uint16_t port)
 {
     return &all->newest[hash_bytes(slice_of(key->addresses, sizeof key->addresses),
-                                   all->seed + port) %
+                                   (all->seed ^ key->tenant << 16) + port) %
                         COUNT_OF(all->newest)];
 }
 
@@ -46,8 +47,12 @@ void announce(struct tracker *tracker, const struct expectation *expectation)
     if (all->count > MOST_ANNOUNCEMENTS && is_current(slot, now))
         counter_bump(tracker->counters, COUNTER_EXPECTATIONS_LOST);
     uint64_t *chain = chain_of(all, key, expectation->port);
-    *slot = (struct announcement){
-        {key->addresses[0], key->addresses[1]}, tracker->frame_number, now, *chain, *expectation};
+    *slot = (struct announcement){{key->addresses[0], key->addresses[1]},
+                                  key->tenant,
+                                  tracker->frame_number,
+                                  now,
+                                  *chain,
+                                  *expectation};
     *chain = all->count;
     pthread_mutex_unlock(&tracking->announcements_lock);
 }
@@ -65,7 +70,7 @@ bool announced(struct tracker *tracker, struct expectation *expectation)
         const struct announcement *one = &all->ring[at % MOST_ANNOUNCEMENTS];
         if (one->expectation.port == port && one->frame_number < tracker->frame_number &&
             address_equal(one->addresses[0], key->addresses[0]) &&
-            address_equal(one->addresses[1], key->addresses[1]) &&
+            address_equal(one->addresses[1], key->addresses[1]) && one->tenant == key->tenant &&
             is_current(one, tracker->item->packet.time) &&
             (!latest || one->frame_number > latest->frame_number))
             latest = one;

@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import random
+import struct
 import re
 import resource
 import signal
@@ -42,6 +43,13 @@ def download(port: int) -> list[bytes]:
     control.answer(b"227 Passive (198,51,100,7,%d,%d)\r\n" % divmod(port, 256)).ask(b"RETR a\r\n")
     data = connection(INSIDE._replace(port=port + 1), End(OUTSIDE.address, port)).answer(b"secret").close()
     return control.packets + data.packets
+
+
+@pytest.mark.parametrize("tracking, vlan, alerts", [("yes", 1, 1), ("yes", 2, 0), ("no", 2, 1)])
+def test_an_ftp_announcement_holds_for_its_own_tenant(sounder: Sounder, tracking: str, vlan: int, alerts: int) -> None:
+    frames = (ethernet(packet, [1 if 21 in struct.unpack_from("!HH", packet, 20) else vlan])
+              for packet in download(3000))
+    assert sounder(pcap(frames), RULES, "--set", f"vlan.use-for-tracking={tracking}").sids[8] == alerts
 
 
 def farewell(port: int) -> list[bytes]:

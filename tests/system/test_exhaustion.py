@@ -62,6 +62,16 @@ def test_one_budget_sets_all_caps(sounder: Sounder) -> None:
         assert run.sids[ATTACK_SID] == LOADS[name].attacks
 
 
+def test_a_budget_holds_on_many_threads(sounder: Sounder) -> None:
+    """Slow workers let the producer fill every batch that it may."""
+    capture = LOADS["wide-holes"].capture(20)
+    arguments = ("--memory", "32mb", "--producer", "dedicated", "--set", "debug.worker-delay-us=5000")
+    (_, one), (run, many) = (replay(sounder, capture, *arguments, "--threads", count) for count in ("1", "16"))
+    assert run.sids[ATTACK_SID] == 1
+    if not is_sanitized(sounder):
+        assert many - one < 8 * MEGABYTE
+
+
 def test_a_flood_of_datagrams_evicts_no_answered_flow(sounder: Sounder) -> None:
     flood = (udp(stranger(n), OUTSIDE, b"noise") for n in range(3000))
     assert sounder(list(around(flood, 3000)), RULES, "--set", "flow.memcap=50kb").sids == {ATTACK_SID: 2}

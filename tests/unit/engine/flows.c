@@ -11,7 +11,7 @@ static struct flow_key key_numbered(uint32_t number)
         .addresses = {{0, number}, {0, ~number}}, .protocol = IP_TCP, .ip_version = 4};
 }
 
-static struct flow *add(struct flow_table *table, uint32_t number, uint32_t retired)
+static struct flow *add(struct flow_table *table, uint32_t number, uint64_t retired)
 {
     struct flow_key key = key_numbered(number);
     return flow_table_add(table, &key, flow_table_hash(table, &key), retired);
@@ -88,7 +88,9 @@ TEST(a_place_is_used_again_only_after_its_batch_retires)
     struct flow *first = add(&table, 1, 0);
     flow_table_remove(&table, first, UINT32_MAX);
     assert_ptr_not_equal(add(&table, 2, UINT32_MAX), first);
-    assert_ptr_equal(add(&table, 3, 0), first); /* batch numbers wrap */
+    assert_ptr_equal(add(&table, 3, 1ULL << 32), first);
+    flow_table_remove(&table, first, 1ULL << 32);
+    assert_ptr_equal(add(&table, 4, 7ULL << 30), first); /* however long ago that was */
     flow_table_destroy(&table);
 }
 

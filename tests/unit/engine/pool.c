@@ -17,7 +17,7 @@ TEST(sizes_are_rounded_up_by_less_than_half)
 TEST(a_block_comes_back_and_can_be_zeroed)
 {
     struct budget budget = {.limit = CAP};
-    struct pool pool = {.budget = &budget};
+    struct pool pool = pool_on(&budget, 1);
     void *block = memset(pool_take(&pool, 100), 0xff, 100);
     pool_give(&pool, block, 100);
     pool_give(&pool, NULL, 100);
@@ -60,7 +60,7 @@ TEST(threads_share_one_cap_and_any_pool_takes_a_block_back)
     struct hoard hoards[THREADS], late = {.pool.budget = &budget, .size = 64};
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
-        hoards[i] = (struct hoard){.pool.budget = &budget, .size = (size_t)40 << 3 * i};
+        hoards[i] = (struct hoard){.pool = pool_on(&budget, THREADS), .size = (size_t)40 << 3 * i};
         assert_int_equal(pthread_create(&threads[i], NULL, hoard_fill, &hoards[i]), 0);
     }
     size_t taken = 0;
@@ -82,10 +82,29 @@ TEST(threads_share_one_cap_and_any_pool_takes_a_block_back)
     assert_int_equal(budget.used, 0);
 }
 
+TEST(spare_blocks_are_charged_and_few_and_give_way_at_the_cap)
+{
+    struct budget budget = {.limit = CAP};
+    struct hoard hoard = {.pool = pool_on(&budget, 1)};
+    for (hoard.size = 64; hoard.size <= 64 << 10; hoard.size *= 2) {
+        hoard.taken = 0;
+        hoard_fill(&hoard);
+        assert_true(hoard.taken + hoard.size > CAP);
+        hoard_empty(&hoard, &hoard.pool);
+        size_t spare = 0;
+        for (size_t rank = 0; rank < POOL_CLASSES; rank++)
+            spare += hoard.pool.spare[rank].bytes;
+        assert_in_range(spare, 1, CAP / 16);
+        assert_int_equal(budget.used, spare + hoard.pool.credit);
+    }
+    pool_drain(&hoard.pool);
+    assert_int_equal(budget.used, 0);
+}
+
 TEST(bytes_grow_and_survive_a_refusal)
 {
     struct budget budget = {.limit = CAP};
-    struct pool pool = {.budget = &budget};
+    struct pool pool = pool_on(&budget, 1);
     struct bytes bytes = {0};
     for (unsigned i = 0; i < 1000; i++)
         assert_true(bytes_add(&bytes, &pool, SLICE("0123456789")));
@@ -106,6 +125,7 @@ int main(void)
         cmocka_unit_test(sizes_are_rounded_up_by_less_than_half),
         cmocka_unit_test(a_block_comes_back_and_can_be_zeroed),
         cmocka_unit_test(threads_share_one_cap_and_any_pool_takes_a_block_back),
+        cmocka_unit_test(spare_blocks_are_charged_and_few_and_give_way_at_the_cap),
         cmocka_unit_test(bytes_grow_and_survive_a_refusal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,7 +17,7 @@ static struct placement place(struct rig *rig, bool new_flow)
     return sched_assign(rig->scheduler, &rig->view, &rig->flow, rig->hash, new_flow, 1);
 }
 
-/* Worker 2 has the least to do. The next batch's number wraps. */
+/* Worker 2 has the least to do. The next batch's number needs 33 bits. */
 static struct rig rig_for(const char *name)
 {
     struct rig rig = {.view = {.workers = WORKERS,
@@ -37,6 +37,17 @@ static struct rig rig_for(const char *name)
 static void finish_tracking(struct rig *rig)
 {
     rig->view.finished[rig->flow.worker] = ++rig->view.batch;
+}
+
+TEST(a_worker_that_was_long_without_work_is_not_taken_to_be_ahead)
+{
+    struct rig rig = rig_for("conservative");
+    rig.view.batch += 3ULL << 30;
+    assert_int_equal(place(&rig, true).worker, 2);
+    rig.view.loads[2] = 100000;
+    assert_int_equal(place(&rig, false).worker, 2);
+    finish_tracking(&rig);
+    assert_int_equal(place(&rig, false).worker, 1);
 }
 
 TEST(static_goes_by_the_hash_alone)
@@ -136,7 +147,7 @@ TEST(a_dominant_flow_is_relayed_to_whoever_read_its_batch)
     struct rig rig = rig_for("optimistic");
     place(&rig, true);
     assert_false(fill_batch(&rig, 0, 16).relayed);
-    uint32_t before = rig.view.batch;
+    uint64_t before = rig.view.batch;
     struct placement placement = fill_batch(&rig, 3, 16);
     assert_true(placement.relayed && placement.worker == 3);
     const struct handover *handover = &rig.view.handover;
@@ -177,6 +188,7 @@ TEST(no_scheduler_moves_a_flow_in_flight)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_worker_that_was_long_without_work_is_not_taken_to_be_ahead),
         cmocka_unit_test(static_goes_by_the_hash_alone),
         cmocka_unit_test(flow_takes_the_shortest_queue_and_stays),
         cmocka_unit_test(conservative_moves_an_idle_flow_when_that_pays),
