@@ -8,6 +8,7 @@
 #include "sounder/arena.h"
 #include "sounder/hash.h"
 #include "sounder/rule.h"
+#include "sounder/text.h"
 
 enum dialect { DIALECT_AUTO, DIALECT_SURICATA, DIALECT_SNORT2, DIALECT_SNORT3 };
 
@@ -80,6 +81,12 @@ void builder_add_test(struct rule_builder *builder,
 void builder_own(struct rule_builder *builder, void (*release)(void *object), void *object);
 /* An object that the rules of a set share, found by name; *slot is NULL the first time. */
 void **builder_shared(struct rule_builder *builder, struct slice name);
+/* A whole file as UTF-8, with line feeds. The caller frees `text`, also after a failure. */
+bool builder_read_file(struct rule_builder *builder, const char *path, size_t limit,
+                       struct text *text);
+/* Counts a line that a list left out, and names it if `expected` is not NULL. */
+void builder_skip_list_line(struct rule_builder *builder, const char *path, uint32_t line,
+                            const char *expected);
 /* Parses an address list, with variables. *set is NULL for any. */
 bool builder_address_set(struct rule_builder *builder, struct slice text,
                          const struct address_set **set);

@@ -24,6 +24,10 @@ struct ruleset {
     const struct rule_problem *problems;
     size_t problem_count;
     size_t unmet_count; /* rules left out as their `requires` asks */
+    /* Lines that datasets, reputation and hash lists left out; their rules are loaded. */
+    size_t list_lines_skipped;
+    const struct rule_problem *list_problems; /* the first of them */
+    size_t list_problem_count;
     size_t file_count;
     const struct address_set *home_net;
 };

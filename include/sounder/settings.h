@@ -40,6 +40,7 @@ bool setting_bool(const struct setting *node, const char *key, bool *value, stru
 bool setting_number(const struct setting *node, const char *key, uint64_t least, uint64_t most,
                     uint64_t *value, struct error *error);
 /* Bytes, such as 100kb or 1 MiB. */
+bool size_from_text(struct slice text, uint64_t *size);
 bool setting_size(const struct setting *node, const char *key, uint64_t *value,
                   struct error *error);
 /* The index of the value in a NULL-ended list. */

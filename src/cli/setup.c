@@ -130,6 +130,17 @@ static void keep_service_rules(const service_list *services, struct ruleset *rul
                figure_count(kept.largest_table).text, figure_count(all.largest_table).text);
 }
 
+static void warn_of_list_lines(const struct ruleset *ruleset)
+{
+    for (size_t i = 0; i < ruleset->list_problem_count; i++) {
+        const struct rule_problem *problem = &ruleset->list_problems[i];
+        log_warning("%s:%u: %s", problem->file, problem->line, problem->cause);
+    }
+    if (ruleset->list_lines_skipped > ruleset->list_problem_count)
+        log_warning("%zu more lines of lists were skipped",
+                    ruleset->list_lines_skipped - ruleset->list_problem_count);
+}
+
 static struct ruleset *read_rules(struct setup *setup, const struct settings *settings,
                                   size_t most_problems, struct error *error)
 {
@@ -153,6 +164,8 @@ static struct ruleset *read_rules(struct setup *setup, const struct settings *se
     if (ruleset && most_problems && ruleset->problem_count > most_problems)
         log_warning("%zu more rules were skipped; -T lists them all",
                     ruleset->problem_count - most_problems);
+    if (ruleset)
+        warn_of_list_lines(ruleset);
     if (ruleset && ruleset->count && setup->services.count)
         keep_service_rules(&setup->services, ruleset);
     return ruleset;

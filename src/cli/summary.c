@@ -80,6 +80,9 @@ static void add_rules(struct text *out, const struct ruleset *ruleset)
     if (ruleset->unmet_count)
         text_format(out, ", %s left out as their `requires` asks",
                     figure_count(ruleset->unmet_count).text);
+    if (ruleset->list_lines_skipped)
+        text_format(out, "; lines of lists skipped: %s",
+                    figure_count(ruleset->list_lines_skipped).text);
     text_add_char(out, '\n');
 }
 
@@ -166,6 +169,7 @@ void summary_json(const struct summary *summary, struct text *json)
     json_number(json, "loaded", summary->ruleset->count);
     json_number(json, "skipped", summary->ruleset->problem_count);
     json_number(json, "unmet", summary->ruleset->unmet_count);
+    json_number(json, "list_lines_skipped", summary->ruleset->list_lines_skipped);
     json_close_object(json);
     json_open_array(json, "hints");
     for (unsigned i = 0; i < HINTS; i++)

@@ -80,7 +80,7 @@ static struct slice take_digits(struct slice *cursor)
     return digits;
 }
 
-static bool parse_size(struct slice text, uint64_t *size)
+bool size_from_text(struct slice text, uint64_t *size)
 {
     /* Three spellings for each power of 1024. */
     static const char *const units[] = {"",    "b", "bytes", "k",   "kb", "kib", "m",   "mb",
@@ -112,7 +112,7 @@ static bool parse_size(struct slice text, uint64_t *size)
 bool setting_size(const struct setting *node, const char *key, uint64_t *value, struct error *error)
 {
     node = setting_find(node, key);
-    return is_absent(node) || parse_size(value_of(node), value) ||
+    return is_absent(node) || size_from_text(value_of(node), value) ||
            setting_refuse(node, "use a size such as 4096, 100kb, 1.5mb or 2 GiB", error);
 }
 

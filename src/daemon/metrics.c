@@ -84,6 +84,8 @@ static void add_metrics(struct text *out, const struct daemon *daemon)
     add_single(out, "uptime_seconds", "gauge", "Time since capture began", daemon_uptime(daemon));
     add_single(out, "rules_loaded", "gauge", "Rules in use", ruleset->count);
     add_single(out, "rules_failed", "gauge", "Rules that were refused", ruleset->problem_count);
+    add_single(out, "list_lines_skipped", "gauge", "Bad lines that the rules' lists left out",
+               ruleset->list_lines_skipped);
     add_interfaces(out, daemon->sensor);
     add_workers(out, &statistics);
     add_counters(out, &statistics.counters);

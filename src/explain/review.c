@@ -258,6 +258,7 @@ static void json_review(const struct review *review, struct text *json)
     json_open_object(json, NULL);
     json_number(json, "loaded", ruleset->count);
     json_number(json, "unmet", ruleset->unmet_count);
+    json_number(json, "list_lines_skipped", ruleset->list_lines_skipped);
     json_open_array(json, "errors");
     for (size_t i = 0; i < ruleset->problem_count; i++) {
         json_open_object(json, NULL);

@@ -162,6 +162,30 @@ void builder_own(struct rule_builder *builder, void (*release)(void *object), vo
     *ARRAY_PUSH(&loader_of(builder)->store->owned) = (struct owned_object){release, object};
 }
 
+bool builder_read_file(struct rule_builder *builder, const char *path, size_t limit,
+                       struct text *text)
+{
+    if (!rule_file_read(path, limit, text, builder->error))
+        return false;
+    rule_file_normalise(text);
+    return true;
+}
+
+void builder_skip_list_line(struct rule_builder *builder, const char *path, uint32_t line,
+                            const char *expected)
+{
+    struct stored_ruleset *store = loader_of(builder)->store;
+    store->ruleset.list_lines_skipped++;
+    if (!expected || store->list_problems.count == RULES_MAX_LIST_PROBLEMS)
+        return;
+    struct error cause;
+    error_set(&cause, "expected %s; the line is skipped", expected);
+    *ARRAY_PUSH(&store->list_problems) =
+        (struct rule_problem){.file = arena_string(&store->arena, slice_of_string(path)),
+                              .cause = arena_string(&store->arena, slice_of_string(cause.text)),
+                              .line = line};
+}
+
 void **builder_shared(struct rule_builder *builder, struct slice name)
 {
     return registry_slot(&loader_of(builder)->shared, name);

@@ -7,6 +7,7 @@
 enum {
     RULES_MAX_BYTES = 512 << 20, /* of all files together */
     RULES_MAX_PROBLEMS = 100000,
+    RULES_MAX_LIST_PROBLEMS = 100,
     RULE_MAX_LENGTH = 64 << 10,
     RULE_MAX_STEPS = 512,
     INCLUDE_MAX_DEPTH = 8,
@@ -27,7 +28,7 @@ struct stored_ruleset {
     struct ruleset ruleset;
     struct arena arena;
     ARRAY_OF(struct rule *) rules;
-    ARRAY_OF(struct rule_problem) problems;
+    ARRAY_OF(struct rule_problem) problems, list_problems;
     ARRAY_OF(struct owned_object) owned;
 };
 

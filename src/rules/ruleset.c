@@ -251,6 +251,8 @@ static void publish(struct loader *loader)
     }
     store->ruleset.problems = store->problems.items;
     store->ruleset.problem_count = store->problems.count;
+    store->ruleset.list_problems = store->list_problems.items;
+    store->ruleset.list_problem_count = store->list_problems.count;
 }
 
 /* Frees the loader. */
@@ -312,6 +314,7 @@ void ruleset_free(struct ruleset *ruleset)
     free(store->owned.items);
     free(store->rules.items);
     free(store->problems.items);
+    free(store->list_problems.items);
     arena_free(&store->arena);
     free(store);
 }

@@ -39,6 +39,25 @@ def test_a_set_can_start_from_a_file(sounder: Sounder) -> None:
     assert alerting(sounder, packets, f"dns.query; dataset:set,s,type string,load {known};") == [2]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_bad_lines_are_named_and_counted_and_stop_nothing(sounder: Sounder, encoding: str) -> None:
+    known = sounder.folder / "known"
+    known.write_text("# names\n" + "not.encoded\n" * 25 + "YS5leGFtcGxl\n", encoding)
+    run = sounder(queries("a.example", "b.example"),
+                  rule(f"dns.query; dataset:isset,s,type string,load {known};", 1, DNS), "--init-errors-fatal")
+    assert run.sids == {1: 1}
+    assert run.summary["rules"]["list_lines_skipped"] == 25
+    assert f"{known}:2: expected base64" in run.stderr and run.stderr.count("expected base64") == 10
+    assert "15 more lines" in run.stderr and "not.encoded" not in run.stderr
+
+
+def test_an_empty_list_gets_a_warning(sounder: Sounder) -> None:
+    (sounder.folder / "none").touch()
+    run = sounder(queries("a.example"),
+                  rule(f"dns.query; datarep:s,<,9,type string,load {sounder.folder}/none;", 1, DNS))
+    assert not run.sids and run.stderr.count("none is empty") == 1
+
+
 def test_a_set_stops_growing_at_its_memcap(sounder: Sounder) -> None:
     run = sounder(queries(*(f"host{number}.example" for number in range(50))),
                   rule("dns.query; dataset:set,s,type string,memcap 1kb;", 1, DNS))

@@ -1,22 +1,12 @@
 #include "sounder/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "../state/lists.h"
 #include "sounder/text.h"
 #include "sounder/verify.h"
 
-enum {
-    MD5_LENGTH = 16,
-    SHA1_LENGTH = 20,
-    SHA256_LENGTH = 32,
-    MAX_LIST_BYTES = 1 << 30,
-    MAX_LIST_LINE = 8 << 10,
-};
+enum { MD5_LENGTH = 16, SHA1_LENGTH = 20, SHA256_LENGTH = 32 };
 
 static bool add_name_literal(struct rule_builder *builder, struct slice value, bool extension)
 {
@@ -109,79 +99,31 @@ static void release_list(void *list)
     free(list);
 }
 
-/* A line holds a digest and may go on, as md5sum writes it. */
-static bool add_digest(struct names *list, struct slice line, size_t length)
-{
-    struct slice word = value_word(&line);
-    if (!word.length || word.data[0] == '#')
-        return true;
-    uint8_t digest[SHA256_LENGTH];
-    for (size_t i = 0; i < length; i++) {
-        uint64_t byte = 0;
-        if (word.length != 2 * length ||
-            !slice_to_number(slice_of(word.data + 2 * i, 2), 16, &byte))
-            return false;
-        digest[i] = (uint8_t)byte;
-    }
-    names_intern(list, slice_of(digest, length));
-    return true;
-}
+struct digest_reader {
+    struct names *list;
+    size_t length;
+    struct error form;
+};
 
-static bool read_digests(FILE *file, const char *path, size_t length, struct names *list,
-                         struct error *error)
+/* A line holds a digest and may go on, as md5sum writes it. That marks an odd name with `\`. */
+static const char *add_digest(void *object, struct slice line)
 {
-    struct stat status;
-    if (fstat(fileno(file), &status) || !S_ISREG(status.st_mode) || status.st_size > MAX_LIST_BYTES)
-        return error_set(error, "%s is not a regular file of at most 1 GiB", path);
-    char line[MAX_LIST_LINE];
-    for (size_t number = 1; fgets(line, sizeof line, file); number++)
-        if (!add_digest(list, slice_trim(slice_of_string(line)), length))
-            return error_set(error, "%s:%zu: expected %zu hexadecimal digits", path, number,
-                             2 * length);
-    return !ferror(file) || error_set(error, "cannot read %s: %s", path, strerror(errno));
+    struct digest_reader *reader = object;
+    struct slice field = list_field(&line), word = value_word(&field);
+    uint8_t digest[SHA256_LENGTH];
+    if (!list_decode_hex(slice_from(word, slice_starts_with(word, SLICE("\\"))), reader->length,
+                         digest))
+        return reader->form.text;
+    names_intern(reader->list, slice_of(digest, reader->length));
+    return NULL;
 }
 
 static struct names *load_list(struct rule_builder *builder, const char *path, size_t length)
 {
-    /* A named pipe would block an ordinary open. */
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    if (!file) {
-        error_set(builder->error, "cannot open %s: %s", path, strerror(errno));
-        if (descriptor >= 0)
-            close(descriptor);
-        return NULL;
-    }
-    struct names *list = must_allocate(1, sizeof *list);
-    builder_own(builder, release_list, list);
-    bool read = read_digests(file, path, length, list, builder->error);
-    (void)fclose(file);
-    return read ? list : NULL;
-}
-
-static const char *join_path(struct arena *arena, struct slice folder, struct slice name)
-{
-    struct text path = {0};
-    text_format(&path, "%.*s/%.*s", SLICE_FORMAT(folder), SLICE_FORMAT(name));
-    const char *joined = arena_string(arena, text_slice(&path));
-    text_free(&path);
-    return joined;
-}
-
-/* Beside the rule's file if it is there, or else under default-rule-path. */
-static const char *find_list(struct rule_builder *builder, struct slice name)
-{
-    if (slice_starts_with(name, SLICE("/")))
-        return arena_string(builder->arena, name);
-    const char *rules = builder->rule->file;
-    const char *slash = rules ? strrchr(rules, '/') : NULL;
-    const char *beside = join_path(
-        builder->arena, slash ? slice_of(rules, (size_t)(slash - rules)) : SLICE("."), name);
-    const char *folder =
-        setting_text(setting_find(settings_root(builder->settings), "default-rule-path"));
-    if (!folder || access(beside, F_OK) == 0)
-        return beside;
-    return join_path(builder->arena, slice_of_string(folder), name);
+    struct digest_reader reader = {.list = must_allocate(1, sizeof *reader.list), .length = length};
+    error_set(&reader.form, "%zu hexadecimal digits", 2 * length);
+    builder_own(builder, release_list, reader.list);
+    return list_read(builder, path, LIST_ONE_GOOD_LINE, add_digest, &reader) ? reader.list : NULL;
 }
 
 static bool add_digest_check(struct rule_builder *builder, struct slice value, enum buffer buffer,
@@ -192,10 +134,11 @@ static bool add_digest_check(struct rule_builder *builder, struct slice value, e
     struct slice name;
     if (!value_string(builder, value, &name))
         return false;
-    const char *path = find_list(builder, name);
-    const char *key = join_path(builder->arena, slice_of_string(buffer_table[buffer].name),
-                                slice_of_string(path));
-    void **shared = builder_shared(builder, slice_of_string(key));
+    const char *path = list_find(builder, name);
+    struct text key = {0};
+    text_format(&key, "%s %s", buffer_table[buffer].name, path);
+    void **shared = builder_shared(builder, text_slice(&key));
+    text_free(&key);
     if (!*shared)
         *shared = load_list(builder, path, length);
     test->list = *shared;

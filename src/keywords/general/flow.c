@@ -65,6 +65,8 @@ static bool narrow_apps(struct rule_builder *builder, app_set apps)
 static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
 {
     bool negated = value_negated(&value);
+    if (!value_string(builder, value, &value))
+        return false;
     app_set apps = apps_named(value);
     if (slice_equal(value, SLICE("failed")))
         apps = APP_BIT(APP_FAILED);

@@ -249,6 +249,10 @@ static bool sort_math_items(struct rule_builder *builder, struct slice value, st
             part++;
         if (part < MATH_PARTS)
             parts[part] = slice_trim(argument);
+        else if (word_is(word, "bitmask") && !dialect_is_snort(builder) &&
+                 !slice_starts_with_nocase(argument, SLICE("0x")))
+            text_format(others, "%sbitmask 0x%.*s", others->length ? "," : "",
+                        SLICE_FORMAT(argument)); /* always hexadecimal in Suricata */
         else
             text_format(others, "%s%.*s", others->length ? "," : "", SLICE_FORMAT(item));
     }

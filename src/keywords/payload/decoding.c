@@ -55,15 +55,16 @@ static bool parse_base64_decode(struct rule_builder *builder, struct slice value
         return error_set(builder->error, "a rule may decode only once");
     struct base64_decode *decode = ARENA_NEW(builder->arena, struct base64_decode);
     for (struct slice item; value_next(&value, &item);) {
-        struct slice word = value_word(&item);
-        item = slice_trim(item);
-        if (word_is(word, "relative") && !item.length)
-            decode->step.relative = true;
-        else if (!word_is(word, "bytes") && !word_is(word, "offset"))
-            return error_set(builder->error, "expected bytes, offset or relative");
-        else if (!constant_parse(builder, item, 0, INT32_MAX,
-                                 word_is(word, "bytes") ? &decode->length : &decode->offset))
-            return false;
+        while (item.length) { /* the commas may be left out */
+            struct slice word = value_word(&item);
+            if (word_is(word, "relative"))
+                decode->step.relative = true;
+            else if (!word_is(word, "bytes") && !word_is(word, "offset"))
+                return error_set(builder->error, "expected bytes, offset or relative");
+            else if (!constant_parse(builder, value_word(&item), 0, INT32_MAX,
+                                     word_is(word, "bytes") ? &decode->length : &decode->offset))
+                return false;
+        }
     }
     if (!decode->length)
         decode->length = BASE64_DEFAULT_LENGTH;

@@ -1,26 +1,25 @@
-/* dataset: whether the sticky buffer is in a list, or is new to it. */
+/* dataset and datarep: whether the sticky buffer is in a list or new to it, and with what score. */
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "../payload/step.h"
 #include "lists.h"
 #include "sounder/settings.h"
 
-enum { MOST_HASHSIZE = 1 << 24 };
+enum { MOST_HASHSIZE = 1 << 24, MOST_SCORE = UINT16_MAX, NO_SCORE = -1 };
 
 enum dataset_type { TYPE_STRING, TYPE_MD5, TYPE_SHA256, TYPE_IPV4, TYPE_IP, TYPE_UNSTATED };
-
-static const char *const type_names[] = {"string", "md5", "sha256", "ipv4", "ip", NULL};
 
 struct dataset {
     uint8_t type;
     bool grows;       /* its rules use `set` */
     const char *file; /* as it was written; empty for none */
+    const char *path; /* where it was found */
     uint64_t memcap, hashsize, size;
     struct names members;
+    int32_t *scores;     /* by member, once datarep uses the set */
     struct text decoded; /* the line being read */
 };
 
@@ -52,13 +51,9 @@ static bool decode_base64(struct slice line, struct text *bytes)
 
 static bool decode_hex(struct slice line, size_t length, struct text *bytes)
 {
-    for (size_t at = 0; at + 1 < line.length; at += 2) {
-        int high = ascii_hex_value(line.data[at]), low = ascii_hex_value(line.data[at + 1]);
-        if (high < 0 || low < 0)
-            return false;
-        text_add_char(bytes, (char)(high << 4 | low));
-    }
-    return line.length == 2 * length;
+    uint8_t *digest = (uint8_t *)text_reserve(bytes, length);
+    bytes->length = length;
+    return list_decode_hex(line, length, digest);
 }
 
 static bool decode_address(struct slice line, bool allows_ipv6, struct text *bytes)
@@ -72,23 +67,40 @@ static bool decode_address(struct slice line, bool allows_ipv6, struct text *byt
     return true;
 }
 
+static bool decode_member(struct dataset *set, struct slice value)
+{
+    set->decoded.length = 0;
+    if (set->type == TYPE_STRING)
+        return decode_base64(value, &set->decoded);
+    if (set->type == TYPE_MD5 || set->type == TYPE_SHA256)
+        return decode_hex(value, set->type == TYPE_MD5 ? 16 : 32, &set->decoded);
+    return decode_address(value, set->type == TYPE_IP, &set->decoded);
+}
+
 static const char *add_member(void *list, struct slice line)
 {
     static const char *const forms[] = {"base64", "32 hexadecimal digits", "64 hexadecimal digits",
                                         "an IPv4 address", "an IP address"};
     struct dataset *set = list;
-    struct slice value = slice_split(&line, ','); /* a reputation may follow */
-    bool valid = false;
-    set->decoded.length = 0;
-    if (set->type == TYPE_STRING)
-        valid = decode_base64(value, &set->decoded);
-    else if (set->type == TYPE_MD5 || set->type == TYPE_SHA256)
-        valid = decode_hex(value, set->type == TYPE_MD5 ? 16 : 32, &set->decoded);
-    else
-        valid = decode_address(value, set->type == TYPE_IP, &set->decoded);
-    if (!valid)
+    if (!decode_member(set, list_field(&line)))
         return forms[set->type];
     names_intern(&set->members, text_slice(&set->decoded));
+    return NULL;
+}
+
+/* As in Suricata, a missing score is 0, and a value's first line counts. */
+static const char *add_score(void *list, struct slice line)
+{
+    struct dataset *set = list;
+    if (!decode_member(set, list_field(&line)))
+        return NULL; /* add_member has named it */
+    struct slice digits = list_field(&line);
+    uint64_t score = 0;
+    if (digits.length && !list_number(digits, MOST_SCORE, &score))
+        return "a score from 0 to 65535";
+    uint32_t member = names_find(&set->members, text_slice(&set->decoded));
+    if (member != NAME_UNKNOWN && set->scores[member] == NO_SCORE)
+        set->scores[member] = (int32_t)score;
     return NULL;
 }
 
@@ -97,26 +109,8 @@ static void free_dataset(void *object)
     struct dataset *set = object;
     names_free(&set->members);
     text_free(&set->decoded);
+    free(set->scores);
     free(set);
-}
-
-static const char *setting_at(const struct rule_builder *builder, const char *key)
-{
-    return builder->settings ? setting_text(setting_find(settings_root(builder->settings), key))
-                             : NULL;
-}
-
-/* Beside the rule's file, or else in `default-rule-path`. */
-static const char *find_file(struct rule_builder *builder, struct slice name)
-{
-    const char *rules = builder->rule->file ? builder->rule->file : "";
-    const char *slash = strrchr(rules, '/'), *folder = setting_at(builder, "default-rule-path");
-    const char *beside =
-        list_path(builder, slice_of(rules, slash ? (size_t)(slash - rules) + 1 : 0), name);
-    if (!folder || access(beside, F_OK) == 0)
-        return beside;
-    const char *other = list_path(builder, slice_of_string(folder), name);
-    return access(other, F_OK) == 0 ? other : beside;
 }
 
 static const struct setting *settings_of_set(const struct rule_builder *builder, struct slice name)
@@ -127,6 +121,15 @@ static const struct setting *settings_of_set(const struct rule_builder *builder,
     while (node && !slice_equal(name, slice_of_string(setting_name(node))))
         node = setting_next(node);
     return node;
+}
+
+static bool parse_type(struct rule_builder *builder, struct slice word, uint8_t *type)
+{
+    static const char *const names[] = {"string", "md5", "sha256", "ipv4", "ip", "ipv6", NULL};
+    if (!state_choice(builder, word, "type", names, type))
+        return false;
+    *type = MIN_OF(*type, TYPE_IP);
+    return true;
 }
 
 /* What the rule leaves out comes from `datasets.NAME` in the settings. */
@@ -142,7 +145,7 @@ static bool complete_definition(struct rule_builder *builder, struct slice name,
         definition->file = slice_of_string(file);
     definition->saved |= setting_find(node, "state") || setting_find(node, "save");
     if ((type && definition->type == TYPE_UNSTATED &&
-         !state_choice(builder, slice_of_string(type), "type", type_names, &definition->type)) ||
+         !parse_type(builder, slice_of_string(type), &definition->type)) ||
         (!definition->memcap &&
          !setting_size(node, "memcap", &definition->memcap, builder->error)) ||
         (!definition->hashsize && !setting_number(node, "hashsize", 1, MOST_HASHSIZE,
@@ -184,7 +187,8 @@ static bool fill(struct rule_builder *builder, struct dataset *set, struct slice
 {
     if (set->hashsize)
         reserve_slots(&set->members, set->hashsize);
-    if (file.length && !list_read(builder, find_file(builder, file), add_member, set))
+    set->path = file.length ? list_find(builder, file) : NULL;
+    if (set->path && !list_read(builder, set->path, LIST_ONE_GOOD_LINE, add_member, set))
         return false;
     set->size = bytes_held(&set->members);
     return !set->memcap || set->size < set->memcap ||
@@ -220,8 +224,8 @@ static bool agrees(const struct dataset *set, const struct definition *definitio
            (!definition->hashsize || definition->hashsize == set->hashsize);
 }
 
-static const struct dataset *find_or_load(struct rule_builder *builder, struct slice name,
-                                          struct definition definition)
+static struct dataset *find_or_load(struct rule_builder *builder, struct slice name,
+                                    struct definition definition)
 {
     struct text key = {0};
     text_format(&key, "dataset %.*s", SLICE_FORMAT(name));
@@ -229,7 +233,7 @@ static const struct dataset *find_or_load(struct rule_builder *builder, struct s
     text_free(&key);
     if (!*slot)
         return *slot = load(builder, name, definition);
-    const struct dataset *set = *slot;
+    struct dataset *set = *slot;
     if (set->grows != definition.grows)
         error_set(builder->error,
                   "the set \"%.*s\" cannot be both added to with `set` and tested "
@@ -244,50 +248,49 @@ static const struct dataset *find_or_load(struct rule_builder *builder, struct s
     return NULL;
 }
 
-/* Such as 500, 10kb or 1 MiB. */
-static bool parse_size(struct rule_builder *builder, struct slice text, uint64_t *size)
-{
-    static const char *const units[] = {"", "b", "kb", "kib", "mb", "mib", "gb", "gib"};
-    size_t digits = 0;
-    while (digits < text.length && ascii_is_digit(text.data[digits]))
-        digits++;
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (slice_equal_nocase(slice_trim(slice_from(text, digits)), slice_of_string(units[i])) &&
-            slice_to_number(slice_head(text, digits), 10, size) &&
-            !__builtin_mul_overflow(*size, 1ULL << i / 2 * 10, size))
-            return true;
-    return error_set(builder->error, "expected a size such as 10mb, not \"%.*s\"",
-                     SLICE_FORMAT(text));
-}
-
-static bool parse_setting(struct rule_builder *builder, struct slice item,
+static bool parse_setting(struct rule_builder *builder, struct slice name, struct slice value,
                           struct definition *definition)
 {
     static const char *const names[] = {"type",   "load",     "state", "save",
                                         "memcap", "hashsize", NULL};
     enum { OPTION_TYPE, OPTION_LOAD, OPTION_STATE, OPTION_SAVE, OPTION_MEMCAP };
     uint8_t option = 0;
-    int64_t hashsize = 0;
-    if (!state_choice(builder, value_word(&item), "an option", names, &option))
+    if (!state_choice(builder, name, "an option", names, &option))
         return false;
     switch (option) {
     case OPTION_TYPE:
-        return state_choice(builder, item, "type", type_names, &definition->type);
+        return parse_type(builder, value, &definition->type);
     case OPTION_LOAD:
     case OPTION_STATE:
-        definition->file = item;
         definition->saved |= option == OPTION_STATE;
-        return true;
+        return value_string(builder, value, &definition->file);
     case OPTION_SAVE:
         return error_set(builder->error, "sets are not saved; take out `save`");
     case OPTION_MEMCAP:
-        return parse_size(builder, item, &definition->memcap);
+        return size_from_text(value, &definition->memcap) ||
+               error_set(builder->error, "expected a size such as 10mb, not \"%.*s\"",
+                         SLICE_FORMAT(value));
     default:
-        if (!value_number(builder, item, 1, MOST_HASHSIZE, &hashsize))
-            return false;
-        definition->hashsize = (uint64_t)hashsize;
-        return true;
+        return ((slice_to_number(value, 0, &definition->hashsize) ||
+                 size_from_text(value, &definition->hashsize)) &&
+                definition->hashsize <= MOST_HASHSIZE) ||
+               error_set(builder->error, "expected a number up to %d, not \"%.*s\"", MOST_HASHSIZE,
+                         SLICE_FORMAT(value));
     }
+}
+
+static struct dataset *parse_set(struct rule_builder *builder, struct slice name,
+                                 struct slice options, bool grows)
+{
+    if (builder_buffer(builder) == BUFFER_PAYLOAD) {
+        error_set(builder->error, "needs a sticky buffer before it");
+        return NULL;
+    }
+    struct definition definition = {.type = TYPE_UNSTATED, .grows = grows};
+    for (struct slice option, value; state_next_option(&options, &option, &value);)
+        if (!parse_setting(builder, option, value, &definition))
+            return NULL;
+    return find_or_load(builder, name, definition);
 }
 
 static bool has_type(struct slice value, enum dataset_type type)
@@ -339,22 +342,71 @@ bool dataset_parse(struct rule_builder *builder, struct slice value)
     static const struct op_type type = {.run = run, .analyse = analyse, .cost = 2};
     struct slice word = slice_trim(slice_split(&value, ','));
     struct slice name = slice_trim(slice_split(&value, ','));
-    if (builder_buffer(builder) == BUFFER_PAYLOAD)
-        return error_set(builder->error, "dataset needs a sticky buffer before it");
     uint8_t command = 0;
     if (!state_choice(builder, word, "the command", commands, &command))
         return false;
-    struct definition definition = {.type = TYPE_UNSTATED, .grows = command == COMMAND_SET};
-    for (struct slice item; value_next(&value, &item);)
-        if (!parse_setting(builder, item, &definition))
-            return false;
     struct membership *test = ARENA_NEW(builder->arena, struct membership);
-    test->set = find_or_load(builder, name, definition);
+    test->set = parse_set(builder, name, value, command == COMMAND_SET);
     test->wanted = command == COMMAND_IS_SET;
     if (!test->set)
         return false;
     step_add(builder, &type, &test->step);
-    return !definition.grows || add_addition(builder, name, test);
+    return !test->set->grows || add_addition(builder, name, test);
+}
+
+struct score_test {
+    struct step step;
+    const struct dataset *set;
+    int32_t least, most;
+};
+
+static bool score_run(const void *data, struct verifier *verifier, struct attempt *attempt,
+                      struct place *place)
+{
+    (void)verifier;
+    const struct score_test *test = data;
+    attempt->matched = (struct range){0, place_end(place)};
+    uint32_t member = names_find(&test->set->members, place->data);
+    return member != NAME_UNKNOWN && test->least <= test->set->scores[member] &&
+           test->set->scores[member] <= test->most;
+}
+
+/* In a second reading, since for `dataset` anything may follow a value. */
+static bool read_scores(struct rule_builder *builder, struct dataset *set)
+{
+    if (set->scores || !set->members.list.count)
+        return true;
+    set->scores = must_allocate(set->members.list.count + 1, sizeof *set->scores);
+    for (size_t i = 0; i < set->members.list.count; i++)
+        set->scores[i] = NO_SCORE;
+    if (list_read(builder, set->path, LIST_ONE_GOOD_LINE, add_score, set))
+        return true;
+    free(set->scores);
+    set->scores = NULL;
+    return false;
+}
+
+bool datarep_parse(struct rule_builder *builder, struct slice value)
+{
+    static const char *const operators[] = {"<", "==", ">", NULL};
+    enum { LESS, EQUAL, GREATER };
+    static const struct op_type type = {.run = score_run, .analyse = analyse, .cost = 2};
+    struct slice name = slice_trim(slice_split(&value, ','));
+    uint8_t relation = 0;
+    int64_t score = 0;
+    if (!state_choice(builder, slice_trim(slice_split(&value, ',')), "the operator", operators,
+                      &relation) ||
+        !value_number(builder, slice_split(&value, ','), 0, MOST_SCORE, &score))
+        return false;
+    struct dataset *set = parse_set(builder, name, value, false);
+    if (!set || !read_scores(builder, set))
+        return false;
+    struct score_test *test = ARENA_NEW(builder->arena, struct score_test);
+    test->set = set;
+    test->least = relation == LESS ? 0 : (int32_t)score + (relation == GREATER);
+    test->most = relation == GREATER ? MOST_SCORE : (int32_t)score - (relation == LESS);
+    step_add(builder, &type, &test->step);
+    return true;
 }
 
 /* Report runs the option's section again, by itself, and after the flow has moved on. */

@@ -39,10 +39,12 @@ static bool add_bits(struct rule_builder *builder, enum flow_operation operation
     bool any = operation == FLOW_IS_NOT_SET && snort ? has_and : has_or;
     uint8_t separator = has_or ? '|' : '&';
     for (bool more = true; more;) {
-        more = slice_find_byte(names, separator) != SLICE_NOT_FOUND;
+        struct slice name = slice_split(&names, separator);
+        while (names.length && (names.data[0] == separator || ascii_is_space(names.data[0])))
+            names = slice_from(names, 1);
+        more = names.length;
         struct flow_step step = {.operation = (uint8_t)operation, .or_next = any && more};
-        if (!state_name(builder, &builder->state_names->flowbits, slice_split(&names, separator),
-                        &step.variable) ||
+        if (!state_name(builder, &builder->state_names->flowbits, name, &step.variable) ||
             !add_step(builder, step))
             return false;
     }
@@ -56,6 +58,7 @@ static bool parse_flowbits(struct rule_builder *builder, struct slice value)
     static const uint8_t operations[] = {FLOW_ASSIGN, FLOW_UNSET, FLOW_TOGGLE, FLOW_IS_SET,
                                          FLOW_IS_NOT_SET};
     struct slice word = slice_trim(slice_split(&value, ','));
+    value = state_without_last_comma(value);
     if (slice_equal(word, SLICE("setx")) || slice_equal(word, SLICE("reset")) ||
         slice_find_byte(value, ',') != SLICE_NOT_FOUND)
         return error_set(builder->error, "groups of flowbits, setx and reset are not supported: "

@@ -30,6 +30,7 @@ enum party { PARTY_SOURCE, PARTY_DESTINATION, PARTY_ANY, PARTY_BOTH };
 struct reputation_test {
     const struct reputations *reputations;
     int least, most;
+    bool inverted; /* among the addresses that have a score */
     uint8_t category, party;
 };
 
@@ -45,7 +46,7 @@ static struct prefix prefix_of(struct address address, uint8_t ip_version, uint8
 static bool take_number(struct slice *line, uint64_t most, uint8_t *number)
 {
     uint64_t wide = 0;
-    bool valid = slice_to_number(slice_trim(slice_split(line, ',')), 10, &wide) && wide <= most;
+    bool valid = list_number(list_field(line), most, &wide);
     *number = (uint8_t)wide;
     return valid;
 }
@@ -56,7 +57,7 @@ static const char *add_category(void *list, struct slice line)
     uint8_t category = 0;
     if (!take_number(&line, CATEGORY_COUNT - 1, &category) || !line.length)
         return "a number below 60, a comma and a name";
-    uint32_t name = names_intern(&reputations->category_names, slice_trim(slice_split(&line, ',')));
+    uint32_t name = names_intern(&reputations->category_names, list_field(&line));
     if (name == reputations->categories.count)
         *ARRAY_PUSH(&reputations->categories) = category;
     return NULL;
@@ -75,8 +76,8 @@ static void note_length(struct prefix_lengths *lengths, uint8_t length)
 static const char *add_score(void *list, struct slice line)
 {
     struct reputations *reputations = list;
-    struct slice network = slice_trim(slice_split(&line, ','));
-    if (slice_equal(network, SLICE("ip")))
+    struct slice network = list_field(&line);
+    if (slice_equal_nocase(network, SLICE("ip")))
         return NULL; /* a heading */
     struct address address;
     uint8_t version = 0, category = 0, score = 0;
@@ -116,7 +117,7 @@ static bool read_files(struct rule_builder *builder, struct reputations *reputat
     const char *folder = setting_text(setting_find(root, "default-reputation-path"));
     if (!categories)
         return error_set(builder->error, "iprep needs the setting reputation-categories-file");
-    if (!list_read(builder, categories, add_category, reputations))
+    if (!list_read(builder, categories, LIST_ONE_GOOD_LINE, add_category, reputations))
         return false;
     const struct setting *files = setting_find(root, "reputation-files");
     if (!setting_first(files))
@@ -126,7 +127,7 @@ static bool read_files(struct rule_builder *builder, struct reputations *reputat
             return setting_refuse(file, "expected the name of a file", builder->error);
         const char *path = list_path(builder, slice_of_string(folder ? folder : ""),
                                      slice_of_string(setting_text(file)));
-        if (!list_read(builder, path, add_score, reputations))
+        if (!list_read(builder, path, LIST_ANY_LINES, add_score, reputations))
             return false;
     }
     return true;
@@ -163,7 +164,8 @@ static bool side_passes(const struct reputation_test *test, const struct flow_ke
                         unsigned side)
 {
     int score = score_of(test->reputations, test->category, key->addresses[side], key->ip_version);
-    return test->least <= score && score <= test->most;
+    bool within = test->least <= score && score <= test->most;
+    return test->inverted ? !within && score != NO_SCORE : within;
 }
 
 static bool passes(const void *data, const struct sighting *sighting)
@@ -184,13 +186,17 @@ static bool passes(const void *data, const struct sighting *sighting)
 static bool parse_range(struct rule_builder *builder, struct slice rest,
                         struct reputation_test *test)
 {
-    static const char *const operators[] = {"<", "<=", "=", ">=", ">", "isset", "isnotset", NULL};
-    enum { LESS, AT_MOST, EQUAL, AT_LEAST, GREATER, LISTED, UNLISTED };
+    static const char *const operators[] = {"<",  "<=", "=",     ">=",       ">",
+                                            "==", "!=", "isset", "isnotset", NULL};
+    enum { LESS, AT_MOST, EQUAL, AT_LEAST, GREATER, SAME, DIFFERENT, LISTED, UNLISTED };
     uint8_t relation = 0;
     int64_t score = 0;
     if (!state_choice(builder, slice_trim(slice_split(&rest, ',')), "the operator", operators,
                       &relation))
         return false;
+    test->inverted = relation == DIFFERENT;
+    if (relation == SAME || relation == DIFFERENT)
+        relation = EQUAL;
     if (relation >= LISTED && rest.length)
         return error_set(builder->error, "isset and isnotset take no score");
     if (relation < LISTED && !value_number(builder, rest, 0, MOST_SCORE, &score))
@@ -210,7 +216,8 @@ bool iprep_parse(struct rule_builder *builder, struct slice value)
                       &test->party))
         return false;
     struct slice category = slice_trim(slice_split(&value, ','));
-    if (!parse_range(builder, value, test) || !(test->reputations = find_or_load(builder)))
+    if (!parse_range(builder, state_without_last_comma(value), test) ||
+        !(test->reputations = find_or_load(builder)))
         return false;
     uint32_t name = names_find(&test->reputations->category_names, category);
     if (name == NAME_UNKNOWN)

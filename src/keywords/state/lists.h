@@ -10,12 +10,27 @@ enum { LIST_MAX_BYTES = 1 << 30 };
 
 /* `name` in a folder, unless it is absolute. It lives in the builder's arena. */
 const char *list_path(struct rule_builder *builder, struct slice folder, struct slice name);
-/* Gives `add` each line, trimmed, that is neither empty nor a comment. It returns NULL, or what
- * it expected: a rule may name any file, so errors never quote one. */
-bool list_read(struct rule_builder *builder, const char *path,
-               const char *(*add)(void *list, struct slice line), void *list);
+/* A list that a rule names: beside the rule's file, or else in `default-rule-path`. */
+const char *list_find(struct rule_builder *builder, struct slice name);
+
+/* Returns NULL, or what it expected: a rule may name any file, so messages never quote one. */
+typedef const char *list_adder(void *list, struct slice line);
+
+enum list_need { LIST_ANY_LINES, LIST_ONE_GOOD_LINE /* if it has lines: else its type is wrong */ };
+
+/* Gives `add` each line, trimmed and without its comment, that has a field. Bad ones are skipped.
+ */
+bool list_read(struct rule_builder *builder, const char *path, enum list_need need, list_adder *add,
+               void *list);
+/* Takes what comes before a comma, semicolon or tab, and drops spaces and quotes around it. */
+struct slice list_field(struct slice *line);
+/* A whole number, also as 90.0, which is how tables of numbers are often saved. */
+bool list_number(struct slice field, uint64_t most, uint64_t *number);
+/* Exactly `length` bytes. */
+bool list_decode_hex(struct slice digits, size_t length, uint8_t *bytes);
 
 bool dataset_parse(struct rule_builder *builder, struct slice value);
 /* For a complete rule with dataset:set. */
 bool dataset_finish(struct rule_builder *builder);
+bool datarep_parse(struct rule_builder *builder, struct slice value);
 bool iprep_parse(struct rule_builder *builder, struct slice value);

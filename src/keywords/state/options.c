@@ -18,6 +18,39 @@ bool state_choice(struct rule_builder *builder, struct slice word, const char *w
     return false;
 }
 
+bool state_next_option(struct slice *rest, struct slice *name, struct slice *value)
+{
+    struct slice item = {0};
+    while (!item.length)
+        if (!value_next(rest, &item))
+            return false;
+    size_t length = 0;
+    while (length < item.length && (uint8_t)(ascii_lower(item.data[length]) - 'a') < 26)
+        length++;
+    *name = slice_head(item, length ? length : item.length);
+    *value = slice_trim(slice_from(item, name->length));
+    if (slice_starts_with(*value, SLICE(":")) || slice_starts_with(*value, SLICE("=")))
+        *value = slice_trim(slice_from(*value, 1));
+    return true;
+}
+
+static struct slice without_last(struct slice text, uint8_t byte)
+{
+    text = slice_trim(text);
+    return slice_head(text, text.length - (text.length && text.data[text.length - 1] == byte));
+}
+
+struct slice state_without_last_comma(struct slice value)
+{
+    return without_last(value, ',');
+}
+
+bool state_seconds(struct rule_builder *builder, struct slice value, uint32_t least,
+                   uint32_t *seconds)
+{
+    return state_number(builder, without_last(value, 's'), least, seconds);
+}
+
 bool state_number(struct rule_builder *builder, struct slice value, uint32_t least,
                   uint32_t *number)
 {

@@ -46,6 +46,13 @@ struct flow_options {
 /* The index of `word` in a NULL-ended list. Fails with the words that `what` may be. */
 bool state_choice(struct rule_builder *builder, struct slice word, const char *what,
                   const char *const choices[], uint8_t *index);
+/* The next `name value` of a comma-separated list. Empty items are passed over, and `:` or `=` may
+ * stand after the name. */
+bool state_next_option(struct slice *rest, struct slice *name, struct slice *value);
+struct slice state_without_last_comma(struct slice value);
+/* Such as 60 or 60s. */
+bool state_seconds(struct rule_builder *builder, struct slice value, uint32_t least,
+                   uint32_t *seconds);
 bool state_number(struct rule_builder *builder, struct slice value, uint32_t least,
                   uint32_t *number);
 bool state_name(struct rule_builder *builder, struct names *names, struct slice name,

@@ -6,17 +6,20 @@ enum { XBITS_SECONDS = 30, HOSTBITS_SECONDS = 300, TAG_DEFAULT_PACKETS = 256 };
 static bool parse_xbits_options(struct rule_builder *builder, struct slice rest,
                                 struct host_bit *bit)
 {
-    static const char *const names[] = {"track", "expire", NULL};
+    /* Suricata reads past a `noalert` here, and alerts. */
+    static const char *const names[] = {"track", "expire", "expires", "noalert", NULL};
+    enum { OPTION_TRACK, OPTION_EXPIRE, OPTION_EXPIRES, OPTION_NO_ALERT };
     static const char *const tracks[] = {"ip_src", "ip_dst", "ip_pair", NULL};
     bool tracked = false;
     bit->seconds = XBITS_SECONDS;
-    for (struct slice item; value_next(&rest, &item);) {
+    for (struct slice word, value; state_next_option(&rest, &word, &value);) {
         uint8_t name = 0;
-        if (!state_choice(builder, value_word(&item), "an option", names, &name))
+        if (!state_choice(builder, word, "an option", names, &name))
             return false;
-        tracked |= name == 0;
-        if (name == 0 ? !state_choice(builder, slice_trim(item), "track", tracks, &bit->track)
-                      : !state_number(builder, item, 1, &bit->seconds))
+        tracked |= name == OPTION_TRACK;
+        if (name == OPTION_TRACK ? !state_choice(builder, value, "track", tracks, &bit->track)
+                                 : name != OPTION_NO_ALERT && value.length &&
+                                       !state_seconds(builder, value, 1, &bit->seconds))
             return false;
     }
     return tracked || error_set(builder->error, "expected track ip_src, ip_dst or ip_pair");
@@ -45,8 +48,11 @@ static bool parse_bit(struct rule_builder *builder, struct slice value,
         builder->rule->flags |= RULE_NO_ALERT;
         return !value.length || error_set(builder->error, "noalert takes no name");
     }
-    if (!state_name(builder, &builder->state_names->xbits, slice_split(&value, ','), &bit.name) ||
-        !parse_options(builder, value, &bit))
+    struct slice name = slice_trim(slice_split(&value, ','));
+    if (!name.length)
+        return error_set(builder->error, "a name is missing");
+    bit.name = names_intern(&builder->state_names->xbits, name);
+    if (!parse_options(builder, value, &bit))
         return false;
     struct host_bit **end = &shared_options_of(builder->arena, builder->rule)->bits;
     while (*end)
@@ -140,6 +146,8 @@ static const struct keyword keywords[] = {
     {"tag", NULL, "Logs the next packets of the session or the host", VALUE_REQUIRED, parse_tag},
     {"dataset", NULL, "Tests whether the sticky buffer is in a list, or adds it if it is new",
      VALUE_REQUIRED, dataset_parse},
+    {"datarep", NULL, "Compares the score that a list gives the sticky buffer", VALUE_REQUIRED,
+     datarep_parse},
     {"iprep", NULL, "Tests the reputation of an address", VALUE_REQUIRED, iprep_parse},
 };
 

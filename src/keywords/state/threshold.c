@@ -20,7 +20,7 @@ static bool parse_part(struct rule_builder *builder, enum part part, struct slic
     case PART_COUNT:
         return state_number(builder, value, 1, &threshold->count);
     case PART_SECONDS:
-        return state_number(builder, value, 0, &threshold->seconds);
+        return state_seconds(builder, value, 0, &threshold->seconds);
     default:
         return state_number(builder, value, 2, &threshold->multiplier);
     }
@@ -32,14 +32,14 @@ static bool parse_parts(struct rule_builder *builder, struct slice rest,
 {
     static const char *const names[] = {"type", "track", "count", "seconds", "multiplier", NULL};
     unsigned seen = threshold->type ? 1U << PART_TYPE : 0;
-    for (struct slice item; value_next(&rest, &item);) {
+    for (struct slice name, value; state_next_option(&rest, &name, &value);) {
         uint8_t part = 0;
-        if (!state_choice(builder, value_word(&item), "an option", names, &part))
+        if (!state_choice(builder, name, "an option", names, &part))
             return false;
         if (seen & 1U << part)
             return error_set(builder->error, "one \"%s\" too many", names[part]);
         seen |= 1U << part;
-        if (!parse_part(builder, part, slice_trim(item), threshold))
+        if (!parse_part(builder, part, value, threshold))
             return false;
     }
     bool backoff = threshold->type == THRESHOLD_BACKOFF;

@@ -94,9 +94,11 @@ TEST(digests_come_from_lists)
     assert_true(matches(RULE("filemd5:good"), listed));
     assert_false(matches(RULE("filemd5:good"), SLICE("0123456789012346")));
     assert_false(matches(RULE("filemd5:!good"), listed));
+    scratch_write("mixed", SLICE("3031\n\"30313233343536373839303132333435\",a.exe\n"));
+    assert_true(matches(RULE("filemd5:mixed"), listed));
     refused(RULE("filemd5:bad"), "bad:2: expected 32");
     refused(RULE("filesha1:good"), "expected 40");
-    refused(RULE("filesha256:none"), "cannot open");
+    refused(RULE("filesha256:none"), "cannot read");
 
     assert_int_equal(mkdir("rules", 0700), 0);
     scratch_write("rules/a.rules", SLICE(RULE("filemd5:good")));

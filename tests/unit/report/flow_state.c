@@ -77,7 +77,7 @@ RIG_TEST(setters_come_before_readers)
 RIG_TEST(bad_options_are_refused)
 {
     rig_expect_refusal(rig, RULE("flowbits:set; sid:1;"), "name is missing");
-    rig_expect_refusal(rig, RULE("flowbits:isset,a|; sid:1;"), "name is missing");
+    rig_expect_refusal(rig, RULE("flowbits:isset,|; sid:1;"), "name is missing");
     rig_expect_refusal(rig, RULE("flowbits:set,a|b; sid:1;"), "only isset");
     rig_expect_refusal(rig, RULE("flowbits:isset,a|b&c; sid:1;"), "not by both");
     rig_expect_refusal(rig, RULE("flowbits:setx,a,group; sid:1;"), "groups");

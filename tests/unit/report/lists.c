@@ -42,8 +42,6 @@ RIG_TEST(datasets_hold_each_type)
 RIG_TEST(bad_datasets_are_refused)
 {
     rig_write(rig, "list", "YWI=\n!!!!\n");
-    rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type string,load list; sid:1;"),
-                       "list:2: expected base64");
     rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type md5,load list; sid:1;"), "list:1:");
     rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type md5,load none; sid:1;"), "cannot read");
     rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type md5,load .; sid:1;"), "regular file");
@@ -83,14 +81,57 @@ RIG_TEST(the_longest_prefix_gives_the_reputation)
     assert_false(hosts_match(rig, 5, "8.8.8.8", "1.1.1.1"));
 
     rig_expect_refusal(rig, RULE("iprep:src,Good,>,1; sid:1;"), "no category");
-    rig_write(rig, "scores", "10.0.0.0/33,1,20\n");
-    rig_expect_refusal(rig, RULE("iprep:src,Bad,>,1; sid:1;"), "scores:1: expected a prefix");
+}
+
+static void assert_skipped(const struct rig *rig, size_t index, uint32_t line, const char *cause)
+{
+    assert_true(index < rig->rules->list_problem_count);
+    assert_int_equal(rig->rules->list_problems[index].line, line);
+    assert_non_null(strstr(rig->rules->list_problems[index].cause, cause));
+}
+
+RIG_TEST(reputations_outlive_bad_lines)
+{
+    rig_write(rig, "categories", "id,name\n1,Bad,\n");
+    rig_write(rig, "scores", "10.0.0.0/33,1,20\n10.0.0.1,1,200\n\"10.0.0.2\";1;7 # seen\n,,\n");
+    rig_settings(rig, "{reputation-categories-file: ~/categories, reputation-files: [~/scores]}");
+    rig_rules(rig, RULE("iprep:src,Bad,==,7,; sid:1;"), RULE("iprep:src,Bad,!=,7; sid:2;"),
+              RULE("iprep:src,Bad,!=,8; sid:3;"));
+    assert_int_equal(rig->rules->list_lines_skipped, 3);
+    assert_skipped(rig, 0, 1, "a number below 60");
+    assert_skipped(rig, 1, 1, "a prefix length");
+    assert_skipped(rig, 2, 2, "a score");
+    assert_true(hosts_match(rig, 1, "10.0.0.2", "1.1.1.1"));
+    assert_false(hosts_match(rig, 2, "10.0.0.2", "1.1.1.1"));
+    assert_true(hosts_match(rig, 3, "10.0.0.2", "1.1.1.1"));
+    assert_false(hosts_match(rig, 3, "10.0.0.1", "1.1.1.1"));
+}
+
+RIG_TEST(datarep_compares_the_score_of_a_listed_value)
+{
+    /* a, b, c, d, and a again */
+    rig_write(rig, "list", "YQ==,50\nYg==, 51.0\nYw==\nnot.encoded,9\nZA==,65536\nYQ==,99\n");
+    rig_rules(rig, DNS_RULE("dataset:isset,r,,type: string,load list,memcap 1.5m; sid:4;"),
+              DNS_RULE("datarep:r, >, 50, load list, type string; sid:1;"),
+              DNS_RULE("datarep:r,==,50; sid:2;"), DNS_RULE("datarep:r,<,50; sid:3;"));
+    for (uint32_t sid = 1; sid <= 4; sid++) {
+        assert_int_equal(name_matches(rig, sid, "a"), sid == 2 || sid == 4);
+        assert_int_equal(name_matches(rig, sid, "b"), sid == 1 || sid == 4);
+        assert_int_equal(name_matches(rig, sid, "c"), sid == 3 || sid == 4);
+        assert_int_equal(name_matches(rig, sid, "d"), sid == 4);
+        assert_false(name_matches(rig, sid, "e"));
+    }
+    assert_int_equal(rig->rules->list_lines_skipped, 2);
+    assert_skipped(rig, 0, 4, "base64");
+    assert_skipped(rig, 1, 5, "a score");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_RIG(datasets_hold_each_type),
+        WITH_RIG(reputations_outlive_bad_lines),
+        WITH_RIG(datarep_compares_the_score_of_a_listed_value),
         WITH_RIG(bad_datasets_are_refused),
         WITH_RIG(the_longest_prefix_gives_the_reputation),
     };
