@@ -6,21 +6,27 @@ enum { TCP_TIMESTAMP_PREFIX = 0x0101080a, TCP_TIMESTAMP_HEADER = TCP_HEADER + 12
 enum { PLAIN_TRANSPORT = ETHERNET_HEADER + IPV4_HEADER };
 
 /* The length of a TCP or UDP header that needs no closer look, or 0. */
-static inline size_t plain_header_length(const struct decoder *decoder, uint8_t protocol,
+static inline size_t plain_header_length(const struct decoder *decoder, const struct packet *packet,
                                          struct slice body)
 {
-    if (LIKELY(protocol == IP_TCP && body.length >= TCP_HEADER)) {
+    if (LIKELY(packet->protocol == IP_TCP && body.length >= TCP_HEADER)) {
         size_t length = (size_t)(body.data[12] >> 4) * 4;
         bool plain =
             length == TCP_HEADER || (length == TCP_TIMESTAMP_HEADER && body.length >= length &&
                                      load_be32(body.data + TCP_HEADER) == TCP_TIMESTAMP_PREFIX);
         return plain ? length : 0;
     }
-    if (protocol == IP_UDP && load_be16(body.data + 4) == body.length &&
-        !udp_may_be_tunnel(decoder, load_be16(body.data), load_be16(body.data + 2),
+    if (packet->protocol == IP_UDP && load_be16(body.data + 4) == body.length &&
+        !udp_may_be_tunnel(decoder, packet->source_port, packet->destination_port,
                            slice_from(body, UDP_HEADER)))
         return UDP_HEADER;
     return 0;
+}
+
+/* Swapping the mask, not the field, lets one instruction test it in memory. */
+static inline bool is_fragment(const uint8_t *ip)
+{
+    return load_le16(ip + 6) & __builtin_bswap16(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET);
 }
 
 /* Ethernet, then whole and unfragmented IPv4 without options, then TCP or UDP. */
@@ -31,44 +37,44 @@ static inline bool decode_plain(const struct decoder *decoder, const struct fram
         return false;
     const uint8_t *ip = frame->data + ETHERNET_HEADER;
     uint32_t total = load_be16(ip + 2);
-    if (UNLIKELY(load_be16(ip - 2) != ETHER_IPV4 || ip[0] != 0x45 ||
-                 (load_be16(ip + 6) & (IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET)) ||
+    if (UNLIKELY(load_be16(ip - 2) != ETHER_IPV4 || ip[0] != 0x45 || is_fragment(ip) ||
                  total < IPV4_HEADER + UDP_HEADER || total > frame->length - ETHERNET_HEADER))
         return false;
     uint8_t protocol = ip[9];
     struct slice body = slice_of(ip + IPV4_HEADER, total - IPV4_HEADER);
-    size_t header = plain_header_length(decoder, protocol, body);
-    if (UNLIKELY(!header))
-        return false;
-
+    /* Stored before the last test, which leaves fewer values to keep in registers. */
     *packet = (struct packet){
         .frame = frame->data,
         .time = frame->time,
         .frame_length = frame->length,
         .wire_length = frame->wire_length & PACKET_LENGTH_MASK,
-        .payload_length = (uint32_t)(body.length - header),
         .network = ETHERNET_HEADER,
         .transport = PLAIN_TRANSPORT,
-        .payload = (uint16_t)(PLAIN_TRANSPORT + header),
         .source_port = load_be16(body.data),
         .destination_port = load_be16(body.data + 2),
         .ip_version = 4,
         .protocol = protocol,
-        .tcp_flags = protocol == IP_TCP ? body.data[13] : 0,
         .flags = PACKET_TRANSPORT,
         .link = LINK_ETHERNET,
         .interface = frame->interface,
     };
+    size_t header = plain_header_length(decoder, packet, body);
+    if (UNLIKELY(!header))
+        return false;
+    packet->payload = (uint16_t)(PLAIN_TRANSPORT + header);
+    packet->payload_length = (uint32_t)(body.length - header);
+    if (protocol == IP_TCP)
+        packet->tcp_flags = body.data[13];
     struct counters *counters = decoder->counters;
     counter_bump(counters, COUNTER_DECODER_IPV4);
     counter_bump(counters, protocol == IP_TCP ? COUNTER_DECODER_TCP : COUNTER_DECODER_UDP);
     return true;
 }
 
-void packet_decode(struct decoder *decoder, const struct frame *frame, struct packet *packet)
+/* Out of line, so that the straight line saves no registers for it. */
+__attribute__((noinline)) static void decode_any(struct decoder *decoder, const struct frame *frame,
+                                                 struct packet *packet)
 {
-    if (LIKELY(decode_plain(decoder, frame, packet)))
-        return;
     *packet = (struct packet){
         .frame = frame->data,
         .time = frame->time,
@@ -78,6 +84,12 @@ void packet_decode(struct decoder *decoder, const struct frame *frame, struct pa
         .interface = frame->interface,
     };
     link_decode_frame((struct decoding){decoder, packet});
+}
+
+void packet_decode(struct decoder *decoder, const struct frame *frame, struct packet *packet)
+{
+    if (UNLIKELY(!decode_plain(decoder, frame, packet)))
+        decode_any(decoder, frame, packet);
 }
 
 size_t ip_stated_length(const struct packet *packet)

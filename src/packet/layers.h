@@ -43,7 +43,7 @@ enum ether_type {
     ETHER_RADIOTAP,
     ETHER_WIFI,
     ETHER_WIFI_PADDED,    /* with the body aligned to four bytes */
-    ETHER_WIFI_ANY_ORDER, /* with the bytes of the frame control perhaps swapped */
+    ETHER_WIFI_ANY_ORDER, /* with the bytes of each field perhaps swapped */
 };
 
 struct decoding {

@@ -83,7 +83,7 @@ uint32_t wifi_pass_header(struct decoding decoding, uint32_t type, struct slice 
 {
     if (rest->length < 2)
         return decoding_dead_end(decoding, COUNTER_IEEE80211_HEADER_TOO_SMALL);
-    /* Cisco swaps these two bytes. A data frame's direction then stands where the version is 0. */
+    /* Cisco swaps the bytes of each field, which puts the direction in the place of version 0. */
     bool swapped = type == ETHER_WIFI_ANY_ORDER && rest->data[0] & BOTH_WAYS;
     uint8_t kind = rest->data[swapped], flags = rest->data[!swapped];
     if (kind & 3)
@@ -102,14 +102,15 @@ uint32_t wifi_pass_header(struct decoding decoding, uint32_t type, struct slice 
         return decoding_dead_end(decoding, COUNTER_IEEE80211_HEADER_TOO_SMALL);
 
     /* Drivers and controllers that decrypt a frame, or take it apart, may leave its bits set. */
-    bool plain = starts_with_snap(*rest), later_fragment = header.data[22] & 15;
+    bool plain = starts_with_snap(*rest), later_fragment = !plain && header.data[22 + swapped] & 15;
     if (flags & PROTECTED && !plain)
         return decoding_give_up(decoding, COUNTER_IEEE80211_PROTECTED);
     if (flags & MORE_FRAGMENTS || later_fragment)
         decoding_count(decoding, COUNTER_IEEE80211_FRAGMENTS);
     if (later_fragment)
         return ETHER_NOTHING;
-    if (kind & KIND_QOS && header.data[qos_at] & QOS_AGGREGATE && !plain) {
+    if (kind & KIND_QOS && (header.data[qos_at] | header.data[qos_at + swapped]) & QOS_AGGREGATE &&
+        !plain) {
         mark_aggregate(decoding, *rest);
         return ETHER_NOTHING;
     }

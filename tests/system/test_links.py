@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, Sounder, connection, rule
 from wire import End, ethernet, fragments, links, pcap, pcapng, udp
-from wire.files import ETHERNET, COOKED, HDLC, NFLOG, PFLOG, PPI, RADIOTAP, RAW_IP, WIFI
+from wire.files import COOKED, ETHERNET, HDLC, NFLOG, PFLOG, PPI, RADIOTAP, RAW_IP, WIFI
 from wire.links import FAR, MACS, NEAR, gre_of_type, to_port, wifi
 from wire.packets import ip
 
@@ -17,6 +17,7 @@ MARKER_RULE = rule('content:"marker"; dsize:6;', 1, "alert udp any any -> any an
 MARKER = udp(INSIDE, OUTSIDE, b"marker")
 PACKETS, PACKETS6 = (connection(*ends).ask(b"open se").ask(b"same").answer(b"no").close().packets
                      for ends in ((INSIDE, OUTSIDE), (INSIDE6, OUTSIDE6)))
+SWAPPED = b"\1\x08" + links.wifi_header()[2:22] + b"\1\x50"  # as Cisco sends sequence number 21
 
 LINKS: dict[str, tuple[int, Wrap]] = {
     "hdlc": (HDLC, links.hdlc),
@@ -51,7 +52,7 @@ FORMS: dict[str, tuple[int, Wrap]] = LINKS | {
                                                                  links.gtp(packet)[28:])),
     "capwap": (RAW_IP, lambda packet: links.capwap(ethernet(packet))),
     "capwap-wifi": (RAW_IP, lambda packet: links.capwap(wifi(packet), True)),
-    "capwap-wifi-swapped": (RAW_IP, lambda packet: links.capwap(b"\1\x88" + wifi(packet)[2:], True)),
+    "capwap-wifi-swapped": (RAW_IP, lambda packet: links.capwap(SWAPPED + links.snap(packet), True)),
     "l2tp2": (RAW_IP, links.l2tp2),
     "l2tp2-bare": (RAW_IP, lambda packet: to_port(1701, b"\0\2\0\1\0\2" + links.ppp(packet)[2:])),
     "l2tp3": (RAW_IP, lambda packet: links.l2tp3(ethernet(packet))),
@@ -123,7 +124,7 @@ MALFORMED = {
     "ieee80211.unsupported_version": (WIFI, b"\x89" + wifi(MARKER)[1:]),
     "ieee80211.subframe_too_small": (WIFI, links.amsdu([MARKER])[:36]),
     "ieee80211.bad_fcs": (RADIOTAP, links.radiotap(wifi(MARKER), 0x50)),
-    "ieee80211.fragments": (WIFI, wifi(MARKER)[:22] + b"\1" + wifi(MARKER)[23:]),
+    "ieee80211.fragments": (WIFI, wifi(MARKER)[:22] + b"\1\0\0\0the rest"),
     "radiotap.header_too_small": (RADIOTAP, bytes(7)),
     "radiotap.unsupported_version": (RADIOTAP, b"\1" + links.radiotap(wifi(MARKER))[1:]),
     "radiotap.bad_header_length": (RADIOTAP, struct.pack("<HHI", 0, 8, 2) + wifi(MARKER)),
