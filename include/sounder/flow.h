@@ -33,10 +33,17 @@ struct flow {
 };
 _Static_assert(sizeof(struct flow) == 2 * (size_t)CACHE_LINE, "a flow is two cache lines");
 
+/*
+ * How long a TCP hole waits for an acknowledgement, if its receiver was never seen and if that has
+ * fallen silent. The producer cannot know which flows wait, so it wakes all that were quiet so
+ * long.
+ */
+enum { ONE_SIDED_HOLE_SECONDS = 5, SILENT_HOLE_SECONDS = 30 };
+
 enum item_mark {
     ITEM_SIDE = 1 << 0, /* the sender is end 1 of the key */
     ITEM_NEW = 1 << 1,
-    ITEM_END = 1 << 2, /* not a packet: the flow is over, for `end_reason` */
+    ITEM_NO_PACKET = 1 << 2, /* the flow `ends`, or else is woken to look at the time */
     ITEM_SPREAD = 1 << 3,
     ITEM_CONTROL = 1 << 4,   /* of a flow that may announce FTP data connections */
     ITEM_ANNOUNCED = 1 << 5, /* the first data of a flow that may be one */
@@ -50,6 +57,7 @@ struct item {
     struct flow *flow; /* NULL for a packet without one */
     uint32_t frame;    /* counted from the batch's first */
     uint8_t marks, end_reason;
+    bool ends;
 };
 _Static_assert(sizeof(struct item) == CACHE_LINE, "an item is one cache line");
 

@@ -33,6 +33,8 @@ struct job_sink {
     void (*take)(struct job_sink *sink, struct flow *flow, const struct job *job);
     /* Whether anything needs the packets of this encrypted flow. Asked only with a bypass. */
     bool (*needs_bare_packets)(struct job_sink *sink, const struct sighting *sighting);
+    /* A copy of a packet and its frame that lives as long as the item at hand. */
+    const struct packet *(*keep)(struct job_sink *sink, const struct packet *packet);
 };
 
 /* One thread's. */

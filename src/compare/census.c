@@ -42,7 +42,7 @@ static void note_item(struct engine_observer *observer, const struct item *item)
     struct census *census = (struct census *)observer;
     struct recording *recording = census->recording;
     uint32_t flow = flow_number(census, item), weight = sched_weight(item->packet.payload_length);
-    if (!(item->marks & ITEM_END)) {
+    if (!(item->marks & ITEM_NO_PACKET)) {
         recording->flows.items[flow].last = recording->items.count;
         recording->flows.items[flow].bytes += item->packet.frame_length;
     }
@@ -91,7 +91,7 @@ static void count_at_once(const struct recording *recording, struct trace_descri
     for (size_t i = 0; i < recording->items.count; i++) {
         const struct recorded_item *item = &recording->items.items[i];
         const struct recorded_flow *flow = &recording->flows.items[item->flow];
-        if (item->flow == NO_FLOW || item->marks & ITEM_END)
+        if (item->flow == NO_FLOW || item->marks & ITEM_NO_PACKET)
             continue;
         open += flow->first == i;
         trace->most_at_once = MAX_OF(trace->most_at_once, open);

@@ -136,7 +136,7 @@ static struct placement place(struct model *model, size_t index, bool *moved)
     struct sched_flow *flow = flowless ? &model->flowless : &model->flows[item->flow].sched;
     uint8_t before = flow->worker;
     struct placement placement = {0};
-    if (item->marks & ITEM_END)
+    if (item->marks & ITEM_NO_PACKET)
         placement = sched_keep(&model->view, flow, item->weight);
     else if (model->view.workers > 1)
         placement =

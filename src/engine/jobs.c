@@ -73,6 +73,15 @@ bool jobs_need_bare_packets(struct job_sink *sink, const struct sighting *sighti
                                        worker->engine->report_needs.tags);
 }
 
+const struct packet *jobs_keep_packet(struct job_sink *sink, const struct packet *packet)
+{
+    const struct worker *worker = worker_of(sink);
+    struct arena *arena = &worker->batch->late_packets[worker->index];
+    struct packet *copy = arena_copy(arena, packet, sizeof *packet);
+    copy->frame = arena_copy(arena, packet->frame, packet->frame_length);
+    return copy;
+}
+
 void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job)
 {
     struct worker *worker = worker_of(sink);

@@ -15,6 +15,7 @@ struct batch {
     const struct detector *detector;
     struct capture_block *block; /* to release once it retires, or NULL */
     struct event_list **events;  /* by worker */
+    struct arena *late_packets;  /* by worker: of earlier batches, and tracked in this one */
     uint64_t shed_after;         /* see track_needs */
     struct handover handover;
     struct batch *next_spare;
@@ -204,6 +205,7 @@ void batch_finish_work(struct engine *engine, uint64_t number);
 
 /* jobs.c */
 void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job);
+const struct packet *jobs_keep_packet(struct job_sink *sink, const struct packet *packet);
 bool jobs_need_bare_packets(struct job_sink *sink, const struct sighting *sighting);
 void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_commit *flow,
                  const struct job *job, const struct finding *findings, size_t count);

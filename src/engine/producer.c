@@ -37,6 +37,7 @@ static struct batch *batch_new(struct engine *engine)
     batch->steered.items = must_allocate_aligned(BATCH_MAX_ITEMS, sizeof(struct item));
     batch->steered.shares = must_allocate(workers, sizeof(struct share));
     batch->events = must_allocate(workers, sizeof(struct event_list *));
+    batch->late_packets = must_allocate(workers, sizeof(struct arena));
     for (unsigned i = 0; i < workers; i++) {
         batch->steered.shares[i].items = must_allocate(BATCH_MAX_ITEMS, sizeof(uint16_t));
         batch->events[i] = event_list_new(&engine->events);
@@ -49,11 +50,13 @@ static void batch_free(struct batch *batch, unsigned workers)
     for (unsigned i = 0; i < workers; i++) {
         free(batch->steered.shares[i].items);
         event_list_free(batch->events[i]);
+        arena_free(&batch->late_packets[i]);
     }
     free(batch->steered.datagrams.items);
     free(batch->steered.shares);
     free(batch->steered.items);
     free(batch->events);
+    free(batch->late_packets);
     free(batch);
 }
 
@@ -68,6 +71,8 @@ static void recycle_retired(struct engine *engine)
             capture->source->release(capture, batch->block);
         while (batch->steered.datagrams.count)
             free(batch->steered.datagrams.items[--batch->steered.datagrams.count]);
+        for (unsigned i = 0; i < engine->options.threads; i++)
+            arena_free(&batch->late_packets[i]);
         batch->next_spare = producer->spare;
         producer->spare = batch;
     }

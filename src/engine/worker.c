@@ -121,7 +121,7 @@ static void track_share(struct worker *worker, struct batch *batch)
         worker->spread =
             (item->marks & ITEM_SPREAD) | (item->packet.frame_length > least_for_device);
         worker->relayed = item->marks & ITEM_RELAYED;
-        packets += !(item->marks & ITEM_END);
+        packets += !(item->marks & ITEM_NO_PACKET);
         tracker_run(worker->tracker, item, order, batch->steered.first_frame + item->frame);
         worker->hot.unsampled += item->packet.frame_length;
         if (live && worker->hot.unsampled >= HOT_SAMPLE_BYTES)

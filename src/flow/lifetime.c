@@ -53,6 +53,15 @@ bool flow_timed_out(const struct flow *flow, const struct timeouts *timeouts, ui
     return now - flow->last_seen > stages[flow_life_stage(flow)];
 }
 
+bool flow_needs_waking(const struct flow *flow, uint32_t last_visit, uint32_t now)
+{
+    if (flow->key.protocol != IP_TCP || !(flow->sched.steering & SEEN_DATA))
+        return false;
+    uint32_t longest_wait_ends = flow->last_seen + SILENT_HOLE_SECONDS;
+    return last_visit <= flow->last_seen + ONE_SIDED_HOLE_SECONDS ||
+           (last_visit <= longest_wait_ends && now > longest_wait_ends);
+}
+
 /* In a flow that is still open, a forged SYN must not wipe the stream: the server has to accept it.
  */
 bool flow_is_reused(struct flow *flow, const struct packet *packet)

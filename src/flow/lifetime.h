@@ -1,6 +1,6 @@
 /*
- * When flows end. The producer decides it from header flags and packet time alone, so every
- * scheduler ends the same flows at the same packet.
+ * When flows end or are woken. The producer decides it from header flags and packet time alone, so
+ * every scheduler ends the same flows at the same packet.
  */
 #pragma once
 
@@ -28,8 +28,20 @@ struct timeouts {
 bool timeouts_read(struct timeouts *timeouts, const struct settings *settings, struct error *error);
 unsigned flow_life_stage(const struct flow *flow);
 bool flow_timed_out(const struct flow *flow, const struct timeouts *timeouts, uint32_t now);
+/* Whether one of its tracker's waits may have run out since the last visit, with no packet to tell.
+ */
+bool flow_needs_waking(const struct flow *flow, uint32_t last_visit, uint32_t now);
 /* For a packet with SYN: whether it belongs to a new connection on the same ports. */
 bool flow_is_reused(struct flow *flow, const struct packet *packet);
+
+/* The client's first sequence number, by a flow's first packet. A SYN can come after its answer. */
+static inline uint32_t flow_first_syn(const struct packet *packet)
+{
+    if (!(packet->tcp_flags & TCP_SYN))
+        return 0;
+    return packet->tcp_flags & TCP_ACK ? packet_tcp_acknowledged(packet) - 1
+                                       : packet_tcp_sequence(packet);
+}
 
 /* The flow's steering bits after this packet. */
 static inline unsigned flow_bits_after(unsigned bits, const struct packet *packet, unsigned side)

@@ -14,7 +14,7 @@ enum {
     MOST_SUBPACKETS = 128, /* inside one frame, after which no subframe is opened */
     ROOM_FOR_A_FRAME =
         2 * (MOST_SUBPACKETS + MOST_LAYERS + 1), /* each packet may also end a flow */
-    REVISIT_SECONDS = 8,                         /* so a flow's end is this late at most */
+    REVISIT_SECONDS = 8,                         /* so a flow ends or wakes this late at most */
     EVICTION_TRIES = 64,
     THINNED_SHARE = 16,
     MOST_THINNED = BATCH_MAX_ITEMS * 3 / 4, /* more than the new flows that the rest has room for */
@@ -158,11 +158,19 @@ static inline struct item *add_item(struct steering *steering, struct flow *flow
     return item;
 }
 
-static void end_flow(struct steering *steering, struct flow *flow, enum flow_end_reason reason)
+static struct item *wake_flow(struct steering *steering, struct flow *flow)
 {
     struct item *item = add_item(steering, flow, sched_keep(steering->view, &flow->sched, 1), 1);
     item->packet = (struct packet){.time = steering->time};
-    item->marks = ITEM_END;
+    item->marks = ITEM_NO_PACKET;
+    item->ends = false;
+    return item;
+}
+
+static void end_flow(struct steering *steering, struct flow *flow, enum flow_end_reason reason)
+{
+    struct item *item = wake_flow(steering, flow);
+    item->ends = true;
     item->end_reason = (uint8_t)reason;
     counter_bump(steering->counters, COUNTER_FLOWS_ENDED);
 }
@@ -190,7 +198,7 @@ static struct flow *next_in(struct steering *steering, struct flow_queue *queue)
     return &steering->table.flows[flow_queue_pop(queue)];
 }
 
-/* Ends the flows that have timed out. False if the batch filled up first. */
+/* Ends the flows that have timed out, and wakes quiet ones. False if the batch filled up first. */
 static bool visit_due_flows(struct steering *steering)
 {
     struct flow_queue *queues[] = {&steering->young, &steering->established};
@@ -199,11 +207,15 @@ static bool visit_due_flows(struct steering *steering)
                flow_queue_peek(queues[i], 0)->due <= steering->now) {
             if (!has_room(steering))
                 return false;
+            uint32_t last_visit = flow_queue_peek(queues[i], 0)->due - REVISIT_SECONDS;
             struct flow *flow = next_in(steering, queues[i]);
-            if (flow_timed_out(flow, &steering->timeouts, steering->now))
+            if (flow_timed_out(flow, &steering->timeouts, steering->now)) {
                 remove_flow(steering, flow, FLOW_END_TIMEOUT);
-            else
-                plan_visit(steering, flow, flow_life_stage(flow) == LIFE_ESTABLISHED);
+                continue;
+            }
+            if (flow_needs_waking(flow, last_visit, steering->now))
+                wake_flow(steering, flow);
+            plan_visit(steering, flow, flow_life_stage(flow) == LIFE_ESTABLISHED);
         }
     }
     steering->next_visit = steering->now + 1;
@@ -313,7 +325,7 @@ static inline unsigned note_packet(struct steering *steering, struct flow *flow,
     unsigned marks = staged->side;
     if (is_new) {
         flow->sched.steering = 0;
-        flow->syn_sequence = packet->tcp_flags & TCP_SYN ? packet_tcp_sequence(packet) : 0;
+        flow->syn_sequence = flow_first_syn(packet);
         counter_bump(steering->counters, COUNTER_FLOWS);
         marks |= ITEM_NEW;
     }

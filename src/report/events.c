@@ -174,6 +174,7 @@ void report_match(const struct report *report, struct event_list *list, const st
 {
     struct event event = begin_event(list, sighting);
     event.match.rule = rule;
+    event.frame = (uint32_t)sighting->frame_number;
     if (UNLIKELY(report->options.observer))
         report->options.observer->matched(report->options.observer, rule);
     event.on_message = sighting->message != NULL;

@@ -20,6 +20,7 @@ struct event {
     struct match match; /* `rule` is NULL unless it is one; `sighting` if the merge needs none */
     struct offered_values values;
     uint32_t order;
+    uint32_t frame; /* the low bits of its number, for a match */
     uint32_t first_piece, piece_count;
     bool deferred, on_message;
 };

@@ -100,7 +100,7 @@ static struct judgement judge(struct report *report, const struct event *event,
     return (struct judgement){.fate = rule_alerts(rule) ? FATE_ALERTED : FATE_SILENT};
 }
 
-/* Says whether a match raises an alert. `alerts` counts those of its item. */
+/* Says whether a match raises an alert. `alerts` counts those of its packet. */
 static bool merge_match(struct report *report, const struct event *event, const struct rule *pass,
                         uint64_t *alerts)
 {
@@ -126,8 +126,8 @@ static const struct rule *silencer(const struct event *pass, const struct rule *
     return !pass || (pass->on_message && own) ? NULL : pass->match.rule;
 }
 
-/* The events of one work item. Says whether it raised an alert. */
-static bool merge_item(struct report *report, const struct queued_event *events, size_t count)
+/* The events of one packet, or of a flow's end. Says whether they raised an alert. */
+static bool merge_packet(struct report *report, const struct queued_event *events, size_t count)
 {
     const struct event *pass = NULL;
     for (size_t i = 0; i < count && !pass; i++) {
@@ -142,6 +142,25 @@ static bool merge_item(struct report *report, const struct queued_event *events,
             write_event(report, event);
     }
     return alerts > 0;
+}
+
+/* An item brings with it the packets that waited for it, and each is judged by itself. */
+static bool merge_item(struct report *report, const struct queued_event *events, size_t count)
+{
+    const struct event *last = NULL;
+    bool alerted = false;
+    size_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = events[i].event;
+        if (!event->match.rule)
+            continue;
+        if (last && last->frame != event->frame) {
+            alerted |= merge_packet(report, events + first, i - first);
+            first = i;
+        }
+        last = event;
+    }
+    return (count && merge_packet(report, events + first, count - first)) || alerted;
 }
 
 /* The packet at `index` if a tag covers it, and else NULL. */

@@ -1,5 +1,5 @@
 /*
- * TCP's data: which bytes join the stream, and when a hole is given up. A segment that does not
+ * TCP's data: which bytes join the stream. A segment that does not
  * join it is inspected as a packet by every rule, so no bytes go unseen. FIN and RST end nothing
  * that could hide later data, since the receiver may have ignored them. A segment that it may
  * have ignored is suspect: that waits for its acknowledgement, and yields to any other.
@@ -7,23 +7,11 @@
 #include "tracker.h"
 
 enum {
-    WIDEST_WINDOW = 32 << 20,
-    MOST_HELD_BYTES = 4 << 20,
-    MOST_HELD_SEGMENTS = 8192,
-    BACKLOG_EIGHTHS = 4, /* of the memory cap: past that, long backlogs go before any flow does */
-    /* A mirror port can deliver an ACK before its data, so an acknowledged hole gets some time. */
-    HOLE_PATIENCE_BYTES = 128 << 10,
-    HOLE_PATIENCE_MILLISECONDS = 200,
     TIMESTAMP_OPTION = 8,
     PACKETS_WITHOUT_REPLY = 32, /* more than a first window */
 };
 
-static struct half *half_of(const struct tracker *tracker, unsigned side)
-{
-    return &tracker->track->session->halves[side];
-}
-
-static bool open_session(struct tracker *tracker)
+bool tcp_open_session(struct tracker *tracker)
 {
     struct flow_track *track = tracker->track;
     struct session *session = pool_zeroed(tracker->streams.pool, TCP_SESSION_SIZE);
@@ -100,12 +88,14 @@ static void deliver(struct tracker *tracker, unsigned side, struct slice data, b
     parse(tracker, side);
 }
 
-static void deliver_held(struct tracker *tracker, unsigned side, const struct early_segment *held)
+void tcp_deliver_held(struct tracker *tracker, unsigned side, const struct early_segment *held)
 {
     struct half *half = half_of(tracker, side);
     deliver(tracker, side, held->data, held->pushed, false);
     stream_drop_held(&half->stream, tracker->streams.pool);
     half->hole_noticed = 0;
+    if (!half->stream.backlog)
+        half->unheard_since = 0;
 }
 
 static bool is_due(const struct tracker *tracker, unsigned side, const struct early_segment *held)
@@ -116,14 +106,13 @@ static bool is_due(const struct tracker *tracker, unsigned side, const struct ea
            (!held->suspect || half->acknowledged > held->offset || one_sided);
 }
 
-/* Delivers the segments that have come into order, and stops streams that are no longer needed. */
-static void catch_up(struct tracker *tracker, unsigned side)
+void tcp_catch_up(struct tracker *tracker, unsigned side)
 {
     struct half *half = half_of(tracker, side);
     struct early_segment held;
     while (half->stream.backlog && !(tracker->track->state & TRACK_ENCRYPTED) &&
            stream_first_held(&half->stream, &held) && is_due(tracker, side, &held))
-        deliver_held(tracker, side, &held);
+        tcp_deliver_held(tracker, side, &held);
     bool encrypted = tracker->track->state & TRACK_ENCRYPTED;
     /* One SMB session carries many files and calls, so as in Suricata it has no depth. */
     bool deep = half->stream.next >= tracker->tracking->depth && tracker->track->app != APP_SMB;
@@ -138,62 +127,13 @@ static void catch_up(struct tracker *tracker, unsigned side)
         stop_stream(tracker, !side);
 }
 
-static void skip_to(struct tracker *tracker, unsigned side, uint64_t offset)
+void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset)
 {
     struct half *half = half_of(tracker, side);
     settle(tracker, side, JOB_STREAM_END);
     app_gap(tracker, side, offset);
     stream_skip_to(&half->stream, tracker->streams.pool, offset);
     half->whole_since = offset;
-}
-
-/* Skips to the first segment that waits. False if none does. */
-static bool give_up_hole(struct tracker *tracker, unsigned side)
-{
-    struct half *half = half_of(tracker, side);
-    struct early_segment held;
-    if (!stream_first_held(&half->stream, &held))
-        return false;
-    if (held.offset > half->stream.next) {
-        uint64_t acknowledged = MIN_OF(held.offset, half->acknowledged);
-        uint64_t unseen = acknowledged - MIN_OF(acknowledged, half->stream.next);
-        counter_bump(tracker->counters, COUNTER_TCP_GAPS);
-        /* A wider one is a jump in the numbers, and would drown the estimate of upstream loss. */
-        counter_add(tracker->counters, COUNTER_TCP_GAP_BYTES, unseen <= WIDEST_WINDOW ? unseen : 0);
-        skip_to(tracker, side, held.offset);
-    }
-    if (!(tracker->track->state & TRACK_ENCRYPTED))
-        deliver_held(tracker, side, &held);
-    catch_up(tracker, side);
-    return true;
-}
-
-/* `answered`: the receiver is sending data, which has to be inspected after what it answers. */
-static void give_up_lost_holes(struct tracker *tracker, unsigned side, bool answered)
-{
-    struct half *half = half_of(tracker, side);
-    uint64_t now = tracker->packet->time;
-    struct early_segment held;
-    while (stream_first_held(&half->stream, &held)) {
-        size_t waiting = stream_held_bytes(&half->stream);
-        bool full =
-            waiting > MOST_HELD_BYTES || stream_held_segments(&half->stream) > MOST_HELD_SEGMENTS;
-        if (!full && waiting > HOLE_PATIENCE_BYTES &&
-            budget_exceeds(&tracker->tracking->budget, BACKLOG_EIGHTHS)) {
-            counter_bump(tracker->counters, COUNTER_TCP_BACKLOG_MEMCAP);
-            give_up_hole(tracker, side);
-            continue;
-        }
-        if (!full && half->acknowledged < held.offset + held.suspect)
-            return;
-        if (!half->hole_noticed)
-            half->hole_noticed = now;
-        if (!full && !answered && waiting <= HOLE_PATIENCE_BYTES &&
-            now <= half->hole_noticed + HOLE_PATIENCE_MILLISECONDS * 1000000ULL)
-            return;
-        counter_add(tracker->counters, COUNTER_TCP_BACKLOG_FULL, full);
-        give_up_hole(tracker, side);
-    }
 }
 
 /* Both ends agree that `side` has finished. Its flow lives on for a while, and needs no page. */
@@ -208,6 +148,23 @@ static void close_half(struct tracker *tracker, unsigned side)
     }
 }
 
+static void close_if_agreed(struct tracker *tracker, unsigned side)
+{
+    const struct half *half = half_of(tracker, side);
+    if (UNLIKELY(half->has_fin) && half->acknowledged > half->fin_at &&
+        half->stream.next == half->fin_at)
+        close_half(tracker, side);
+}
+
+/* Whether the packet at hand brings its sender's next bytes, but for some that are lost. */
+static bool is_answer(const struct tracker *tracker)
+{
+    const struct half *own = half_of(tracker, tracker->side);
+    int64_t start = stream_offset(&own->stream, packet_tcp_sequence(tracker->packet));
+    return tracker->packet->payload_length && start >= (int64_t)own->stream.next &&
+           start <= (int64_t)MAX_OF(own->stream.next, own->acknowledged);
+}
+
 static void follow_acknowledgement(struct tracker *tracker)
 {
     unsigned side = !tracker->side;
@@ -215,21 +172,23 @@ static void follow_acknowledgement(struct tracker *tracker)
     int64_t offset = stream_offset(&half->stream, packet_tcp_acknowledged(tracker->packet));
     if (offset > (int64_t)half->acknowledged)
         half->acknowledged = (uint64_t)offset;
-    if (UNLIKELY(half->stream.backlog) && tracker->track->state & TRACK_ESTABLISHED) {
-        const struct half *own = half_of(tracker, tracker->side);
-        int64_t own_start = stream_offset(&own->stream, packet_tcp_sequence(tracker->packet));
-        catch_up(tracker, side);
-        give_up_lost_holes(tracker, side,
-                           tracker->packet->payload_length &&
-                               own_start == (int64_t)own->stream.next);
+    half->last_acknowledged = (uint32_t)offset;
+    half->unheard_since = 0;
+    if (UNLIKELY(half->unconfirmed || half->presumed))
+        tcp_confirm_loss(tracker, half);
+    if (UNLIKELY(half->stream.backlog || offset > (int64_t)half->stream.next) &&
+        tracker->track->state & TRACK_ESTABLISHED) {
+        bool answered = is_answer(tracker);
+        tcp_catch_up(tracker, side);
+        tcp_give_up_lost_holes(tracker, side, answered);
+        if (answered)
+            tcp_give_up_tail(tracker, side);
     }
-    if (UNLIKELY(half->has_fin) && half->acknowledged > half->fin_at &&
-        half->stream.next == half->fin_at)
-        close_half(tracker, side);
+    close_if_agreed(tracker, side);
 }
 
 /* The flags for a packet that repeats bytes before the stream's position. */
-static unsigned judge_repeat(struct tracker *tracker, const struct half *half, int64_t offset,
+static unsigned judge_repeat(struct tracker *tracker, struct half *half, int64_t offset,
                              struct slice repeated)
 {
     counter_bump(tracker->counters, COUNTER_TCP_RETRANSMISSIONS);
@@ -238,6 +197,7 @@ static unsigned judge_repeat(struct tracker *tracker, const struct half *half, i
     if (offset < (int64_t)half->whole_since) {
         if (!keep_alive)
             tracker_anomaly(tracker, COUNTER_STREAM_BEFORE_BASE);
+        half->unconfirmed -= (uint32_t)MIN_OF(half->unconfirmed, repeated.length);
         return 0;
     }
     enum stream_repeat repeat = stream_compare(&half->stream, (uint64_t)offset, repeated);
@@ -312,10 +272,10 @@ static bool is_suspect(struct tracker *tracker, struct half *half, bool in_order
 /* Goes on after the furthest segment, whose bytes, or last bytes, are not to be had. */
 static void skip_to_highest(struct tracker *tracker, struct half *half)
 {
-    while (give_up_hole(tracker, tracker->side))
+    while (tcp_give_up_hole(tracker, tracker->side))
         continue;
     if (half->highest > half->stream.next)
-        skip_to(tracker, tracker->side, half->highest);
+        tcp_skip_to(tracker, tracker->side, half->highest);
 }
 
 static void take_data(struct tracker *tracker, bool checksum_valid)
@@ -324,6 +284,8 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
     struct half *half = half_of(tracker, tracker->side);
     struct slice payload = packet_payload(packet);
     unsigned flags = packet->tcp_flags;
+    if (UNLIKELY(half->presumed))
+        tcp_reopen_hole(tracker, packet_tcp_sequence(packet));
     int64_t offset =
         stream_offset(&half->stream, packet_tcp_sequence(packet) + !!(flags & TCP_SYN));
     int64_t next = (int64_t)half->stream.next, end = offset + (int64_t)payload.length;
@@ -331,6 +293,7 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
                      offset >= next - WIDEST_WINDOW && !(flags & TCP_SYN && offset);
     if (LIKELY(in_window) && end > (int64_t)half->highest)
         half->highest = (uint64_t)end;
+    half->overdue = false;
     if (UNLIKELY(tracker->shed_after != UINT64_MAX) && in_window &&
         !(tracker->track->state & TRACK_ENCRYPTED) && tracker_sheds(tracker)) {
         skip_to_highest(tracker, half);
@@ -372,9 +335,9 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
         skip_to_highest(tracker, half);
     }
     if (established) {
-        catch_up(tracker, tracker->side);
+        tcp_catch_up(tracker, tracker->side);
         if (UNLIKELY(half->stream.backlog))
-            give_up_lost_holes(tracker, tracker->side, false);
+            tcp_give_up_lost_holes(tracker, tracker->side, false);
     }
 }
 
@@ -388,6 +351,8 @@ static void take_end(struct tracker *tracker)
         settle(tracker, tracker->side, 0);
     if (end < (int64_t)half->stream.next || end > (int64_t)half->highest + WIDEST_WINDOW)
         return;
+    if (half->has_fin && packet->tcp_flags & TCP_RST && end == (int64_t)half->fin_at + 1)
+        return; /* the number between them is the FIN's */
     half->has_fin = true;
     half->fin_at = (uint64_t)end;
     /* Where the other side is never seen, its acknowledgement is not waited for. */
@@ -412,10 +377,12 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
     track->tcp_flags[side] |= (uint8_t)flags;
     if (UNLIKELY((track->state & steady) != steady || flags & TCP_SYN))
         tcp_follow_handshake(tracker);
+    if (track->state & TRACK_SESSION && !packet->payload_length && !(flags & TCP_SYN))
+        tcp_note_claim(tracker);
     if (track->state & TRACK_SESSION && flags & TCP_ACK && !(flags & TCP_RST)) {
         follow_acknowledgement(tracker);
         if (UNLIKELY(half_of(tracker, side)->stream.backlog) && track->state & TRACK_ESTABLISHED)
-            catch_up(tracker, side); /* the data of its SYN */
+            tcp_catch_up(tracker, side); /* the data of its SYN */
     }
 
     if (!packet->payload_length) {
@@ -426,7 +393,7 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
         else
             counter_bump(tracker->counters, COUNTER_TCP_NOT_PICKED_UP);
         tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
-    } else if (LIKELY(track->state & TRACK_SESSION) || open_session(tracker)) {
+    } else if (LIKELY(track->state & TRACK_SESSION) || tcp_open_session(tracker)) {
         counter_bump(tracker->counters, COUNTER_TCP_SEGMENTS);
         if (UNLIKELY(tracker->item->marks & ITEM_ANNOUNCED))
             app_recognise_announced(tracker);
@@ -445,14 +412,29 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
         take_end(tracker);
 }
 
+void tcp_wake(struct tracker *tracker)
+{
+    const struct flow_track *track = tracker->track;
+    if (!(track->state & TRACK_ESTABLISHED))
+        return;
+    for (unsigned turn = 0; turn < 2; turn++) {
+        unsigned side = track->client_side ^ turn;
+        uint64_t before = half_of(tracker, side)->stream.next;
+        tcp_give_up_lost_holes(tracker, side, false);
+        if (tracker_now(tracker) > track->totals.last + MIRROR_LAG_NANOSECONDS)
+            tcp_give_up_tail(tracker, side);
+        if (half_of(tracker, side)->stream.next != before)
+            close_if_agreed(tracker, side);
+    }
+}
+
 void tcp_end(struct tracker *tracker)
 {
     unsigned client = tracker->track->client_side;
     if (!tracker->track->tcp_flags[0] || !tracker->track->tcp_flags[1])
         note_one_sided(tracker);
     for (unsigned turn = 0; turn < 2; turn++)
-        while (give_up_hole(tracker, client ^ turn))
-            continue;
+        tcp_give_up_all(tracker, client ^ turn);
     for (unsigned turn = 0; turn < 2; turn++)
         stop_stream(tracker, client ^ turn);
     app_close(tracker);

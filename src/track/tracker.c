@@ -172,7 +172,6 @@ static void begin_flow(struct tracker *tracker)
 static void end_flow(struct tracker *tracker)
 {
     struct flow_track *track = tracker->track;
-    tracker->packet = NULL;
     if (track->state & TRACK_SESSION) {
         if (tracker->flow->key.protocol == IP_TCP) {
             bypass_end(tracker);
@@ -217,32 +216,10 @@ static inline void count_packet(struct tracker *tracker)
     totals->bytes[direction] += tracker->packet->frame_length;
 }
 
-void tracker_run(struct tracker *tracker, const struct item *item, uint32_t order,
-                 uint64_t frame_number)
+void tracker_take_packet(struct tracker *tracker)
 {
-    const struct packet *packet = &item->packet;
-    tracker->item = item;
-    tracker->packet = packet;
-    tracker->order = order;
-    tracker->frame_number = frame_number;
-    if (UNLIKELY(packet->flags & PACKET_CUT))
-        counter_bump(tracker->counters, COUNTER_PACKETS_CUT);
-    if (UNLIKELY(!item->flow)) {
-        run_without_flow(tracker);
-        return;
-    }
-    struct flow_track *track = &item->flow->track;
-    tracker->flow = item->flow;
-    tracker->track = track;
-    tracker->side = item->marks & ITEM_SIDE;
-    tracker->anomaly = COUNTER_NONE;
-    tracker->streams.pages_are_shared = item->marks & ITEM_SPREAD;
-    if (UNLIKELY(item->marks & ITEM_END)) {
-        end_flow(tracker);
-        return;
-    }
-    if (item->marks & ITEM_NEW)
-        begin_flow(tracker);
+    const struct packet *packet = tracker->packet;
+    struct flow_track *track = tracker->track;
     count_packet(tracker);
     if (UNLIKELY(tracker->bypass) && track->state & TRACK_ENCRYPTED)
         bypass_follow(tracker);
@@ -263,6 +240,46 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
         else
             tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
     }
+}
+
+void tracker_run(struct tracker *tracker, const struct item *item, uint32_t order,
+                 uint64_t frame_number)
+{
+    const struct packet *packet = &item->packet;
+    tracker->item = item;
+    tracker->packet = packet;
+    tracker->order = order;
+    tracker->frame_number = frame_number;
+    if (UNLIKELY(packet->flags & PACKET_CUT))
+        counter_bump(tracker->counters, COUNTER_PACKETS_CUT);
+    if (UNLIKELY(!item->flow)) {
+        run_without_flow(tracker);
+        return;
+    }
+    struct flow_track *track = &item->flow->track;
+    tracker->flow = item->flow;
+    tracker->track = track;
+    tracker->side = item->marks & ITEM_SIDE;
+    tracker->anomaly = COUNTER_NONE;
+    tracker->streams.pages_are_shared = item->marks & ITEM_SPREAD;
+    if (UNLIKELY(item->marks & ITEM_NO_PACKET)) {
+        tracker->packet = NULL;
+        if (track->state & TRACK_OVERTAKERS)
+            tcp_order_flush(tracker, item->ends);
+        if (item->ends)
+            end_flow(tracker);
+        else if (track->state & TRACK_SESSION)
+            tcp_wake(tracker);
+        return;
+    }
+    if (item->marks & ITEM_NEW)
+        begin_flow(tracker);
+    if (packet->protocol == IP_TCP &&
+        UNLIKELY(track->state & TRACK_OVERTAKERS ||
+                 tcp_acknowledged_ahead(track, !tracker->side, packet) > 0))
+        tcp_order_packet(tracker);
+    else
+        tracker_take_packet(tracker);
 }
 
 static const struct session *session_of(const struct item *item)

@@ -5,6 +5,12 @@
 
 #include "sounder/track.h"
 
+enum {
+    WIDEST_WINDOW = 32 << 20,
+    BACKLOG_EIGHTHS = 4, /* of the memory cap: past that, what waits goes before any flow does */
+    MIRROR_LAG_NANOSECONDS = 200000000, /* by which one direction may be behind the other */
+};
+
 enum checksum_mode { CHECKSUMS_IGNORED, CHECKSUMS_COUNTED, CHECKSUMS_STRICT };
 
 struct tracking {
@@ -33,6 +39,7 @@ enum track_state {
     TRACK_GOOD_CHECKSUM = 1 << 7,
     TRACK_ONE_SIDED = 1 << 9,    /* and counted as that */
     TRACK_AGREED_BASE = 1 << 10, /* the receiver has acknowledged the SYN that gave it */
+    TRACK_OVERTAKERS = 1 << 15,  /* the session has some */
 };
 
 /* One direction of a TCP flow. */
@@ -46,6 +53,14 @@ struct half {
     uint64_t hole_noticed; /* the time at which the first hole was found to be acknowledged */
     uint32_t newest;       /* the length of the last bytes appended */
     uint32_t timestamp;    /* of the last segment in order, if `has_timestamp` */
+    /* The low bits of offsets. Each is the latest, so that a bogus one does not last. */
+    uint32_t claimed; /* where a packet without data says that its sender is */
+    uint32_t last_acknowledged;
+    uint32_t unheard_since; /* the second, from 1, since which segments wait with no ACK seen */
+    uint32_t unconfirmed;   /* bytes given up that will count as lost once they are acknowledged */
+    bool presumed : 1;      /* ...and they were given up because the receiver had fallen silent */
+    bool overdue : 1;       /* bytes were waited for in vain, and none have come since */
+    bool may_lack_fin : 1;  /* the last number given up is not counted yet, as it may be a FIN's */
     bool has_fin : 1, has_timestamp : 1, unsettled : 1, stopped : 1;
     bool probe_failed : 1, parser_finished : 1;
 };
@@ -54,10 +69,11 @@ struct half {
 struct session {
     void *parser;
     uint8_t switches;
-    bool unneeded;        /* the driver may drop its packets... */
-    uint16_t judged_by;   /* ...by this generation of the rules */
-    uint32_t place;       /* in the driver's table, or 0 */
-    struct half halves[]; /* by side; TCP only */
+    bool unneeded;                    /* the driver may drop its packets... */
+    uint16_t judged_by;               /* ...by this generation of the rules */
+    uint32_t place;                   /* in the driver's table, or 0 */
+    struct overtaker *last_overtaker; /* of a ring, so the first comes after it; TCP only */
+    struct half halves[];             /* by side; TCP only */
 };
 
 #define TCP_SESSION_SIZE (sizeof(struct session) + 2 * sizeof(struct half))
@@ -79,7 +95,7 @@ struct tracker {
     const struct item *item;
     struct flow *flow;
     struct flow_track *track;
-    const struct packet *packet; /* NULL at a flow's end */
+    const struct packet *packet; /* NULL when a flow ends or is woken */
     uint64_t frame_number;
     uint32_t order;
     unsigned side;
@@ -96,6 +112,19 @@ static inline enum direction tracker_direction(const struct tracker *tracker, un
     return side == tracker->track->client_side ? TO_SERVER : TO_CLIENT;
 }
 
+static inline struct half *half_of(const struct tracker *tracker, unsigned side)
+{
+    return &tracker->track->session->halves[side];
+}
+
+/* The item's time, which is later than that of a packet that has waited. */
+static inline uint64_t tracker_now(const struct tracker *tracker)
+{
+    return tracker->item->packet.time;
+}
+
+/* Tracks the packet at hand, whose turn has come. */
+void tracker_take_packet(struct tracker *tracker);
 /* A job about what `side` sent, with no bytes yet. */
 void tracker_begin_job(struct tracker *tracker, unsigned side, struct job *job);
 /* The job for the packet at hand. `window` is NULL unless the payload is its end. */
@@ -116,8 +145,55 @@ void tcp_check_start(struct tracker *tracker);
 
 /* tcp_data.c */
 void tcp_packet(struct tracker *tracker, bool checksum_valid);
+bool tcp_open_session(struct tracker *tracker);
+/* Gives up what a quiet flow has waited for too long. */
+void tcp_wake(struct tracker *tracker);
 /* Flushes both directions and frees the session. */
 void tcp_end(struct tracker *tracker);
+void tcp_deliver_held(struct tracker *tracker, unsigned side, const struct early_segment *held);
+/* Delivers the segments that have come into order, and stops streams that are no longer needed. */
+void tcp_catch_up(struct tracker *tracker, unsigned side);
+void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset);
+
+/* tcp_holes.c */
+/* Skips to the first segment that waits. False if none does. */
+bool tcp_give_up_hole(struct tracker *tracker, unsigned side);
+/* `answered`: the receiver is sending data, which has to be inspected after what it answers. */
+void tcp_give_up_lost_holes(struct tracker *tracker, unsigned side, bool answered);
+/* Skips lost bytes that no segment follows, as far as both ends agree that they were sent. */
+void tcp_give_up_tail(struct tracker *tracker, unsigned side);
+/* At the flow's end. */
+void tcp_give_up_all(struct tracker *tracker, unsigned side);
+/* Counts the bytes that were given up before they were acknowledged, if they now are. */
+void tcp_confirm_loss(struct tracker *tracker, struct half *half);
+/*
+ * For data of a `presumed` half. If it lies in the hole, the segments after that may have been
+ * forged to lead the stream astray, so the stream goes on from `sequence`.
+ */
+void tcp_reopen_hole(struct tracker *tracker, uint32_t sequence);
+
+/* For a packet of a flow with a session: notes what the sender says of its own position. */
+static inline void tcp_note_claim(const struct tracker *tracker)
+{
+    struct half *half = half_of(tracker, tracker->side);
+    half->claimed = packet_tcp_sequence(tracker->packet) - half->stream.base;
+}
+
+/* tcp_order.c */
+/* Tracks the packet at hand now or later, and those that wait if their turn has come. */
+void tcp_order_packet(struct tracker *tracker);
+/* Tracks the packets that have waited too long, or `all`. */
+void tcp_order_flush(struct tracker *tracker, bool all);
+
+/* How far the packet acknowledges past the bytes of `side` that are in order. */
+static inline int32_t tcp_acknowledged_ahead(const struct flow_track *track, unsigned side,
+                                             const struct packet *packet)
+{
+    const struct stream *stream =
+        track->state & TRACK_SESSION ? &track->session->halves[side].stream : NULL;
+    uint32_t next = stream ? stream->base + (uint32_t)stream->next : track->bases[side];
+    return (int32_t)(packet_tcp_acknowledged(packet) - next);
+}
 
 /* app.c */
 void app_init(struct tracker *tracker);
