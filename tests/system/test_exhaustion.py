@@ -64,12 +64,14 @@ def test_one_budget_sets_all_caps(sounder: Sounder) -> None:
 
 def test_a_budget_holds_on_many_threads(sounder: Sounder) -> None:
     """Slow workers let the producer fill every batch that it may."""
-    capture = LOADS["wide-holes"].capture(20)
-    arguments = ("--memory", "32mb", "--producer", "dedicated", "--set", "debug.worker-delay-us=5000")
-    (_, one), (run, many) = (replay(sounder, capture, *arguments, "--threads", count) for count in ("1", "16"))
-    assert run.sids[ATTACK_SID] == 1
+    load = LOADS["slow-requests"]
+    arguments = ("--memory", "32mb", "--threads", "16", "--producer", "dedicated",
+                 "--set", "debug.worker-delay-us=5000")
+    _, idle = replay(sounder, load._replace(size=100).capture(), *arguments)
+    run, peak = replay(sounder, load.capture(12), *arguments)
+    assert run.summary["hit_memory_cap"] and run.sids[ATTACK_SID] == load.attacks
     if not is_sanitized(sounder):
-        assert many - one < 8 * MEGABYTE
+        assert peak - idle < 24 * MEGABYTE  # the shares of streams and flows
 
 
 def test_a_flood_of_datagrams_evicts_no_answered_flow(sounder: Sounder) -> None:
