@@ -44,11 +44,12 @@ static bool choice_holds(const void *data, struct slice value)
     return !(choice->refused >> row & 1) && (!choice->accepted || choice->accepted >> row & 1);
 }
 
-static bool choose(struct choice *choice, struct slice item)
+static bool choose_next(struct choice *choice, struct slice *words)
 {
-    unsigned *set = value_negated(&item) ? &choice->refused : &choice->accepted;
+    unsigned *set = value_negated(words) ? &choice->refused : &choice->accepted;
+    struct slice word = value_word(words);
     for (unsigned row = 0; choice->names[row].name; row++) {
-        if (slice_equal_nocase(slice_trim(item), slice_of_string(choice->names[row].name))) {
+        if (slice_equal_nocase(word, slice_of_string(choice->names[row].name))) {
             *set |= 1U << row;
             return true;
         }
@@ -56,7 +57,7 @@ static bool choose(struct choice *choice, struct slice item)
     return false;
 }
 
-/* Snort parts the names with commas, and Suricata also with bars. */
+/* Snort parts the names with commas, and Suricata also with bars or spaces. */
 static bool add_choice(struct rule_builder *builder, struct slice value, enum buffer buffer,
                        const struct named_number *names, const char *expected)
 {
@@ -67,8 +68,11 @@ static bool add_choice(struct rule_builder *builder, struct slice value, enum bu
     do {
         struct slice items = slice_split(&value, ',');
         do {
-            if (!choose(choice, slice_trim(slice_split(&items, '|'))))
-                return error_set(builder->error, "expected a list of %s", expected);
+            struct slice words = slice_trim(slice_split(&items, '|'));
+            do {
+                if (!choose_next(choice, &words))
+                    return error_set(builder->error, "expected a list of %s", expected);
+            } while (words.length);
         } while (items.length);
     } while (value.length);
     builder_add_check(builder, buffer, choice_holds, choice);

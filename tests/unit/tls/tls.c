@@ -188,6 +188,7 @@ TEST(keywords)
         {"tls.version:1.4;", REFUSED},
         {"ssl_version:sslv2, tls1.2;", MATCHES},
         {"ssl_version:!tls1.2,!tls1.3;", MISSES},
+        {"ssl_version:sslv2 tls1.2;", MATCHES},
         {"ssl_version:tls2;", REFUSED},
         {"ssl_state:server_hello; tls.cert_issuer; content:\"Root\";", MATCHES},
         {"ssl_state:client_keyx; tls.sni; content:\"example\";", MATCHES},
