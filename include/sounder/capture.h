@@ -28,12 +28,23 @@ enum { LINK_TYPES = LINK_PFLOG + 1 };
 /* From the number that files and libpcap use. False if Sounder cannot decode that link type. */
 bool link_from_number(uint32_t number, uint8_t *link);
 
+/* What the kernel says of a live frame's TCP or UDP checksum. */
+enum frame_checksum {
+    FRAME_CHECKSUM_UNKNOWN,
+    FRAME_CHECKSUM_VERIFIED, /* by the card, in the outermost packet */
+    /* The rest, and a segment size, stay within the source: see capture/segments.h. */
+    FRAME_CHECKSUM_UNFINISHED,
+    FRAME_CHECKSUM_IN_DOUBT, /* unfinished if it looks so */
+};
+
 struct frame {
     const uint8_t *data;
     uint64_t time; /* nanoseconds since 1970 */
     uint32_t length, wire_length;
-    uint8_t link;      /* enum link_type */
-    uint8_t interface; /* index into the inputs of a live source */
+    uint8_t link;          /* enum link_type */
+    uint8_t interface;     /* index into the inputs of a live source */
+    uint8_t checksum;      /* enum frame_checksum */
+    uint16_t segment_size; /* of the payloads that were merged into it, or 0 */
 };
 
 /* A block holds about 256 KB, so that it stays in a core's cache from reading to scanning. */
@@ -57,7 +68,7 @@ struct capture_options {
     const char *filter; /* BPF, or NULL */
     const struct settings *settings;
     unsigned loops; /* files: how often to play them, each time later than any flow lives */
-    /* afpacket: sources with the same number, if not 0, share the traffic by flow. */
+    /* afpacket: sources with the same number, if not 0, share the traffic by addresses. */
     uint16_t fanout_group;
     /* In a group: when any of it last heard each interface. The first source speaks for all. */
     _Atomic uint64_t *heard_at;
@@ -78,6 +89,7 @@ struct capture {
 struct capture_source {
     const char *name, *help;
     bool live;
+    bool in_driver; /* it needs CAP_NET_ADMIN, and cannot see a tag that the card strips */
     /* Fails at once on an input that cannot be used. */
     struct capture *(*open)(const struct capture_options *options, struct error *error);
     /* Any number of blocks may be out. */
@@ -100,7 +112,7 @@ struct interface_statistics {
     const char *name;
     uint64_t packets, drops; /* packets include the drops */
     unsigned ring_percent;
-    bool up;
+    bool up; /* and has a carrier */
 };
 
 /* Any thread; at most a quarter of a second old. False past the last interface. */

@@ -19,6 +19,7 @@ enum packet_flag {
     PACKET_INNER = 1 << 3,       /* came out of a tunnel */
     PACKET_REASSEMBLED = 1 << 4, /* was put together from fragments */
     PACKET_CUT = 1 << 5,         /* the capture lacks the end of its payload */
+    PACKET_VERIFIED = 1 << 7,    /* the card found its transport checksum right */
 };
 
 enum { PACKET_LENGTH_MASK = (1 << 28) - 1, PACKET_LINK_MASK = 15 };
@@ -76,9 +77,19 @@ uint8_t link_skip_preamble(uint8_t link, struct slice *bytes);
 bool packet_ip_checksum_valid(const struct packet *packet);
 bool packet_transport_checksum_valid(const struct packet *packet);
 bool packet_checksums_valid(const struct packet *packet);
+/* Whether its TCP or UDP checksum covers only the pseudo-header, as one that is left to a card. */
+bool packet_checksum_is_unfinished(const struct packet *packet);
+/* Sets those of IPv4, TCP and UDP. `frame` is the packet's own, and writable. */
+void packet_write_checksums(const struct packet *packet, uint8_t *frame);
 
 /* How many bytes the capture lacks at the end of the IP packet: 0 unless PACKET_CUT. */
 uint32_t packet_missing_length(const struct packet *packet);
+
+static inline void store_be16(uint8_t *at, size_t value)
+{
+    at[0] = (uint8_t)(value >> 8);
+    at[1] = (uint8_t)value;
+}
 
 static inline struct slice packet_payload(const struct packet *packet)
 {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <linux/virtio_net.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <stdlib.h>
@@ -11,11 +12,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "fanout.h"
 #include "filter.h"
 #include "live.h"
-
-/* After libpcap's header, whose BPF macros it would otherwise clash with. */
-#include <linux/filter.h>
 
 enum {
     RING_BYTES_PER_PACKET = 2048, /* Suricata's ring-size counts packets */
@@ -109,44 +108,14 @@ static bool read_settings(struct ring *ring, const struct port_settings *setting
     return true;
 }
 
-/* Only on a live handle does libpcap look for VLAN tags where the kernel has moved them. */
-static bool compile_filter(const struct port *port, struct filter *filter, struct error *error)
-{
-    const struct ring *ring = port->state;
-    if (ring->link != LINK_ETHERNET || !strstr(port->filter, "vlan"))
-        return filter_prepare(filter, ring->link, error);
-    char why[PCAP_ERRBUF_SIZE];
-    pcap_t *handle = pcap_open_live(port->name, SNAP_LENGTH, false, 1, why);
-    if (!handle)
-        return error_set(error, "a filter on VLANs needs the interface to be up (%s)", why);
-    bool compiled = filter_compile(handle, port->filter, &filter->programs[ring->link], error);
-    pcap_close(handle);
-    return compiled;
-}
-
-static bool attach_filter(const struct port *port, struct error *error)
-{
-    const struct ring *ring = port->state;
-    struct filter filter = {.expression = port->filter};
-    bool attached = compile_filter(port, &filter, error);
-    if (attached) {
-        const struct bpf_program *compiled = &filter.programs[ring->link];
-        struct sock_fprog program = {(uint16_t)MIN_OF(compiled->bf_len, UINT16_MAX),
-                                     (struct sock_filter *)compiled->bf_insns};
-        attached = setsockopt(port->descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &program,
-                              sizeof program) == 0 ||
-                   failed_to("hand the filter to the kernel (is it too long?)", error);
-    }
-    filter_free(&filter);
-    return attached;
-}
-
 static bool map_ring(const struct port *port, struct error *error)
 {
     struct ring *ring = port->state;
     if (!set_option(port, PACKET_VERSION, TPACKET_V3) ||
         !set_option(port, PACKET_RESERVE, VLAN_TAG))
         return failed_to("use TPACKET_V3 (try --capture pcap)", error);
+    if (ring->link == LINK_ETHERNET && !set_option(port, PACKET_VNET_HDR, 1))
+        return failed_to("learn of merged segments (try --capture pcap)", error);
     if (setsockopt(port->descriptor, SOL_PACKET, PACKET_RX_RING, &ring->shape,
                    sizeof ring->shape) != 0)
         return failed_to("make the ring (lower af-packet's ring-size)", error);
@@ -163,12 +132,8 @@ static bool make_socket(struct port *port, struct error *error)
 {
     struct ring *ring = port->state;
     struct ifreq request = {0};
-    memcpy(request.ifr_name, port->name, strlen(port->name));
-    int asker = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool known = ioctl(asker, SIOCGIFHWADDR, &request) == 0 || failed_to("learn its kind", error);
-    close(asker);
-    if (!known)
-        return false;
+    if (!interface_ask(port->name, SIOCGIFHWADDR, &request))
+        return failed_to("learn its kind", error);
     ring->loopback = request.ifr_hwaddr.sa_family == ARPHRD_LOOPBACK;
     bool ethernet = ring->loopback || request.ifr_hwaddr.sa_family == ARPHRD_ETHER;
     ring->link = ethernet ? LINK_ETHERNET : LINK_RAW_IP;
@@ -177,7 +142,8 @@ static bool make_socket(struct port *port, struct error *error)
         return failed_to("open a packet socket", error);
     if (ring->loopback) /* saves room in the ring; `take` copes without it */
         (void)set_option(port, PACKET_IGNORE_OUTGOING, 1);
-    return (!port->filter || attach_filter(port, error)) && map_ring(port, error);
+    return (!port->filter || filter_attach(port->filter, ring->link, port->descriptor, error)) &&
+           map_ring(port, error);
 }
 
 static void close_socket(struct port *port)
@@ -229,11 +195,16 @@ static bool bind_socket(const struct port *port, struct error *error)
 static bool join_fanout(const struct port *port, struct error *error)
 {
     struct ring *ring = port->state;
-    /* Without the kernel's defragmenting, a flow's fragments would go to another socket. */
-    uint32_t mode = PACKET_FANOUT_HASH | PACKET_FANOUT_FLAG_DEFRAG;
-    ring->in_fanout = set_option(port, PACKET_FANOUT, (int)(mode << 16 | port->fanout_group));
-    return ring->in_fanout ||
-           failed_to("join the fan-out group (does another program use it?)", error);
+    bpf_code code = {0};
+    ring->in_fanout =
+        fanout_write_program(&code, ring->link == LINK_ETHERNET,
+                             port->fanout_enters_tunnels ? port->tunnel_ports : NULL, error) &&
+        (set_option(port, PACKET_FANOUT, PACKET_FANOUT_CBPF << 16 | port->fanout_group) ||
+         failed_to("join the fan-out group (does another program use it?)", error)) &&
+        (code_attach(&code, port->descriptor, SOL_PACKET, PACKET_FANOUT_DATA) ||
+         failed_to("hand the fan-out program to the kernel", error));
+    free(code.items);
+    return ring->in_fanout;
 }
 
 /*
@@ -274,6 +245,21 @@ static void restore_tag(const struct tpacket3_hdr *packet, uint8_t *data, struct
     frame->wire_length += VLAN_TAG;
 }
 
+static uint8_t checksum_status(const struct tpacket3_hdr *packet)
+{
+    return packet->tp_status & TP_STATUS_CSUMNOTREADY ? FRAME_CHECKSUM_UNFINISHED
+           : packet->tp_status & TP_STATUS_CSUM_VALID ? FRAME_CHECKSUM_VERIFIED
+                                                      : FRAME_CHECKSUM_UNKNOWN;
+}
+
+/* PACKET_VNET_HDR puts this before the frame, little-endian. Putting a tag back overwrites it. */
+static uint16_t merged_segment_size(const uint8_t *frame)
+{
+    struct virtio_net_hdr offloads;
+    memcpy(&offloads, frame - sizeof offloads, sizeof offloads);
+    return le16toh(offloads.gso_size);
+}
+
 static void read_packets(const struct port *port, struct ring *ring, struct batch *batch)
 {
     for (; ring->packets_left && batch->count < BLOCK_MAX_FRAMES; ring->packets_left--) {
@@ -288,7 +274,10 @@ static void read_packets(const struct port *port, struct ring *ring, struct batc
                                 .length = packet->tp_snaplen,
                                 .wire_length = packet->tp_len,
                                 .link = ring->link,
-                                .interface = port->number};
+                                .interface = port->number,
+                                .checksum = checksum_status(packet)};
+        if (ring->link == LINK_ETHERNET)
+            frame->segment_size = merged_segment_size(frame->data);
         if (UNLIKELY(ring->loopback) && origin->sll_pkttype == PACKET_OUTGOING)
             batch->count--;
         else if ((packet->tp_status & TP_STATUS_VLAN_VALID) && ring->link == LINK_ETHERNET &&

@@ -1,6 +1,11 @@
 #include "filter.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
 #include "sounder/packet.h"
+#include "tags.h"
 
 /*
  * Filters start behind some headers. The meaning of loopback's and pflog's depends on the host that
@@ -29,17 +34,80 @@ bool filter_compile(pcap_t *handle, const char *expression, struct bpf_program *
                      pcap_datalink_val_to_description(pcap_datalink(handle)), pcap_geterr(handle));
 }
 
-bool filter_prepare(struct filter *filter, uint8_t link, struct error *error)
+static bool compile_for(const char *expression, uint8_t link, enum filter_place place,
+                        bpf_code *code, struct error *error)
 {
-    struct bpf_program *program = &filter->programs[link];
-    if (program->bf_insns)
-        return true;
     pcap_t *compiler = pcap_open_dead(datalinks[link], SNAP_LENGTH);
     if (!compiler)
         return error_set(error, "out of memory");
-    bool compiled = filter_compile(compiler, filter->expression, program, error);
+    struct bpf_program program;
+    bool compiled = filter_compile(compiler, expression, &program, error);
     pcap_close(compiler);
-    return compiled;
+    if (!compiled)
+        return false;
+    if (link == LINK_ETHERNET)
+        tags_rewrite_filter(expression, &program, place, code);
+    else
+        code_add_compiled(code, &program);
+    pcap_freecode(&program);
+    return true;
+}
+
+/* Outside the kernel, such a load would reject every packet. */
+static bool asks_the_kernel(const bpf_code *code)
+{
+    for (const struct sock_filter *step = code->items; step < code->items + code->count; step++)
+        if (BPF_CLASS(step->code) == BPF_LD && BPF_MODE(step->code) == BPF_ABS &&
+            step->k >= (uint32_t)SKF_AD_OFF)
+            return true;
+    return false;
+}
+
+bool filter_prepare(struct filter *filter, uint8_t link, struct error *error)
+{
+    bpf_code *code = &filter->programs[link];
+    if (code->count)
+        return true;
+    if (!compile_for(filter->expression, link, FILTER_IN_PROCESS, code, error))
+        return false;
+    if (!asks_the_kernel(code))
+        return true;
+    code->count = 0;
+    return error_set(error,
+                     "BPF filter \"%.200s\": these frames do not tell their direction or "
+                     "interface; leave out inbound, outbound and ifindex",
+                     filter->expression);
+}
+
+static bool attach(const char *expression, uint8_t link, enum filter_place place, int socket,
+                   struct error *error)
+{
+    bpf_code code = {0};
+    bool attached = compile_for(expression, link, place, &code, error) &&
+                    (code_attach(&code, socket, SOL_SOCKET, SO_ATTACH_FILTER) ||
+                     error_set(error,
+                               "cannot hand the filter to the kernel (is it too long for "
+                               "net.core.optmem_max?): %s",
+                               strerror(errno)));
+    free(code.items);
+    return attached;
+}
+
+bool filter_attach(const char *expression, uint8_t link, int socket, struct error *error)
+{
+    if (attach(expression, link, FILTER_IN_KERNEL, socket, error))
+        return true;
+    if (!attach(expression, link, FILTER_IN_KERNEL_SHORT, socket, error))
+        return false;
+    log_warning("the filter is so long that it looks past only one VLAN tag");
+    return true;
+}
+
+bool filter_passes(const struct filter *filter, uint8_t link, struct slice bytes,
+                   uint32_t wire_length)
+{
+    return bpf_filter((const struct bpf_insn *)filter->programs[link].items, bytes.data,
+                      wire_length, (uint32_t)bytes.length);
 }
 
 bool filter_check(struct filter *filter, struct error *error)
@@ -59,8 +127,7 @@ bool filter_apply(struct filter *filter, struct frame *frames, size_t *count, st
         uint8_t link = link_skip_preamble(frame->link, &bytes);
         if (!filter_prepare(filter, link, error))
             return false;
-        if (bpf_filter(filter->programs[link].bf_insns, bytes.data, frame->wire_length,
-                       (uint32_t)bytes.length))
+        if (filter_passes(filter, link, bytes, frame->wire_length))
             frames[kept++] = *frame;
     }
     *count = kept;
@@ -70,5 +137,5 @@ bool filter_apply(struct filter *filter, struct frame *frames, size_t *count, st
 void filter_free(struct filter *filter)
 {
     for (size_t link = 0; link < LINK_TYPES; link++)
-        pcap_freecode(&filter->programs[link]);
+        free(filter->programs[link].items);
 }

@@ -1,8 +1,7 @@
 /* A BPF expression, compiled by libpcap for each link type as it is met. */
 #pragma once
 
-#include <pcap/pcap.h>
-
+#include "assembler.h"
 #include "link.h"
 
 enum { SNAP_LENGTH = 262144 }; /* the most that libpcap allows */
@@ -10,7 +9,7 @@ enum { SNAP_LENGTH = 262144 }; /* the most that libpcap allows */
 /* Start it zeroed, with `expression` set. */
 struct filter {
     const char *expression;
-    struct bpf_program programs[LINK_TYPES];
+    bpf_code programs[LINK_TYPES];
 };
 
 /* For the link type of `handle`. */
@@ -21,4 +20,9 @@ bool filter_prepare(struct filter *filter, uint8_t link, struct error *error);
 bool filter_check(struct filter *filter, struct error *error);
 /* Moves the frames that pass to the front, and lowers `count` to their number. */
 bool filter_apply(struct filter *filter, struct frame *frames, size_t *count, struct error *error);
+/* The link type must be prepared. */
+bool filter_passes(const struct filter *filter, uint8_t link, struct slice bytes,
+                   uint32_t wire_length);
+/* Has the kernel run the filter for a packet socket. */
+bool filter_attach(const char *expression, uint8_t link, int socket, struct error *error);
 void filter_free(struct filter *filter);

@@ -1,17 +1,23 @@
 /* Live capture through libpcap. It lends a packet only for a call, so each is copied once. */
+#include <linux/if_ether.h>
+#include <net/if.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
 #include "buffer.h"
 #include "filter.h"
 #include "live.h"
+#include "sounder/clock.h"
+#include "sounder/offloads.h"
 
 struct session {
     pcap_t *handle; /* NULL until the interface is up */
     unsigned kernel_index, drops_seen;
     int ring_bytes;
-    bool promiscuous, failed;
-    uint8_t link;
-    uint64_t tick; /* of the time stamps, in nanoseconds */
+    bool promiscuous, failed, merges;
+    uint8_t link, own_address[ETH_ALEN];
+    uint64_t filtered_from; /* what came before has not met the filter; 0 once that is past */
+    uint64_t tick;          /* of the time stamps, in nanoseconds */
     struct read_buffers buffers;
 };
 
@@ -44,10 +50,18 @@ static bool activate(const struct session *session, struct error *error)
     return pcap_setnonblock(handle, true, why) == 0 || error_set(error, "%s", why);
 }
 
-static bool set_filter(pcap_t *handle, const char *expression, struct error *error)
+static bool set_filter(const struct port *port, struct error *error)
 {
+    struct session *session = port->state;
+    pcap_t *handle = session->handle;
+    /* libpcap would run our program itself at first, and cannot. */
+    if (session->link == LINK_ETHERNET) {
+        bool attached = filter_attach(port->filter, LINK_ETHERNET, pcap_fileno(handle), error);
+        session->filtered_from = clock_wall();
+        return attached;
+    }
     struct bpf_program program;
-    if (!filter_compile(handle, expression, &program, error))
+    if (!filter_compile(handle, port->filter, &program, error))
         return false;
     bool set = pcap_setfilter(handle, &program) == 0 || error_set(error, "%s", pcap_geterr(handle));
     pcap_freecode(&program);
@@ -69,7 +83,11 @@ static bool begin_session(struct port *port, struct error *error)
     session->tick = pcap_get_tstamp_precision(handle) == PCAP_TSTAMP_PRECISION_NANO ? 1 : 1000;
     session->kernel_index = port->kernel_index;
     port->descriptor = pcap_get_selectable_fd(handle);
-    return !port->filter || set_filter(handle, port->filter, error);
+    session->merges = offloads_merge(port->name);
+    struct ifreq request = {0};
+    if (interface_ask(port->name, SIOCGIFHWADDR, &request))
+        memcpy(session->own_address, request.ifr_hwaddr.sa_data, ETH_ALEN);
+    return !port->filter || set_filter(port, error);
 }
 
 /* libpcap outlasts an interface that goes down. One that was made anew needs privilege again. */
@@ -116,20 +134,37 @@ struct copying {
     size_t bytes;
 };
 
+/*
+ * libpcap hides what the kernel says of a checksum. Anybody can send one that looks unfinished, so
+ * it is believed only where offloads are at work: on an interface that merges, or from this host.
+ */
+static uint8_t checksum_status(const struct session *session, struct slice frame)
+{
+    bool sent =
+        session->link == LINK_ETHERNET &&
+        slice_starts_with(slice_from(frame, ETH_ALEN), slice_of(session->own_address, ETH_ALEN));
+    return session->merges || sent ? FRAME_CHECKSUM_IN_DOUBT : FRAME_CHECKSUM_UNKNOWN;
+}
+
 static void copy_packet(u_char *context, const struct pcap_pkthdr *header, const u_char *data)
 {
     struct copying *copying = (void *)context;
     struct port_batch *batch = copying->into;
-    const struct session *session = batch->port->state;
+    struct session *session = batch->port->state;
+    uint64_t time =
+        (uint64_t)header->ts.tv_sec * NANOSECONDS + (uint64_t)header->ts.tv_usec * session->tick;
+    if (UNLIKELY(session->filtered_from - time < NANOSECONDS))
+        return;
+    session->filtered_from = 0;
     uint32_t length = MIN_OF(header->caplen, SNAP_LENGTH);
     batch->batch.frames[batch->batch.count++] = (struct frame){
         .data = memcpy(batch->copies->data + copying->bytes, data, length),
-        .time = (uint64_t)header->ts.tv_sec * NANOSECONDS +
-                (uint64_t)header->ts.tv_usec * session->tick,
+        .time = time,
         .length = length,
         .wire_length = header->len,
         .link = session->link,
         .interface = batch->port->number,
+        .checksum = checksum_status(session, slice_of(data, length)),
     };
     copying->bytes += length;
 }

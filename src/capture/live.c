@@ -23,6 +23,7 @@ struct live_block {
     struct capture_block block;
     struct live_block *next_spare;
     struct port_batch *first_finished, *last_finished; /* go back with this block */
+    struct arena segments;                             /* the frames that the splitter made */
     struct batch batch;
 };
 
@@ -34,6 +35,7 @@ struct live {
     uint64_t max_wait, tended_at;
     _Atomic uint64_t stop_time; /* 0 until capture_stop */
     struct live_block *spare;
+    struct splitter splitter;
 };
 
 static uint64_t read_clock(clockid_t clock)
@@ -98,17 +100,23 @@ static struct turn find_turn(struct live *live)
 }
 
 /* Returns the bytes moved. */
-static size_t move_frames(struct live_block *block, struct port *port, uint64_t until)
+static size_t move_frames(struct live *live, struct live_block *block, struct port *port,
+                          uint64_t until)
 {
     struct port_batch *from = port->current;
     struct batch *to = &block->batch;
-    size_t bytes = 0;
+    size_t bytes = 0, before = to->count;
     while (from->merged < from->batch.count && to->count < BLOCK_MAX_FRAMES &&
            next_time(port) <= until) {
-        bytes += from->batch.frames[from->merged].length;
-        to->frames[to->count++] = from->batch.frames[from->merged++];
-        port->taken++;
+        const struct frame *frame = &from->batch.frames[from->merged];
+        bytes += frame->length;
+        if (UNLIKELY(frame->segment_size || frame->checksum >= FRAME_CHECKSUM_UNFINISHED))
+            splitter_split(&live->splitter, frame, port->mtu, &from->split, &block->segments, to);
+        else
+            to->frames[to->count++] = *frame;
+        from->merged += !from->split;
     }
+    port->taken += to->count - before;
     if (from->merged == from->batch.count)
         finish_batch(block, port);
     return bytes;
@@ -132,7 +140,7 @@ static enum merge_end merge(struct live *live, struct live_block *block, uint64_
             return MERGE_HELD;
         if (time > stop_time)
             return MERGE_PAST_STOP;
-        bytes += move_frames(block, turn.port, MIN_OF(turn.until, stop_time));
+        bytes += move_frames(live, block, turn.port, MIN_OF(turn.until, stop_time));
     }
     return MERGE_FULL;
 }
@@ -190,6 +198,7 @@ void live_release(struct capture *capture, struct capture_block *block)
         used->first_finished = batch->next;
         port_give_back(batch);
     }
+    arena_reset(&used->segments);
     used->next_spare = live->spare;
     live->spare = used;
 }
@@ -200,6 +209,7 @@ void live_close(struct capture *capture)
     while (live->spare) {
         struct live_block *block = live->spare;
         live->spare = block->next_spare;
+        arena_free(&block->segments);
         free(block);
     }
     for (size_t i = 0; i < live->port_count; i++)
@@ -216,6 +226,9 @@ static bool open_ports(struct live *live, const struct live_driver *driver, void
         return error_set(error, "cannot wait for packets: %s", strerror(errno));
     if (options->input_count < 1 || options->input_count > CAPTURE_MAX_INTERFACES)
         return error_set(error, "name 1 to %d interfaces with -i", CAPTURE_MAX_INTERFACES);
+    live->splitter.counters = &live->capture.counters;
+    if (!tunnel_ports_read(&live->splitter.ports, options->settings, error))
+        return false;
     for (size_t i = 0; i < options->input_count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++)
             if (strcmp(options->inputs[earlier], options->inputs[i]) == 0)
@@ -224,6 +237,7 @@ static bool open_ports(struct live *live, const struct live_driver *driver, void
         port->driver = driver;
         port->shared = shared;
         port->counters = &live->capture.counters;
+        port->tunnel_ports = &live->splitter.ports;
         port->number = (uint8_t)i;
         if (!port_open(port, options->inputs[i], options, error))
             return false;
@@ -253,7 +267,7 @@ bool capture_interface(const struct capture *capture, size_t index,
         return false;
     const struct port *port = &live->ports[index];
     *statistics = (struct interface_statistics){port->name, port->packets, port->drops,
-                                                port->ring_percent, port->up};
+                                                port->ring_percent, port->up && port->carrier};
     return true;
 }
 

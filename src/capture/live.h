@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "batch.h"
+#include "segments.h"
 
 #define MILLISECONDS 1000000ULL
 
@@ -12,9 +12,12 @@ enum { DEFAULT_RING_BYTES = 64 << 20, DEFAULT_BLOCK_TIMEOUT_MILLISECONDS = 20 };
 
 extern const struct capture_source capture_afpacket, capture_libpcap, capture_xdp;
 
+struct ifreq;
+
 struct port_batch {
     struct batch batch;
     size_t merged; /* frames already passed on */
+    size_t split;  /* bytes of the next one's payload, likewise */
     struct port *port;
     struct port_batch *next;
     union { /* what the driver needs to take it back */
@@ -29,14 +32,17 @@ struct port {
     struct counters *counters;
     void *shared;        /* the driver's, for all of the source's ports */
     char *name, *filter; /* the filter may be NULL */
+    const struct tunnel_ports *tunnel_ports;
     uint8_t number;
     uint16_t fanout_group;
+    bool fanout_enters_tunnels;
     /* The driver sets these three. */
     void *state;
     int descriptor;    /* signals new frames; -1 for none */
     uint64_t max_wait; /* how long the kernel may keep a frame, in nanoseconds */
 
     unsigned kernel_index; /* of the interface; 0 for libpcap's "any" */
+    unsigned mtu;
     struct port_batch *current, *spare;
     uint64_t stop_time; /* of the source; 0 until it is stopped */
     uint64_t taken, silence_limit;
@@ -45,7 +51,7 @@ struct port {
     bool silent, told_of_failure;
     _Atomic uint64_t packets, drops;
     _Atomic unsigned ring_percent;
-    _Atomic bool up;
+    _Atomic bool up, carrier;
 };
 
 /* An interface's item in its driver's list of settings, and the item `interface: default`. */
@@ -78,6 +84,8 @@ static inline uint64_t max_wait_for(uint64_t block_timeout_milliseconds)
 /* The item that decides `key`. */
 const struct setting *port_setting(const struct port_settings *settings, const char *key);
 bool port_refuse_permission(struct error *error);
+/* An ioctl about the interface of this name. Sets errno. */
+bool interface_ask(const char *name, unsigned long question, struct ifreq *request);
 
 bool port_open(struct port *port, const char *name, const struct capture_options *options,
                struct error *error);

@@ -1,5 +1,8 @@
 /* One interface of a live source: its settings, its health and its statistics. */
+#include <errno.h>
 #include <inttypes.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -11,25 +14,60 @@
 enum { DEFAULT_SILENCE_SECONDS = 60, MAX_SILENCE_SECONDS = 365 * 24 * 60 * 60 };
 
 struct presence {
-    unsigned index;
-    bool exists, up;
+    unsigned index, mtu;
+    bool exists, up, carrier;
 };
+
+bool interface_ask(const char *name, unsigned long question, struct ifreq *request)
+{
+    memcpy(request->ifr_name, name, strnlen(name, IFNAMSIZ - 1));
+    int asker = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool answered = ioctl(asker, question, request) == 0;
+    int cause = errno;
+    close(asker);
+    errno = cause;
+    return answered;
+}
+
+/* IFF_RUNNING may follow the carrier by a second, so its absence is checked with the driver. */
+static bool has_carrier(const char *name, int flags)
+{
+    struct ethtool_value link = {.cmd = ETHTOOL_GLINK};
+    return flags & IFF_RUNNING ||
+           (interface_ask(name, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&link}) &&
+            link.data);
+}
 
 static struct presence look_up(const char *name)
 {
     if (strcmp(name, "any") == 0)
-        return (struct presence){.exists = true, .up = true};
+        return (struct presence){.exists = true, .up = true, .carrier = true};
     struct presence presence = {0};
     struct ifreq request = {0};
-    int asker = strlen(name) < IFNAMSIZ ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
-    if (asker < 0)
+    presence.exists = strlen(name) < IFNAMSIZ && interface_ask(name, SIOCGIFINDEX, &request);
+    if (!presence.exists)
         return presence;
-    memcpy(request.ifr_name, name, strlen(name));
-    presence.exists = ioctl(asker, SIOCGIFINDEX, &request) == 0;
     presence.index = (unsigned)request.ifr_ifindex;
-    presence.up = ioctl(asker, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_UP);
-    close(asker);
+    presence.mtu = interface_ask(name, SIOCGIFMTU, &request) ? (unsigned)request.ifr_mtu : 0;
+    presence.up = interface_ask(name, SIOCGIFFLAGS, &request) && (request.ifr_flags & IFF_UP);
+    presence.carrier = presence.up && has_carrier(name, request.ifr_flags);
     return presence;
+}
+
+/* Capture goes on without a carrier, so that the first packet after its return is not missed. */
+static void watch_carrier(struct port *port, struct presence presence)
+{
+    port->mtu = presence.mtu;
+    if (!presence.up || presence.carrier == port->carrier)
+        return;
+    port->carrier = presence.carrier;
+    if (port->follows)
+        return;
+    counter_add(port->counters, COUNTER_CAPTURE_ERRORS, !presence.carrier && port->up);
+    if (presence.carrier)
+        log_notice("%s has a carrier", port->name);
+    else
+        log_warning("%s has no carrier; check the cable and the port at its other end", port->name);
 }
 
 static bool refuse_name(struct error *error)
@@ -93,14 +131,18 @@ bool port_open(struct port *port, const char *name, const struct capture_options
         port->fanout_group =
             (uint16_t)((options->fanout_group - 1 + port->number) % UINT16_MAX + 1);
 
+    port->fanout_enters_tunnels = true;
     uint64_t seconds = DEFAULT_SILENCE_SECONDS;
-    if (!setting_number(root, "capture.silence-warning", 0, MAX_SILENCE_SECONDS, &seconds, error))
+    if (!setting_number(root, "capture.silence-warning", 0, MAX_SILENCE_SECONDS, &seconds, error) ||
+        !setting_bool(root, "capture.fanout-enters-tunnels", &port->fanout_enters_tunnels, error))
         return false;
     port->silence_limit = seconds * NANOSECONDS;
 
     struct presence presence = look_up(name);
     port->kernel_index = presence.index;
     port->up = presence.up;
+    port->mtu = presence.mtu;
+    port->carrier = true; /* until it is first tended */
     if (!(presence.exists || refuse_name(error)) || !port->driver->open(port, &settings, error) ||
         (presence.up && !port->driver->resume(port, error)))
         return error_prefix(error, "cannot capture on %s: ", name);
@@ -131,7 +173,7 @@ bool port_refill(struct port *port)
     if (!port->spare)
         port->spare = must_allocate(1, sizeof *port->spare);
     struct port_batch *batch = port->spare;
-    batch->batch.count = batch->merged = 0;
+    batch->batch.count = batch->merged = batch->split = 0;
     batch->port = port;
     if (!port->driver->take(port, batch))
         return false;
@@ -183,6 +225,7 @@ static void watch_silence(struct port *port, uint64_t now)
 static void watch_presence(struct port *port)
 {
     struct presence presence = look_up(port->name);
+    watch_carrier(port, presence);
     bool interrupted = port->driver->interrupted(port);
     if (port->up && (interrupted || !presence.up || presence.index != port->kernel_index)) {
         port->up = port->told_of_failure = false;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "sounder/capabilities.h"
 #include "sounder/clock.h"
 #include "summary.h"
 
@@ -113,6 +114,21 @@ static bool open_outputs_early(struct run *run, struct error *error)
     return process_changes_identity(&run->process) || open_outputs(run, error);
 }
 
+static bool disable_offloads(struct run *run, struct error *error)
+{
+    bool disable = true, in_driver = run->live_source->in_driver;
+    if (!setting_bool(settings_root(run->setup.settings), "capture.disable-offloading", &disable,
+                      error))
+        return false;
+    if (disable)
+        offloads_disable(&run->offloads, run->interfaces.items, run->interfaces.count,
+                         OFFLOAD_MERGING | (in_driver ? OFFLOAD_TAG_STRIPPING : 0));
+    /* A service is given the capability for this alone. Root gives up all of them, or none. */
+    if (geteuid() != 0 && !in_driver)
+        (void)capabilities_limit(~(1ULL << CAP_NET_ADMIN));
+    return true;
+}
+
 /* What can fail at once comes before the rules, which take longest. */
 static bool prepare(struct run *run, struct error *error)
 {
@@ -125,9 +141,9 @@ static bool prepare(struct run *run, struct error *error)
     /* That was a trial: a ring left open while rules compile would overflow. */
     if (run->live)
         sensor_close(&run->sensor);
-    return (!run->live || check_settings(run, error)) && open_daemon(run, error) &&
-           open_outputs_early(run, error) && (!run->report || open_summary(run, error)) &&
-           setup_load_rules(&run->setup, error) &&
+    return (!run->live || (check_settings(run, error) && disable_offloads(run, error))) &&
+           open_daemon(run, error) && open_outputs_early(run, error) &&
+           (!run->report || open_summary(run, error)) && setup_load_rules(&run->setup, error) &&
            (!run->strict || all_rules_loaded(run->setup.ruleset, error));
 }
 
@@ -222,6 +238,7 @@ static void run_end(struct run *run, enum exit_status status)
     if (run->summary)
         (void)fclose(run->summary);
     sensor_close(&run->sensor);
+    offloads_restore(&run->offloads);
     report_close(run->report, &(struct error){0});
     bool reload_ended = daemon_free(run->daemon);
     process_end(&run->process);

@@ -3,6 +3,7 @@
 
 #include "setup.h"
 #include "sounder/daemon_process.h"
+#include "sounder/offloads.h"
 
 /* suricata-update reads the first number that -V prints. */
 #define VERSION_LINE "Sounder (for the rules of Suricata " SURICATA_VERSION ") " SOUNDER_VERSION
@@ -23,6 +24,7 @@ struct run {
     bool live;
     struct text filter;
     struct trace *trace;
+    struct offloads offloads;
     struct sensor sensor;
     struct report *report;
     struct daemon *daemon;

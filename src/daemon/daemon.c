@@ -12,7 +12,7 @@
 enum { TURN_MILLISECONDS = 250, REPLAY_TURN_MILLISECONDS = 50, DEFAULT_INTERVAL_SECONDS = 8 };
 
 struct daemon_config {
-    bool control, control_optional;
+    bool control, control_optional, fanout_enters_tunnels;
     const char *metrics_place; /* or NULL */
     enum sandbox_mode sandbox;
     uint64_t interval_seconds;
@@ -33,6 +33,7 @@ static bool read_config(const struct settings *settings, struct daemon_config *c
     const struct setting *root = settings_root(settings);
     const struct setting *metrics = setting_find(root, "metrics.listen");
     *config = (struct daemon_config){.metrics_place = setting_text(metrics),
+                                     .fanout_enters_tunnels = true,
                                      .interval_seconds = DEFAULT_INTERVAL_SECONDS};
     if (config->metrics_place && !listen_place_is_valid(config->metrics_place))
         return setting_refuse(metrics, "use a port, or an address and port such as 10.0.0.2:9917",
@@ -43,6 +44,8 @@ static bool read_config(const struct settings *settings, struct daemon_config *c
     config->sandbox = kill ? SANDBOX_KILL : confine ? SANDBOX_REFUSE : SANDBOX_OFF;
     return read_switch(setting_find(root, "unix-command.enabled"), "auto", &config->control,
                        &config->control_optional, error) &&
+           setting_bool(root, "capture.fanout-enters-tunnels", &config->fanout_enters_tunnels,
+                        error) &&
            setting_number(root, "stats.interval", 1, UINT32_MAX, &config->interval_seconds, error);
 }
 
@@ -129,6 +132,7 @@ struct daemon *daemon_new(const struct daemon_options *options, struct error *er
     daemon->options = *options;
     daemon->sensor = options->sensor;
     daemon->sandbox = options->live && sandbox_is_built() ? config.sandbox : SANDBOX_OFF;
+    daemon->fanout_enters_tunnels = config.fanout_enters_tunnels;
     daemon->health.interval = config.interval_seconds * NANOSECONDS;
     daemon->notifier.descriptor = -1;
     server_init(&daemon->servers[CONTROL_SERVER], control_answer);

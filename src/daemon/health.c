@@ -79,6 +79,18 @@ static void log_new_hints(struct health *health, const struct counters *counters
     }
 }
 
+static void log_fragmented_tunnels(struct daemon *daemon, const struct counters *counters)
+{
+    if (daemon->health.told_of_fragments || !daemon->fanout_enters_tunnels ||
+        daemon->sensor->lane_count == 1 ||
+        !counter_value(counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED))
+        return;
+    daemon->health.told_of_fragments = true;
+    log_warning("tunnel packets arrive in fragments, which the fan-out may deal to another worker "
+                "than the rest of their flows; raise the MTU on the tunnel's path, set "
+                "capture.fanout-enters-tunnels: no, or use --capture afpacket");
+}
+
 void health_end_interval(struct daemon *daemon)
 {
     struct health *health = &daemon->health;
@@ -93,6 +105,7 @@ void health_end_interval(struct daemon *daemon)
         log_loss(interval);
     if (daemon->options.live && !daemon->stopping) /* the closing summary has them */
         log_new_hints(health, interval.now);
+    log_fragmented_tunnels(daemon, interval.now);
     for (size_t i = 0; i < COUNT_OF(deltas); i++)
         health->deltas.values[deltas[i].delta] = growth(interval, deltas[i].total);
     health->before = statistics.counters;

@@ -41,7 +41,7 @@ struct reload {
 struct health {
     uint64_t interval, next_interval, last_sample;
     struct counters before, deltas;
-    bool hinted[HINTS];
+    bool hinted[HINTS], told_of_fragments;
     struct hot_flow hot_flows[HOT_FLOWS]; /* in bytes a second */
     size_t hot_count;
 };
@@ -61,7 +61,7 @@ struct daemon {
     struct generation rules;
     uint64_t started_at;
     enum sandbox_mode sandbox;
-    bool stopping;
+    bool stopping, fanout_enters_tunnels;
     int signals;
     char *socket_path; /* while it is ours */
     struct server servers[SERVERS];

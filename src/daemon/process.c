@@ -1,17 +1,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "sounder/capabilities.h"
 #include "sounder/daemon_process.h"
 
 static bool is_id(const char *name, uint64_t *number)
@@ -158,9 +157,7 @@ static bool change_user(uid_t user)
     /* Only root may shrink the bounding set. For others, no_new_privs makes it moot. */
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
         capability++;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return setresuid(user, user, user) == 0 && syscall(SYS_capset, &header, none) == 0 &&
+    return setresuid(user, user, user) == 0 && capabilities_limit(0) &&
            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 

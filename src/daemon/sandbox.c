@@ -3,6 +3,7 @@
  * sockets. It cannot start a program or a process, signal or trace another, change its identity,
  * mount, or load code into the kernel.
  */
+#include <asm/termbits.h>
 #include <errno.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -68,6 +69,9 @@ static int allow_with_conditions(scmp_filter_ctx filter)
         {SCMP_SYS(prctl), ARGUMENT_IS(0, PR_SET_NAME)},
         {SCMP_SYS(prlimit64), ARGUMENT_IS(2, 0)},
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, TCGETS)},
+#ifdef TCGETS2 /* isatty's since glibc 2.42; PowerPC has none */
+        {SCMP_SYS(ioctl), ARGUMENT_IS(1, TCGETS2)},
+#endif
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, TIOCGWINSZ)},
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, FIONREAD)},
         {SCMP_SYS(ioctl), ARGUMENT_HAS(1, 0xffffff00, INTERFACE_REQUESTS)},

@@ -448,6 +448,8 @@ static void steer_inner_layers(struct steering *steering, struct staged outer, u
             if (!datagram)
                 return;
             *ARRAY_PUSH(&steering->batch->datagrams) = datagram;
+            counter_add(steering->counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED,
+                        !!(inner.packet.flags & PACKET_TUNNEL));
         } else if (!packet_decode_inner(&steering->decoder, &outer.packet, &inner.packet)) {
             return;
         }

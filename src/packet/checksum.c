@@ -68,14 +68,18 @@ static uint64_t sum_pseudo_header(const struct packet *packet, size_t length)
     return addresses + __builtin_bswap32((uint32_t)length + packet->protocol);
 }
 
+static inline struct slice transport_bytes(const struct packet *packet)
+{
+    return slice_of(packet->frame + packet->transport,
+                    (size_t)(packet->payload - packet->transport) + packet->payload_length);
+}
+
 bool packet_transport_checksum_valid(const struct packet *packet)
 {
-    if ((packet->flags & (PACKET_TRANSPORT | PACKET_CUT)) != PACKET_TRANSPORT ||
+    if ((packet->flags & (PACKET_TRANSPORT | PACKET_CUT | PACKET_VERIFIED)) != PACKET_TRANSPORT ||
         packet->protocol == IP_SCTP || !ip_stated_length(packet))
         return true;
-    struct slice bytes =
-        slice_of(packet->frame + packet->transport,
-                 (size_t)(packet->payload - packet->transport) + packet->payload_length);
+    struct slice bytes = transport_bytes(packet);
     if (packet->protocol == IP_UDP && !load_be16(bytes.data + 6))
         return true;
     uint64_t sum = packet->protocol == IP_ICMP ? 0 : sum_pseudo_header(packet, bytes.length);
@@ -86,4 +90,38 @@ bool packet_transport_checksum_valid(const struct packet *packet)
 bool packet_checksums_valid(const struct packet *packet)
 {
     return packet_ip_checksum_valid(packet) && packet_transport_checksum_valid(packet);
+}
+
+/* Where its TCP or UDP checksum is in the frame, or 0 if it has none. */
+static size_t checksum_place(const struct packet *packet)
+{
+    if (packet_is(packet, IP_TCP))
+        return packet->transport + 16U;
+    size_t place = packet->transport + 6U;
+    return packet_is(packet, IP_UDP) && load_be16(packet->frame + place) ? place : 0;
+}
+
+bool packet_checksum_is_unfinished(const struct packet *packet)
+{
+    size_t place = checksum_place(packet);
+    return place && __builtin_bswap16(load_be16(packet->frame + place)) ==
+                        fold(sum_pseudo_header(packet, transport_bytes(packet).length));
+}
+
+void packet_write_checksums(const struct packet *packet, uint8_t *frame)
+{
+    if (packet->ip_version == 4) {
+        uint8_t *ip = frame + packet->network;
+        store_be16(ip + 10, 0);
+        store_be16(ip + 10, checksum_of(slice_of(ip, (size_t)(ip[0] & 15) * 4)));
+    }
+    size_t place = checksum_place(packet);
+    if (!place)
+        return;
+    store_be16(frame + place, 0);
+    struct slice bytes = transport_bytes(packet);
+    uint64_t sum = sum_pseudo_header(packet, bytes.length);
+    sum += sum_blocks(&bytes);
+    uint16_t checksum = __builtin_bswap16((uint16_t)~fold(sum + sum_words(bytes)));
+    store_be16(frame + place, checksum || packet->protocol == IP_TCP ? checksum : UINT16_MAX);
 }

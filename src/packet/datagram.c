@@ -180,12 +180,6 @@ static const struct piece *leading_piece(const struct datagram *datagram)
     return leader;
 }
 
-static void store_be16(uint8_t *at, size_t value)
-{
-    at[0] = (uint8_t)(value >> 8);
-    at[1] = (uint8_t)value;
-}
-
 /* Makes a copy of the leader's IP header say that it is no fragment. */
 static void mend_header(const struct piece *leader, uint8_t *ip, size_t stated)
 {

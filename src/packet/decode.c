@@ -29,6 +29,11 @@ static inline bool is_fragment(const uint8_t *ip)
     return load_le16(ip + 6) & __builtin_bswap16(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET);
 }
 
+static inline uint8_t card_verdict(const struct frame *frame)
+{
+    return frame->checksum == FRAME_CHECKSUM_VERIFIED ? PACKET_VERIFIED : 0;
+}
+
 /* Ethernet, then whole and unfragmented IPv4 without options, then TCP or UDP. */
 static inline bool decode_plain(const struct decoder *decoder, const struct frame *frame,
                                 struct packet *packet)
@@ -54,7 +59,7 @@ static inline bool decode_plain(const struct decoder *decoder, const struct fram
         .destination_port = load_be16(body.data + 2),
         .ip_version = 4,
         .protocol = protocol,
-        .flags = PACKET_TRANSPORT,
+        .flags = PACKET_TRANSPORT | card_verdict(frame),
         .link = LINK_ETHERNET,
         .interface = frame->interface,
     };
@@ -80,6 +85,7 @@ __attribute__((noinline)) static void decode_any(struct decoder *decoder, const 
         .time = frame->time,
         .frame_length = frame->length,
         .wire_length = frame->wire_length & PACKET_LENGTH_MASK,
+        .flags = card_verdict(frame),
         .link = (unsigned)frame->link & PACKET_LINK_MASK,
         .interface = frame->interface,
     };

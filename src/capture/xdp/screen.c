@@ -27,6 +27,5 @@ void screen_free(struct screen *screen)
 
 bool screen_passes(const struct screen *screen, struct slice frame)
 {
-    return bpf_filter(screen->filter.programs[LINK_ETHERNET].bf_insns, frame.data,
-                      (unsigned)frame.length, (unsigned)frame.length);
+    return filter_passes(&screen->filter, LINK_ETHERNET, frame, (uint32_t)frame.length);
 }

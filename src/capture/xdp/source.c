@@ -13,8 +13,8 @@
 #include "sounder/clock.h"
 
 enum {
-    CHUNK_BYTES = 2048,
-    LARGE_CHUNK_BYTES = 4096,
+    CHUNK_BYTES = 4096,   /* with its headroom, half of it is too small for some cards' zero-copy */
+    USUAL_CHUNKS = 32768, /* over all queues */
     CHUNK_OVERHEAD = 256 + 22, /* the kernel's headroom, and Ethernet's header with two tags */
     FEWEST_CHUNKS = 64,
     FEWEST_USUAL_CHUNKS = 4096,
@@ -69,14 +69,13 @@ static struct queue_shape choose_shape(const struct sockets *sockets)
     static const uint16_t bind_flags[] = {0, XDP_COPY, XDP_ZEROCOPY};
     uint64_t wanted = sockets->settings.ring_size;
     if (!wanted)
-        wanted =
-            MAX_OF(DEFAULT_RING_BYTES / CHUNK_BYTES / sockets->shape.queues, FEWEST_USUAL_CHUNKS);
+        wanted = MAX_OF(USUAL_CHUNKS / sockets->shape.queues, FEWEST_USUAL_CHUNKS);
     unsigned longest = sockets->shape.mtu + CHUNK_OVERHEAD;
     struct queue_shape shape = {
         .chunks = FEWEST_CHUNKS,
-        .chunk_bytes = longest > CHUNK_BYTES ? LARGE_CHUNK_BYTES : CHUNK_BYTES,
+        .chunk_bytes = CHUNK_BYTES,
         .bind_flags = bind_flags[sockets->settings.bind],
-        .long_frames = longest > LARGE_CHUNK_BYTES,
+        .long_frames = longest > CHUNK_BYTES,
     };
     while (shape.chunks < wanted)
         shape.chunks *= 2;
@@ -383,6 +382,7 @@ const struct capture_source capture_xdp = {
     .name = "xdp",
     .help = "AF_XDP sockets; the driver drops encrypted traffic that no rule needs",
     .live = true,
+    .in_driver = true,
     .open = open_source,
     .next = live_next,
     .release = live_release,

@@ -1,5 +1,7 @@
+#include <asm/termbits.h>
 #include <errno.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,11 +59,27 @@ TEST(the_strict_mode_kills)
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS);
 }
 
+/* Each C library's isatty makes one of these requests. */
+static bool can_ask_for_a_terminal(void)
+{
+#ifdef TCGETS2
+    if (ioctl(-1, TCGETS2, NULL) == 0 || errno != EBADF)
+        return false;
+#endif
+    return ioctl(-1, TCGETS, NULL) < 0 && errno == EBADF;
+}
+
+TEST(isatty_is_allowed)
+{
+    assert_int_equal(in_sandbox(SANDBOX_KILL, can_ask_for_a_terminal), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_start_but_processes_do_not),
         cmocka_unit_test(the_strict_mode_kills),
+        cmocka_unit_test(isatty_is_allowed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
