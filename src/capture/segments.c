@@ -9,6 +9,14 @@ struct layers {
     size_t count;
 };
 
+/* Where whole datagrams of a tunnel were merged, the first one's packet is not all that it holds.
+ */
+static bool fills(const struct packet *inner, const struct packet *outer)
+{
+    return outer->protocol != IP_UDP ||
+           inner->payload + inner->payload_length == outer->payload + outer->payload_length;
+}
+
 /* Gives the innermost layer, if it is a whole TCP segment or UDP datagram. */
 static const struct packet *find_layers(struct splitter *splitter, const struct frame *frame,
                                         struct layers *layers)
@@ -17,7 +25,8 @@ static const struct packet *find_layers(struct splitter *splitter, const struct 
     struct packet *last = layers->packets;
     packet_decode(&decoder, frame, last);
     while (last < layers->packets + MOST_LAYERS - 1 &&
-           packet_decode_inner(&decoder, last, last + 1))
+           packet_decode_inner(&decoder, last, last + 1) &&
+           (!frame->segment_size || fills(last + 1, last)))
         last++;
     layers->count = (size_t)(last - layers->packets) + 1;
     bool usable = (packet_is(last, IP_TCP) || packet_is(last, IP_UDP)) &&

@@ -117,7 +117,7 @@ def test_fanout_shares_flows_among_workers_and_thresholds_between_them(rig: Rig)
                    "alert udp any any -> any any")
     sensor = rig.start("--capture", "fanout", "--threads", "2", rules=RULES + limited)
     sensor.ask("reload-rules")
-    rig.send(datagrams("apple", 100))
+    rig.send([udp(INSIDE, End(f"198.51.100.{host}", 7), b"apple") for host in range(100)])
     run = sensor.stop()
     assert run.sids == {1: 100, 2: 1}
     assert all(worker["packets"] for worker in run.summary["workers"])

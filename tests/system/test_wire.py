@@ -80,6 +80,20 @@ def test_merged_segments_are_those_of_the_wire(rig: Rig, capture: str, client: E
     assert sensor.run.counters["capture.merged_frames"] == 1
 
 
+@pytest.mark.parametrize("wrap", [lambda packet: packet, links.ip_in_ip, links.gre], ids=["plain", "ip-in-ip", "gre"])
+def test_what_gro_merges_is_split_again(rig: Rig, wrap: Callable[[bytes], bytes]) -> None:
+    set_gro(rig)
+    output_of(*rig.wire.sender.prefix, "ethtool", "-K", INTERFACE, "tso", "off")
+    output_of(*rig.wire.sensor.prefix, "sh", "-c", f"echo 500000000 > /sys/class/net/{INTERFACE}/gro_flush_timeout")
+    sensor = rig.start(*CHECKED, "--set", "capture.disable-offloading=no", rules=SEGMENT_RULES)
+    talk = connection().ask(b"GET /evil HTTP/1.1\r\nCookie: %s\r\n\r\n" % (b"c" * 3500), 1000)
+    packets = [wrap(packet) for packet in talk.packets]
+    rig.send(packets)
+    sensor.wait_for_alerts(1)
+    assert finish(rig, sensor) == rig.sounder(packets, SEGMENT_RULES, *CHECKED).sids
+    assert sensor.run.counters["capture.merged_frames"] > 0
+
+
 def test_a_merged_frame_may_fill_several_blocks(rig: Rig) -> None:
     sensor = rig.start(*CHECKED, rules=MARK_RULE + rule('flow:only_stream; content:"the end";') + rule("dsize:>9;", 2))
     talk = connection()
@@ -108,7 +122,8 @@ def test_a_checksum_that_only_looks_unfinished_is_wrong(rig: Rig, capture: str) 
 def test_offloads_are_off_until_the_end(rig: Rig, killed: bool) -> None:
     set_gro(rig)
     command, logs = rig.command(MARK_RULE, "--user", "nobody")
-    logs.chmod(0o777)
+    for folder in logs, logs.parent:
+        folder.chmod(0o777)
     sensor = rig.launch(command, logs)
     assert not has_gro(rig)
     if killed:
@@ -252,7 +267,7 @@ def test_a_filter_that_fits_the_kernel_only_once_is_taken(rig: Rig) -> None:
     if int(output_of(*rig.wire.sensor.prefix, "cat", "/proc/sys/net/core/optmem_max")) < 128 << 10:
         pytest.skip("the kernel takes no long filter")
     others = " or ".join(f"ether[{number}:1] + ether[14] = 1000" for number in range(20, 50))
-    sensor = rig.start(f"udp or {' or '.join(others.replace('1000', str(total)) for total in range(1000, 1012))}",
+    sensor = rig.start(f"udp or {' or '.join(others.replace('1000', str(total)) for total in range(1000, 1018))}",
                        rules=MARK_RULE)
     assert finish(rig, sensor) == {}
     assert "only one VLAN tag" in sensor.messages

@@ -315,7 +315,7 @@ static void a_fanout_group_shares_the_flows(void **state)
     uint8_t udp[] = "\2to-to\2from-\x08\0\x45\0\0\x1c\0\0\0\0\x40\x11\0\0"
                     "\xc0\0\2\1\xc0\0\2\2PPpp\0\x08\0\0";
     for (int flow = 0; flow < FLOWS; flow++) {
-        udp[35] = (uint8_t)flow;
+        udp[29] = (uint8_t)flow; /* the end of the source address */
         send_frame(bench, "wire0", slice_of(udp, sizeof udp));
     }
     uint64_t share = drain(bench->capture);

@@ -151,7 +151,7 @@ static unsigned steer(struct rig *rig, enum packet_kind kind, unsigned port)
     const uint16_t ports[] = {htobe16((uint16_t)port), htobe16(SERVER_PORT)};
     memcpy(bytes + 20, &ports[kind == REPLY], 2);
     memcpy(bytes + 22, &ports[kind != REPLY], 2);
-    struct frame frame = {bytes, rig->seconds * NANOSECONDS, length, length, LINK_RAW_IP, 0};
+    struct frame frame = {bytes, rig->seconds * NANOSECONDS, length, length, .link = LINK_RAW_IP};
     struct share share = {.items = rig->order};
     struct item_batch batch = {.items = rig->items, .shares = &share};
     steering_take_block(rig->steering, &(struct capture_block){&frame, 1});

@@ -44,7 +44,7 @@ const struct packet *bench_decode(struct bench *bench, enum link_type link)
     free(bench->frame);
     bench->frame = must_allocate(MAX_OF(length, 1), 1);
     memcpy(bench->frame, bench->draft.start, length);
-    struct frame frame = {bench->frame, 5, length, length, (uint8_t)link, 3};
+    struct frame frame = {bench->frame, 5, length, length, (uint8_t)link, .interface = 3};
     packet_decode(&bench->decoder, &frame, &bench->packet);
     return &bench->packet;
 }

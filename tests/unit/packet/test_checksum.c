@@ -52,12 +52,29 @@ TEST(what_cannot_be_checked_is_not_called_wrong)
     assert_true(packet_checksums_valid(bench_decode(*state, LINK_RAW_IP)));
 }
 
+TEST(the_cards_verdict_is_believed)
+{
+    struct bench *bench = *state;
+    for (unsigned ip_version = 4; ip_version <= 6; ip_version += 2) {
+        struct draft *draft = begin_sealed(bench, ip_version, 10);
+        draft->start[draft->length - 1]++;
+        draft_hex(draft, ip_version == 4 ? MACS "0800" : MACS "86dd");
+        struct frame frame = {.data = draft->start, .length = (uint32_t)draft->length};
+        packet_decode(&bench->decoder, &frame, &bench->packet);
+        assert_false(packet_checksums_valid(&bench->packet));
+        frame.checksum = FRAME_CHECKSUM_VERIFIED;
+        packet_decode(&bench->decoder, &frame, &bench->packet);
+        assert_true(packet_checksums_valid(&bench->packet));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         BENCH_TEST(agrees_with_the_plain_method_at_any_length),
         BENCH_TEST(the_ip_header_has_its_own),
         BENCH_TEST(what_cannot_be_checked_is_not_called_wrong),
+        BENCH_TEST(the_cards_verdict_is_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -199,7 +199,7 @@ struct sighting rig_sighting(struct rig *rig, const char *source, const char *de
     struct counters counters = {0};
     static const struct tunnel_ports no_tunnels;
     packet_decode(&(struct decoder){.counters = &counters, .ports = &no_tunnels},
-                  &(struct frame){bytes.data, time, length, length, LINK_ETHERNET, 0}, packet);
+                  &(struct frame){bytes.data, time, length, length, .link = LINK_ETHERNET}, packet);
     struct flow_totals totals = {RIG_EPOCH * NANOSECONDS, time, {length, 0}, {1, 0}};
     return (struct sighting){
         .packet = packet,
