@@ -266,9 +266,8 @@ def test_a_filter_has_one_meaning_on_tagged_frames(rig: Rig, capture: str) -> No
 def test_a_filter_that_fits_the_kernel_only_once_is_taken(rig: Rig) -> None:
     if int(output_of(*rig.wire.sensor.prefix, "cat", "/proc/sys/net/core/optmem_max")) < 128 << 10:
         pytest.skip("the kernel takes no long filter")
-    others = " or ".join(f"ether[{number}:1] + ether[14] = 1000" for number in range(20, 50))
-    sensor = rig.start(f"udp or {' or '.join(others.replace('1000', str(total)) for total in range(1000, 1018))}",
-                       rules=MARK_RULE)
+    others = " or ".join(f"ether[{place}:4] = {place}" for place in range(20, 1070))  # two steps each
+    sensor = rig.start(f"udp or {others}", rules=MARK_RULE)
     assert finish(rig, sensor) == {}
     assert "only one VLAN tag" in sensor.messages
 
