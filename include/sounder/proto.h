@@ -66,6 +66,7 @@ struct proto_context {
     bool encrypted; /* both directions are opaque from here: stop parsing and scanning */
     /* Hand both directions to this protocol (APP_UNKNOWN: probe again), beginning with `unread`. */
     bool switched;
+    bool tentative; /* ...only if the next bytes pass its probe; else this parser goes on */
     enum app next_app;
     struct slice unread; /* the end of this call's data */
 
@@ -94,6 +95,8 @@ struct probe_input {
     uint16_t source_port, destination_port;
 };
 
+typedef enum probe_result probe_function(const struct probe_input *input);
+
 struct proto_log {
     struct text *(*begin)(struct proto_log *log);
     void (*end)(struct proto_log *log);
@@ -105,7 +108,10 @@ struct protocol {
     bool over_tcp, over_udp;
     uint16_t usual_port;
     /* Runs on most flows, so it says no quickly. NULL if the protocol is only ever announced. */
-    enum probe_result (*probe)(const struct probe_input *input);
+    probe_function *probe;
+    /* Whether a message begins here, in a stream whose start was not seen. It runs on each segment
+     * of such a stream, so it says no at once, and random bytes must not pass. May be NULL. */
+    probe_function *search;
     /* The flow's state, or NULL at the memory cap. */
     void *(*open)(struct proto_context *context);
     /* The next bytes of context->direction, or one datagram. Never empty. */

@@ -86,6 +86,15 @@ static inline bool line_rest(struct line_reader *reader, struct line *line)
     return line->text.length > 0;
 }
 
+/* The line that `bytes` end with, trimmed. Empty if they end inside one. */
+static inline struct slice line_last(struct slice bytes)
+{
+    if (!bytes.length || bytes.data[bytes.length - 1] != '\n')
+        return SLICE("");
+    const uint8_t *before = memrchr(bytes.data, '\n', bytes.length - 1);
+    return slice_trim(slice_from(bytes, before ? (size_t)(before - bytes.data) : 0));
+}
+
 /* The code of an SMTP or FTP reply line, or 0. */
 static inline unsigned line_reply_code(struct slice text)
 {
@@ -166,4 +175,44 @@ static inline enum probe_result probe_words(const struct probe_input *input, enu
             return PROBE_MORE;
     }
     return PROBE_NO;
+}
+
+/* `found` if `data` begins with one of `starts`, in the same case. */
+static inline enum probe_result probe_starts(struct slice data, const char *const *starts,
+                                             size_t count, enum probe_result found)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (data.data[0] != (uint8_t)starts[i][0])
+            continue;
+        struct slice start = slice_of_string(starts[i]);
+        if (slice_starts_with(data, start))
+            return found;
+        if (slice_starts_with(start, data))
+            return PROBE_MORE;
+    }
+    return PROBE_NO;
+}
+
+/*
+ * For a parser that has lost its place: moves `data` to the first byte at which `begins` sees a
+ * message, wherever the bytes are cut, and counts those before it as `lost`. False if none does
+ * yet. `held` is empty after a find.
+ */
+static inline bool framing_find(struct bytes *held, struct proto_context *context,
+                                struct slice *data, enum probe_result (*begins)(struct slice),
+                                enum counter lost)
+{
+    if (held->length && framing_keep(held, context, *data))
+        *data = arena_slice(context->scratch, bytes_slice(held));
+    held->length = 0;
+    size_t length = data->length;
+    enum probe_result result = PROBE_NO;
+    while (data->length && (result = begins(*data)) == PROBE_NO)
+        *data = slice_from(*data, 1);
+    counter_add(context->counters, lost, length - data->length);
+    if (result == PROBE_MORE) {
+        framing_keep(held, context, *data);
+        *data = slice_from(*data, data->length);
+    }
+    return result > PROBE_MORE;
 }

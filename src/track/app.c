@@ -1,26 +1,11 @@
-/* Recognising a flow's protocol, and running its parser. */
-#include "tracker.h"
+/* Running a flow's parser, and handing the flow to the next one. */
+#include "app.h"
 
-enum {
-    MOST_SWITCHES = 8,
-    /* How long a flow that one side has filled with unknown bytes waits for the other to speak. */
-    UNKNOWN_PATIENCE_BYTES = 64 << 10,
-};
+enum { MOST_SWITCHES = 8 };
 
 static struct tracker *tracker_of(struct proto_context *context)
 {
     return (struct tracker *)context;
-}
-
-static bool over_tcp(const struct tracker *tracker)
-{
-    return tracker->flow->key.protocol == IP_TCP;
-}
-
-static struct stream_window newest_window(const struct tracker *tracker, unsigned side)
-{
-    const struct half *half = &tracker->track->session->halves[side];
-    return stream_window(&half->stream, half->newest);
 }
 
 static void deliver(struct proto_context *context, const struct message *message)
@@ -31,8 +16,8 @@ static void deliver(struct proto_context *context, const struct message *message
     tracker_begin_job(tracker, side, &job);
     job.sighting.message = message;
     job.sighting.app = message->app;
-    if (over_tcp(tracker))
-        job.window = newest_window(tracker, side);
+    if (app_over_tcp(tracker))
+        job.window = app_newest_window(tracker, side);
     else if (job.sighting.packet)
         job.payload = packet_payload(job.sighting.packet);
     tracker->sink->take(tracker->sink, tracker->flow, &job);
@@ -67,11 +52,11 @@ static const struct protocol *begin_call(struct tracker *tracker, unsigned side)
     context->direction = tracker_direction(tracker, side);
     context->midstream = track->state & TRACK_MIDSTREAM;
     context->unacknowledged = 0;
-    if (over_tcp(tracker) && track->tcp_flags[track->client_side] & TCP_ACK) {
+    if (app_over_tcp(tracker) && track->tcp_flags[track->client_side] & TCP_ACK) {
         const struct half *server = &track->session->halves[!track->client_side];
         context->unacknowledged = server->parsed - MIN_OF(server->parsed, server->acknowledged);
     }
-    context->boundary = context->encrypted = context->switched = false;
+    context->boundary = context->encrypted = context->switched = context->tentative = false;
     context->unread = (struct slice){0};
     return protocol_table[track->app];
 }
@@ -83,7 +68,7 @@ static void end_call(struct tracker *tracker)
     arena_reset(&tracker->scratch);
 }
 
-static void open_parser(struct tracker *tracker, enum app app, const struct expectation *expected)
+void app_open_parser(struct tracker *tracker, enum app app, const struct expectation *expected)
 {
     struct flow_track *track = tracker->track;
     track->app = (uint8_t)app;
@@ -105,106 +90,26 @@ static void open_parser(struct tracker *tracker, enum app app, const struct expe
     end_call(tracker);
 }
 
-static void swap_roles(struct flow_track *track)
+void app_tell_gap(struct tracker *tracker, unsigned side, uint64_t length)
 {
-    struct flow_totals old = track->totals;
-    track->client_side ^= 1;
-    for (unsigned direction = 0; direction < 2; direction++) {
-        track->totals.bytes[direction] = old.bytes[!direction];
-        track->totals.packets[direction] = old.packets[!direction];
-    }
-}
-
-/* The protocol of what `side` sent first: APP_UNKNOWN if more bytes are needed. */
-static enum app probe_among(struct tracker *tracker, unsigned side, struct slice data,
-                            uint64_t candidates)
-{
-    const struct flow_key *key = &tracker->flow->key;
-    bool tcp = over_tcp(tracker);
-    const struct probe_input input = {
-        .data = data,
-        .protocol = key->protocol,
-        .direction = tracker_direction(tracker, side),
-        .midstream = !tcp || tracker->track->state & TRACK_MIDSTREAM,
-        .source_port = key->ports[side],
-        .destination_port = key->ports[!side],
-    };
-    bool undecided = false;
-    for (enum app app = APP_FAILED + 1; app < APP_COUNT; app++) {
-        const struct protocol *protocol = protocol_table[app];
-        if (!(tracker->enabled & candidates & APP_BIT(app)) || !protocol->probe ||
-            !(tcp ? protocol->over_tcp : protocol->over_udp))
-            continue;
-        enum probe_result result = protocol->probe(&input);
-        undecided |= result == PROBE_MORE;
-        if (result == PROBE_NO || result == PROBE_MORE)
-            continue;
-        bool reversed = result == (input.direction == TO_SERVER ? PROBE_SERVER : PROBE_CLIENT);
-        if (reversed && !input.midstream)
-            continue;
-        if (reversed)
-            swap_roles(tracker->track);
-        return app;
-    }
-    return undecided && tcp && data.length < PROBE_MAX_BYTES ? APP_UNKNOWN : APP_FAILED;
-}
-
-static enum app probe(struct tracker *tracker, unsigned side, struct slice data)
-{
-    return probe_among(tracker, side, data, UINT64_MAX);
-}
-
-/* The bytes that no parser has had, as far as the stream still has them. */
-static struct slice unparsed(const struct tracker *tracker, unsigned side)
-{
-    const struct half *half = &tracker->track->session->halves[side];
-    struct stream_window window = newest_window(tracker, side);
-    return slice_from(window.bytes, half->parsed - MIN_OF(half->parsed, window.start));
-}
-
-void app_recognise_announced(struct tracker *tracker)
-{
-    struct expectation expectation;
-    if (tracker->track->app == APP_UNKNOWN && tracker->enabled & APP_BIT(APP_FTP_DATA) &&
-        announced(tracker, &expectation))
-        open_parser(tracker, APP_FTP_DATA, &expectation);
-}
-
-bool app_recognise_stream(struct tracker *tracker, unsigned side)
-{
-    struct half *halves = tracker->track->session->halves, *half = &halves[side];
-    struct slice data = unparsed(tracker, side);
-    if (!half->probe_failed && data.length) {
-        enum app app = probe(tracker, side, data);
-        if (app > APP_FAILED) {
-            open_parser(tracker, app, NULL);
-            return true;
-        }
-        half->probe_failed = app == APP_FAILED;
-    }
-    if (half->probe_failed &&
-        (halves[!side].probe_failed || half->stream.next - half->parsed > UNKNOWN_PATIENCE_BYTES))
-        tracker->track->app = APP_FAILED;
-    return false;
+    void *parser = tracker->track->session->parser;
+    if (!parser || app_half(tracker, side)->parser_finished)
+        return;
+    const struct protocol *protocol = begin_call(tracker, side);
+    if (protocol->gap)
+        protocol->gap(parser, &tracker->proto, length);
+    end_call(tracker);
 }
 
 void app_gap(struct tracker *tracker, unsigned side, uint64_t offset)
 {
-    struct session *session = tracker->track->session;
-    struct half *half = &session->halves[side];
-    if (tracker->track->app == APP_UNKNOWN) {
-        if (half->parsed == half->stream.next)
-            half->parsed = offset;
-        else
-            half->probe_failed = true;
+    struct half *half = app_half(tracker, side);
+    if (offset <= half->parsed) /* inside a preamble */
         return;
-    }
-    if (session->parser && !half->parser_finished) {
-        const struct protocol *protocol = begin_call(tracker, side);
-        if (protocol->gap)
-            protocol->gap(session->parser, &tracker->proto, offset - half->parsed);
-        end_call(tracker);
-    }
+    recognise_gap(tracker, side, offset);
+    if (tracker->track->app <= APP_FAILED)
+        return;
+    app_tell_gap(tracker, side, MAX_OF(offset - half->parsed, 1));
     half->parsed = offset;
 }
 
@@ -213,7 +118,7 @@ void app_finish(struct tracker *tracker, unsigned side)
     struct session *session = tracker->track->session;
     if (!session->parser)
         return;
-    if (over_tcp(tracker)) {
+    if (app_over_tcp(tracker)) {
         if (session->halves[side].parser_finished)
             return;
         session->halves[side].parser_finished = true;
@@ -245,28 +150,35 @@ void app_resume(struct tracker *tracker, unsigned side)
     app_close(tracker);
     halves[0].parser_finished = halves[1].parser_finished = false;
     track->state |= TRACK_MIDSTREAM;
-    open_parser(tracker, track->app, NULL);
+    app_open_parser(tracker, track->app, NULL);
 }
 
-/* The parser has said that another protocol follows, from the last `unread` bytes of `side` on. */
-static void switch_protocol(struct tracker *tracker, unsigned side, enum app next, size_t unread)
+bool app_count_switch(struct tracker *tracker)
 {
     struct session *session = tracker->track->session;
+    bool allowed = session->switches < MOST_SWITCHES;
+    session->switches += allowed;
+    counter_add(tracker->counters, COUNTER_APP_TOO_MANY_CHANGES, !allowed);
+    return allowed;
+}
+
+void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t unread)
+{
     app_close(tracker);
+    bool followed = app_count_switch(tracker) && next != APP_FAILED &&
+                    (next == APP_UNKNOWN || tracker->enabled & APP_BIT(next));
+    bool probed = followed && next == APP_UNKNOWN;
     for (unsigned each = 0; each < 2; each++) {
-        struct half *half = &session->halves[each];
+        struct half *half = app_half(tracker, each);
         half->parsed = half->stream.next - (each == side ? unread : 0);
-        half->probe_failed = half->parser_finished = false;
+        half->parser_finished = false;
+        half->opening = (struct opening){.begun = !probed, .probe_failed = !probed};
     }
-    tracker->track->app = APP_FAILED;
-    if (++session->switches > MOST_SWITCHES)
-        return;
-    if (next == APP_UNKNOWN) {
-        tracker->track->app = APP_UNKNOWN;
+    tracker->track->app = probed ? APP_UNKNOWN : APP_FAILED;
+    if (probed)
         app_recognise_stream(tracker, side);
-    } else if (next != APP_FAILED && tracker->enabled & APP_BIT(next)) {
-        open_parser(tracker, next, NULL);
-    }
+    else if (followed)
+        app_open_parser(tracker, next, NULL);
 }
 
 bool app_parse_stream(struct tracker *tracker, unsigned side)
@@ -276,7 +188,9 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
     const struct proto_context *context = &tracker->proto;
     bool boundary = false;
     while (session->parser && !half->parser_finished && half->parsed < half->stream.next) {
-        struct slice data = unparsed(tracker, side);
+        if (UNLIKELY(!half->opening.begun) && !recognise_pass_preambles(tracker, side))
+            break;
+        struct slice data = app_unparsed(tracker, side);
         if (UNLIKELY(half->parsed + data.length < half->stream.next))
             app_gap(tracker, side, half->stream.next - data.length);
         if (!data.length)
@@ -285,8 +199,11 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
         begin_call(tracker, side)->parse(session->parser, &tracker->proto, data);
         end_call(tracker);
         boundary |= context->boundary;
-        if (context->switched) {
-            switch_protocol(tracker, side, context->next_app, context->unread.length);
+        if (context->switched && context->tentative) {
+            half->parsed -= context->unread.length;
+            recognise_offer(tracker, side, context->next_app);
+        } else if (context->switched) {
+            app_switch(tracker, side, context->next_app, context->unread.length);
         } else if (context->encrypted) {
             tracker->track->state |= TRACK_ENCRYPTED;
             app_close(tracker);
@@ -308,17 +225,8 @@ void app_datagram(struct tracker *tracker)
     struct flow_track *track = tracker->track;
     struct slice payload = packet_payload(tracker->packet);
     unsigned side = tracker->side;
-    if (track->app <= APP_FAILED && !(track->probed & 1U << side)) {
-        track->probed |= (uint8_t)(1U << side);
-        enum app app = probe(tracker, side, payload);
-        if (app > APP_FAILED)
-            open_parser(tracker, app, NULL);
-        else
-            track->app = APP_FAILED;
-    } else if (UNLIKELY(may_be_late_quic(tracker, payload)) &&
-               probe_among(tracker, side, payload, APP_BIT(APP_QUIC)) == APP_QUIC) {
-        open_parser(tracker, APP_QUIC, NULL);
-    }
+    if (track->app <= APP_FAILED && !(track->probed & 1U << side))
+        recognise_datagram(tracker, payload);
     tracker_send_packet(tracker, 0, payload, NULL, 0);
     if (track->state & TRACK_SESSION && track->session->parser) {
         begin_call(tracker, side)->parse(track->session->parser, &tracker->proto, payload);

@@ -71,7 +71,7 @@ static void deliver(struct tracker *tracker, unsigned side, struct slice data, b
     counter_add(tracker->counters, COUNTER_TCP_BYTES, data.length);
     half->newest = (uint32_t)data.length;
     struct stream_window window = stream_window(&half->stream, data.length);
-    if (tracker->track->app == APP_UNKNOWN && app_recognise_stream(tracker, side)) {
+    if (app_is_undecided(tracker, half) && app_recognise_stream(tracker, side)) {
         /* The protocol's own rules have not seen what came before it was known. */
         window.fresh = 0;
         struct stream_window earlier = stream_window(&other->stream, other->newest);

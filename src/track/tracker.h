@@ -42,6 +42,17 @@ enum track_state {
     TRACK_OVERTAKERS = 1 << 15,  /* the session has some */
 };
 
+/* How far recognition has come with one direction. */
+struct opening {
+    uint16_t undecided;           /* the last bytes, which may begin a message */
+    uint8_t preamble, step, note; /* see sounder/preamble.h; `preamble` is 0 outside one */
+    uint8_t offered;              /* the enum app that the next bytes may begin */
+    bool answering : 1;           /* the other side began the preamble */
+    bool begun : 1;               /* no more preambles come */
+    bool headless : 1;            /* its first bytes were lost */
+    bool probe_failed : 1;
+};
+
 /* One direction of a TCP flow. */
 struct half {
     struct stream stream;
@@ -62,7 +73,8 @@ struct half {
     bool overdue : 1;       /* bytes were waited for in vain, and none have come since */
     bool may_lack_fin : 1;  /* the last number given up is not counted yet, as it may be a FIN's */
     bool has_fin : 1, has_timestamp : 1, unsettled : 1, stopped : 1;
-    bool probe_failed : 1, parser_finished : 1;
+    bool parser_finished : 1;
+    struct opening opening;
 };
 
 /* A flow gets one with its first TCP data, or when a parser takes its datagrams. */
@@ -195,12 +207,19 @@ static inline int32_t tcp_acknowledged_ahead(const struct flow_track *track, uns
     return (int32_t)(packet_tcp_acknowledged(packet) - next);
 }
 
-/* app.c */
-void app_init(struct tracker *tracker);
+/* recognise.c */
 /* For an ITEM_ANNOUNCED, before its data: starts the parser if a control flow has announced it. */
 void app_recognise_announced(struct tracker *tracker);
-/* Probes what `side` has sent. True if that decided the protocol. */
+/* For new bytes of `side`, if app_is_undecided. True if they gave the flow its first protocol. */
 bool app_recognise_stream(struct tracker *tracker, unsigned side);
+
+static inline bool app_is_undecided(const struct tracker *tracker, const struct half *half)
+{
+    return tracker->track->app <= APP_FAILED || half->opening.offered;
+}
+
+/* app.c */
+void app_init(struct tracker *tracker);
 /* Gives the parser what `side` has sent since. True if a message ended in it. */
 bool app_parse_stream(struct tracker *tracker, unsigned side);
 /* The stream of `side` is about to skip to `offset`. */

@@ -233,8 +233,7 @@ static size_t needed_length(const uint8_t *header, const struct proto_context *c
                                                                      : length;
 }
 
-/* A search needs a stricter test, or other data would pass it by chance. */
-static bool is_typical(const uint8_t *header)
+bool rpc_header_typical(const uint8_t *header)
 {
     return !header[5] && !header[6] && !header[7] &&
            rpc_load16(header + 10, rpc_is_little_endian(header[4])) < pdu_length(header);
@@ -269,7 +268,7 @@ void rpc_association_parse(struct rpc_association *association, struct proto_con
         struct slice pdu;
         if (record_peek(&side->held, context, &data, RPC_HEADER, &pdu) != PEEK_READY)
             continue;
-        if (!rpc_header_valid(pdu.data) || (side->lost && !is_typical(pdu.data))) {
+        if (!rpc_header_valid(pdu.data) || (side->lost && !rpc_header_typical(pdu.data))) {
             pass_byte(side, context, &data);
             continue;
         }

@@ -89,6 +89,12 @@ static enum probe_result dcerpc_probe(const struct probe_input *input)
     return from_client ? PROBE_CLIENT : PROBE_SERVER;
 }
 
+static enum probe_result dcerpc_search(const struct probe_input *input)
+{
+    enum probe_result result = dcerpc_probe(input);
+    return result > PROBE_MORE && !rpc_header_typical(input->data.data) ? PROBE_NO : result;
+}
+
 static void dcerpc_describe(const struct message *message, const struct proto_config *config,
                             struct text *json)
 {
@@ -109,6 +115,7 @@ const struct protocol protocol_dcerpc = {
     .over_udp = true,
     .usual_port = 135,
     .probe = dcerpc_probe,
+    .search = dcerpc_search,
     .open = dcerpc_open,
     .parse = dcerpc_parse,
     .gap = dcerpc_gap,

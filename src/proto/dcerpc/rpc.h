@@ -96,6 +96,8 @@ struct rpc_association {
 
 /* Whether RPC_HEADER bytes can begin a PDU of a connection. */
 bool rpc_header_valid(const uint8_t *header);
+/* A search needs this stricter test besides, or other data would pass by chance. */
+bool rpc_header_typical(const uint8_t *header);
 void rpc_association_parse(struct rpc_association *association, struct proto_context *context,
                            struct slice data);
 void rpc_association_gap(struct rpc_association *association, struct proto_context *context,

@@ -174,11 +174,49 @@ static void parse_message(struct dns_flow *flow, struct proto_context *context, 
     message_send(context, MESSAGE_LOG);
 }
 
-static bool starts_message(struct slice data)
+/* Whether a length, an ordinary header and a question of the Internet class begin here. */
+static enum probe_result message_begins(struct slice data)
+{
+    enum { LONGEST_LABEL = 63, LONGEST_NAME = 255, TYPE_AND_CLASS = 4 };
+    struct slice wire = slice_from(data, LENGTH_SIZE);
+    if (wire.length < DNS_HEADER_SIZE)
+        return PROBE_MORE;
+    size_t size = load_be16(data.data), at = DNS_HEADER_SIZE;
+    if (!header_is_ordinary(wire.data) || !counts_fit(wire.data, size))
+        return PROBE_NO;
+    for (; at < wire.length && wire.data[at]; at += 1U + wire.data[at])
+        if (wire.data[at] > LONGEST_LABEL || at > DNS_HEADER_SIZE + LONGEST_NAME)
+            return PROBE_NO;
+    size_t end = at + 1 + TYPE_AND_CLASS;
+    if (end > size)
+        return PROBE_NO;
+    if (end > wire.length)
+        return PROBE_MORE;
+    return load_be16(wire.data + end - 2) == CLASS_INTERNET ? PROBE_EITHER : PROBE_NO;
+}
+
+static enum probe_result dns_search(const struct probe_input *input)
+{
+    enum probe_result result = message_begins(input->data);
+    return result > PROBE_MORE ? dns_probe(input) : result;
+}
+
+/* A segment that is exactly one message need not be an ordinary one. */
+static bool is_one_message(struct slice data)
 {
     return data.length >= LENGTH_SIZE + DNS_HEADER_SIZE &&
-           load_be16(data.data + LENGTH_SIZE + 4) <= 1 &&
+           load_be16(data.data) == data.length - LENGTH_SIZE &&
            counts_fit(data.data + LENGTH_SIZE, load_be16(data.data));
+}
+
+static bool find_message(struct dns_stream *stream, struct proto_context *context,
+                         struct slice *data)
+{
+    if (!is_one_message(*data))
+        return framing_find(&stream->held, context, data, message_begins, COUNTER_DNS_LOST_BYTES);
+    counter_add(context->counters, COUNTER_DNS_LOST_BYTES, stream->held.length);
+    stream->held.length = 0;
+    return true;
 }
 
 static void parse_stream(struct dns_flow *flow, struct proto_context *context, struct slice data)
@@ -186,7 +224,7 @@ static void parse_stream(struct dns_flow *flow, struct proto_context *context, s
     struct dns_stream *stream = &flow->streams[context->direction];
     counter_add(context->counters, COUNTER_DNS_LOST_BYTES, MIN_OF(stream->to_skip, data.length));
     record_skip(&data, &stream->to_skip);
-    stream->lost = stream->lost && !starts_message(data);
+    stream->lost = stream->lost && !find_message(stream, context, &data);
     while (data.length && !stream->lost) {
         struct slice unit;
         enum peek_result result = record_take(&stream->held, context, &data,
@@ -223,7 +261,10 @@ static void dns_gap(void *state, struct proto_context *context, uint64_t length)
 
 static void *dns_open(struct proto_context *context)
 {
-    return pool_zeroed(context->pool, sizeof(struct dns_flow));
+    struct dns_flow *flow = pool_zeroed(context->pool, sizeof *flow);
+    if (flow)
+        flow->streams[TO_SERVER].lost = flow->streams[TO_CLIENT].lost = context->midstream;
+    return flow;
 }
 
 static void dns_close(void *state, struct pool *pool)
@@ -242,6 +283,7 @@ const struct protocol protocol_dns = {
     .over_udp = true,
     .usual_port = DNS_PORT,
     .probe = dns_probe,
+    .search = dns_search,
     .open = dns_open,
     .parse = dns_parse,
     .gap = dns_gap,

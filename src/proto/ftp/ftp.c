@@ -174,7 +174,8 @@ static void read_reply(struct ftp *ftp, struct proto_context *context, struct sl
         return;
     end_transaction(ftp, context);
     if (code == REPLY_TLS_READY && ftp->asked_for_tls) {
-        context->switched = true;
+        ftp->asked_for_tls = false;
+        context->switched = context->tentative = true;
         context->next_app = APP_TLS;
     }
 }
@@ -229,7 +230,8 @@ static void ftp_close(void *state, struct pool *pool)
 static enum probe_result ftp_probe(const struct probe_input *input)
 {
     static const char *const greetings[] = {"220 ("};
-    static const char *const commands[] = {"user ", "pass ", "port ", "feat"};
+    static const char *const commands[] = {"user ", "pass ",    "port ",
+                                           "feat",  "auth tls", "auth ssl"};
     /* Other protocols have these too, so they count only on FTP's own port. */
     static const char *const shared_commands[] = {"auth ", "opts ", "syst", "host ", "clnt "};
     enum probe_result result = probe_words(input, TO_SERVER, commands, COUNT_OF(commands));
@@ -237,6 +239,24 @@ static enum probe_result ftp_probe(const struct probe_input *input)
         result = probe_words(input, TO_SERVER, shared_commands, COUNT_OF(shared_commands));
     if (result == PROBE_NO)
         result = probe_words(input, TO_CLIENT, greetings, COUNT_OF(greetings));
+    return result;
+}
+
+static enum probe_result ftp_search(const struct probe_input *input)
+{
+    static const char *const commands[] = {"PASV\r\n",   "EPSV\r\n",   "EPRT |",
+                                           "TYPE I\r\n", "TYPE A\r\n", "AUTH TLS\r\n"};
+    static const char *const replies[] = {"227 Entering ", "229 Entering "};
+    static const char *const shared_commands[] = {"USER ", "PASS ", "PORT ", "RETR ", "STOR ",
+                                                  "APPE ", "LIST",  "NLST",  "MLSD",  "CWD ",
+                                                  "MKD ",  "PWD\r", "DELE ", "SIZE ", "SITE "};
+    enum probe_result result =
+        probe_starts(input->data, commands, COUNT_OF(commands), PROBE_CLIENT);
+    if (result == PROBE_NO && input->destination_port == FTP_PORT)
+        result =
+            probe_starts(input->data, shared_commands, COUNT_OF(shared_commands), PROBE_CLIENT);
+    if (result == PROBE_NO)
+        result = probe_starts(input->data, replies, COUNT_OF(replies), PROBE_SERVER);
     return result;
 }
 
@@ -288,6 +308,7 @@ const struct protocol protocol_ftp = {
     .over_tcp = true,
     .usual_port = FTP_PORT,
     .probe = ftp_probe,
+    .search = ftp_search,
     .open = ftp_open,
     .parse = ftp_parse,
     .gap = ftp_gap,

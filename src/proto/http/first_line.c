@@ -97,6 +97,71 @@ enum verdict first_line_begins(struct slice bytes, enum direction direction)
     return is_upper_case(method) ? target_begins(slice_from(rest, 1)) : VERDICT_NO;
 }
 
+enum verdict first_line_resumes(struct slice bytes, enum direction direction)
+{
+    enum verdict verdict = first_line_begins(bytes, direction);
+    struct slice word = method_at(bytes);
+    if (verdict != VERDICT_YES || (direction == TO_SERVER && is_upper_case(word)))
+        return verdict;
+    if (direction == TO_CLIENT)
+        return bytes.data[word.length] == '/' ? VERDICT_YES : VERDICT_NO;
+    return target_begins(slice_from(bytes, word.length + 1));
+}
+
+/* Whether `bytes` begin like `form`, in which # is any digit. */
+static enum verdict has_form(struct slice bytes, struct slice form)
+{
+    for (size_t i = 0; i < MIN_OF(bytes.length, form.length); i++)
+        if (form.data[i] == '#' ? !ascii_is_digit(bytes.data[i]) : bytes.data[i] != form.data[i])
+            return VERDICT_NO;
+    return bytes.length < form.length ? VERDICT_MORE : VERDICT_YES;
+}
+
+#define STATUS_FORM SLICE("HTTP/1.# ###")
+#define REQUEST_END_FORM SLICE(" HTTP/1.#\r\n")
+
+size_t first_line_within(struct slice line, enum direction direction)
+{
+    if (line.length < STATUS_FORM.length || memcmp(line.data + line.length - 2, "\r\n", 2) != 0)
+        return line.length;
+    if (direction == TO_CLIENT) {
+        const uint8_t *found = memmem(line.data, line.length, "HTTP/1.", strlen("HTTP/1."));
+        size_t at = found ? (size_t)(found - line.data) : line.length;
+        return has_form(slice_from(line, at), STATUS_FORM) == VERDICT_YES ? at : line.length;
+    }
+    size_t target_end = line.length - REQUEST_END_FORM.length;
+    if (has_form(slice_from(line, target_end), REQUEST_END_FORM) != VERDICT_YES)
+        return line.length;
+    const uint8_t *space = memrchr(line.data, ' ', target_end);
+    size_t end = space ? (size_t)(space - line.data) : 0;
+    for (size_t length = MIN_OF(end, FIRST_LINE_MAX_METHOD); length; length--)
+        if (is_known_method(slice_of(space - length, length)))
+            return end - length;
+    return line.length;
+}
+
+enum probe_result first_line_search(const struct probe_input *input)
+{
+    struct slice data = slice_head(input->data, PROBE_MAX_BYTES);
+    if ((uint8_t)(data.data[0] - 'A') >= 26)
+        return PROBE_NO;
+    enum verdict verdict = has_form(data, STATUS_FORM);
+    if (verdict != VERDICT_NO)
+        return verdict == VERDICT_YES ? PROBE_SERVER : PROBE_MORE;
+    verdict = first_line_begins(data, TO_SERVER);
+    if (verdict == VERDICT_YES) {
+        size_t end = method_at(data).length + 1;
+        while (end < data.length && data.data[end] > ' ')
+            end++;
+        /* A target may be longer than a probe can wait for. */
+        if (end < PROBE_MAX_BYTES - REQUEST_END_FORM.length)
+            verdict = has_form(slice_from(data, end), SLICE(" HTTP/1.#"));
+    }
+    if (verdict == VERDICT_YES)
+        return PROBE_CLIENT;
+    return verdict == VERDICT_MORE ? PROBE_MORE : PROBE_NO;
+}
+
 /* Other protocols have lines like a request's, so an unknown method needs the version too. */
 static enum probe_result probe_version(struct slice data)
 {

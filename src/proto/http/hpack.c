@@ -22,11 +22,30 @@ static void *resize(void *block, size_t size, void *memory)
     return library_resize(memory, block, size);
 }
 
+/*
+ * Fills the table with nameless entries, which stand for those that were not seen. Entries are
+ * numbered from the newest, so later ones get their right numbers.
+ */
+static bool add_stand_ins(struct hpack *hpack)
+{
+    enum { DEFAULT_TABLE = 4096, EMPTY_ENTRY = 32 };
+    static const uint8_t entry[] = {0x40, 0, 0};
+    hpack->needs_stand_ins = false;
+    for (unsigned i = 0; i < DEFAULT_TABLE / EMPTY_ENTRY; i++) {
+        nghttp2_nv header;
+        int flags = 0;
+        if (nghttp2_hd_inflate_hd2(hpack->inflater, &header, &flags, entry, sizeof entry, true) < 0)
+            return false;
+    }
+    return nghttp2_hd_inflate_end_headers(hpack->inflater) == 0;
+}
+
 static bool start(struct hpack *hpack)
 {
     hpack->allocator = (nghttp2_mem){&hpack->memory, allocate, release, allocate_zeroed, resize};
     return nghttp2_hd_inflate_new2(&hpack->inflater, &hpack->allocator) == 0 &&
-           nghttp2_hd_inflate_change_table_size(hpack->inflater, HPACK_MAX_TABLE) == 0;
+           nghttp2_hd_inflate_change_table_size(hpack->inflater, HPACK_MAX_TABLE) == 0 &&
+           (!hpack->needs_stand_ins || add_stand_ins(hpack));
 }
 
 void hpack_free(struct hpack *hpack, struct pool *pool)
@@ -35,6 +54,12 @@ void hpack_free(struct hpack *hpack, struct pool *pool)
     if (hpack->inflater)
         nghttp2_hd_inflate_del(hpack->inflater);
     hpack->inflater = NULL;
+}
+
+void hpack_gap(struct hpack *hpack, struct pool *pool)
+{
+    hpack_free(hpack, pool);
+    hpack->after_gap = hpack->needs_stand_ins = true;
 }
 
 static bool has_room(const struct hpack *hpack, const struct headers *headers, size_t length)
@@ -55,6 +80,10 @@ static bool decode(struct hpack *hpack, struct proto_context *context, struct sl
         block = slice_from(block, (size_t)used);
         if (!(flags & NGHTTP2_HD_INFLATE_EMIT))
             continue;
+        if (hpack->after_gap && !header.namelen) {
+            counter_bump(context->counters, COUNTER_HTTP2_HEADERS_AFTER_GAP);
+            continue;
+        }
         if (!has_room(hpack, headers, header.namelen + header.valuelen)) {
             proto_anomaly(context, COUNTER_HTTP2_REASSEMBLY_LIMIT_REACHED);
             continue;

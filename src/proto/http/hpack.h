@@ -18,10 +18,14 @@ struct hpack {
     struct library_memory memory;
     nghttp2_mem allocator;
     uint64_t taken, made;
+    bool after_gap; /* the sender's table may have entries that were not seen */
+    bool needs_stand_ins;
 };
 
 /* The head belongs to context->direction. With an `earlier` one, the block holds its trailers. NULL
  * if it has no headers, or at the memory cap. */
 struct head *hpack_read(struct hpack *hpack, struct proto_context *context, struct slice block,
                         const struct head *earlier);
+/* Header blocks may have been missed. */
+void hpack_gap(struct hpack *hpack, struct pool *pool);
 void hpack_free(struct hpack *hpack, struct pool *pool);

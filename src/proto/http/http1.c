@@ -287,12 +287,13 @@ static enum verdict message_begins(struct reader *reader)
 {
     struct bytes *pending = &reader->side->pending;
     enum direction direction = reader->context->direction;
-    enum verdict verdict =
-        pending->length ? VERDICT_MORE : first_line_begins(reader->data, direction);
+    enum verdict (*begins)(struct slice, enum direction) =
+        reader->side->phase == LOST ? first_line_resumes : first_line_begins;
+    enum verdict verdict = pending->length ? VERDICT_MORE : begins(reader->data, direction);
     while (verdict == VERDICT_MORE && reader->data.length) {
         if (reader->data.data[0] == '\n' || !reader_hold(reader, reader_take(reader, 1)))
             return VERDICT_NO;
-        verdict = first_line_begins(bytes_slice(pending), direction);
+        verdict = begins(bytes_slice(pending), direction);
     }
     return verdict;
 }
@@ -325,7 +326,11 @@ static void read_stray_bytes(struct reader *reader)
     } else if (verdict == VERDICT_NO) {
         add_stray_bytes(reader, bytes_slice(&side->pending));
         side->pending.length = 0;
-        add_stray_bytes(reader, reader_take_line(reader));
+        struct reader ahead = *reader;
+        struct slice line = reader_take_line(&ahead);
+        size_t start =
+            side->phase == LOST ? first_line_within(line, reader->context->direction) : 0;
+        add_stray_bytes(reader, reader_take(reader, start ? start : line.length));
     }
 }
 
@@ -457,6 +462,7 @@ const struct protocol protocol_http1 = {
     .over_tcp = true,
     .usual_port = 80,
     .probe = first_line_probe,
+    .search = first_line_search,
     .open = http1_open,
     .parse = http1_parse,
     .gap = http1_gap,

@@ -3,12 +3,14 @@
 
 #include "body.h"
 #include "hpack.h"
+#include "http2_search.h"
 
 #define PREFACE SLICE("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
 
 enum {
     MAX_STREAMS = 256,
     MAX_SETTINGS = 16,
+    FRAMES_TO_TRUST = 4, /* after a search, so many headers must look usual */
     /* Of a frame that is neither data nor headers, so much of the payload is kept. */
     KEPT_PAYLOAD = MAX_SETTINGS * HTTP2_SETTING_LENGTH,
 };
@@ -20,10 +22,12 @@ struct stream {
 
 struct side {
     struct hpack hpack;
-    struct bytes block; /* of headers, over one frame or several */
+    struct bytes
+        block; /* of headers, over one frame or several; if `lost`, what may begin a frame */
     uint32_t block_stream;
     bool in_block, block_ends_stream, block_is_promise;
     bool started, lost;
+    uint8_t frames_in_doubt;
     /* A frame is its prefix, which is gathered, then content, then padding. */
     uint32_t content, padding; /* bytes still to come */
     uint8_t prefix_length, prefix_needed;
@@ -301,12 +305,32 @@ static bool in_content(const struct side *side)
     return side->prefix_needed && side->prefix_length == side->prefix_needed;
 }
 
-/* False if the data ends first, or the prefix was the connection's preface. */
+static void lose_place(struct side *side)
+{
+    side->lost = true;
+    side->in_block = false;
+    side->block.length = side->prefix_length = side->prefix_needed = 0;
+}
+
+/* False if the header shows that the frames are not where they were thought to be. */
+static bool confirm_place(struct side *side, struct proto_context *context)
+{
+    side->frames_in_doubt--;
+    if (http2_header_is_usual(side->prefix) ||
+        slice_starts_with(PREFACE, slice_of(side->prefix, HTTP2_FRAME_HEADER)))
+        return true;
+    counter_add(context->counters, COUNTER_HTTP2_BYTES_AFTER_GAP, HTTP2_FRAME_HEADER);
+    lose_place(side);
+    return false;
+}
+
+/* False if the data ends first, or the prefix was the connection's preface or no frame's. */
 static bool read_prefix(struct http2 *http, struct side *side, struct proto_context *context,
                         struct slice *data)
 {
     if (!side->prefix_needed) {
-        if (!fill_prefix(side, data, HTTP2_FRAME_HEADER))
+        if (!fill_prefix(side, data, HTTP2_FRAME_HEADER) ||
+            (side->frames_in_doubt && !confirm_place(side, context)))
             return false;
         read_frame_header(side, context);
     }
@@ -327,11 +351,15 @@ static void http2_parse(void *state, struct proto_context *context, struct slice
 {
     struct http2 *http = state;
     struct side *side = &http->sides[context->direction];
-    if (side->lost) {
-        counter_add(context->counters, COUNTER_HTTP2_BYTES_AFTER_GAP, data.length);
-        return;
-    }
     while (data.length) {
+        if (UNLIKELY(side->lost)) {
+            if (!framing_find(&side->block, context, &data, http2_frame_begins,
+                              COUNTER_HTTP2_BYTES_AFTER_GAP))
+                return;
+            side->lost = false;
+            side->started = true;
+            side->frames_in_doubt = FRAMES_TO_TRUST;
+        }
         if (!in_content(side) && !read_prefix(http, side, context, &data))
             continue;
         struct slice content = slice_head(data, side->content);
@@ -347,9 +375,10 @@ static void http2_parse(void *state, struct proto_context *context, struct slice
 
 static void stop_reading(struct http2 *http, struct side *side, struct proto_context *context)
 {
-    side->lost = true;
     if (side->in_block)
         read_block(http, side, context);
+    lose_place(side);
+    hpack_gap(&side->hpack, context->pool);
     for (struct transaction *open = http->streams; open; open = open->next)
         body_end(&((struct stream *)open)->bodies[context->direction], context, false);
 }
@@ -358,8 +387,6 @@ static void http2_gap(void *state, struct proto_context *context, uint64_t lengt
 {
     struct http2 *http = state;
     struct side *side = &http->sides[context->direction];
-    if (side->lost)
-        return;
     if (!in_content(side) || frame_type(side) != HTTP2_DATA || length > side->content) {
         stop_reading(http, side, context);
         return;
@@ -402,7 +429,12 @@ static enum probe_result http2_probe(const struct probe_input *input)
 
 static void *http2_open(struct proto_context *context)
 {
-    return pool_zeroed(context->pool, sizeof(struct http2));
+    struct http2 *http = pool_zeroed(context->pool, sizeof *http);
+    for (size_t i = 0; http && context->midstream && i < COUNT_OF(http->sides); i++) {
+        http->sides[i].frames_in_doubt = FRAMES_TO_TRUST;
+        hpack_gap(&http->sides[i].hpack, context->pool);
+    }
+    return http;
 }
 
 static void http2_close(void *state, struct pool *pool)
@@ -424,6 +456,7 @@ const struct protocol protocol_http2 = {
     .over_tcp = true,
     .usual_port = 80,
     .probe = http2_probe,
+    .search = http2_search,
     .open = http2_open,
     .parse = http2_parse,
     .gap = http2_gap,

@@ -1,5 +1,5 @@
 sources += files('best_fit.c', 'body.c', 'codec.c', 'describe.c', 'first_line.c', 'head.c',
-                 'headers.c', 'hpack.c', 'http1.c', 'http1_body.c', 'http1_head.c', 'http2.c',
+                 'headers.c', 'hpack.c', 'http1.c', 'http1_body.c', 'http1_head.c', 'http2.c', 'http2_search.c',
                  'library_memory.c', 'multipart.c', 'pipeline.c', 'transaction.c', 'uri.c',
                  'zstd_frame.c')
 libraries += [dependency('libisal'), dependency('libbrotlidec'), dependency('libnghttp2'),

@@ -9,6 +9,7 @@ struct sip_stream {
     uint32_t head_length; /* 0 until the empty line is found */
     uint64_t body_length;
     uint64_t skip;
+    bool lost; /* where the next message starts is not known */
 };
 
 struct sip {
@@ -131,9 +132,34 @@ static bool read_head(struct sip_stream *stream, struct proto_context *context, 
     return length > 0;
 }
 
+static enum probe_result probe_text(struct slice data)
+{
+    static const char *const beginnings[] = {"/2.0 ", " sip:", " sips:", " tel:"};
+    size_t length = 0;
+    while (length < MIN_OF(data.length, MAX_METHOD) && (uint8_t)(data.data[length] - 'A') < 26)
+        length++;
+    if (length == data.length)
+        return PROBE_MORE;
+    if (length < 3)
+        return PROBE_NO;
+    bool response = slice_equal(slice_head(data, length), SLICE("SIP"));
+    struct slice rest = slice_from(data, length);
+    for (size_t i = !response; i < (response ? 1 : COUNT_OF(beginnings)); i++) {
+        struct slice beginning = slice_of_string(beginnings[i]);
+        if (slice_starts_with_nocase(rest, beginning))
+            return response ? PROBE_SERVER : PROBE_CLIENT;
+        if (slice_starts_with_nocase(beginning, rest))
+            return PROBE_MORE;
+    }
+    return PROBE_NO;
+}
+
 static void read_stream(struct sip *sip, struct proto_context *context, struct slice data)
 {
     struct sip_stream *stream = &sip->streams[context->direction];
+    if (stream->lost)
+        stream->lost =
+            !framing_find(&stream->held, context, &data, probe_text, COUNTER_SIP_LOST_BYTES);
     while (data.length) {
         size_t skipped = MIN_OF(stream->skip, data.length);
         stream->skip -= skipped;
@@ -167,7 +193,7 @@ static void sip_finish(void *state, struct proto_context *context)
 {
     struct sip *sip = state;
     struct sip_stream *stream = &sip->streams[context->direction];
-    if (stream->held.length) {
+    if (stream->held.length && !stream->lost) {
         proto_anomaly(context, COUNTER_SIP_INCOMPLETE);
         deliver(sip, context, bytes_slice(&stream->held), stream->head_length);
     }
@@ -182,7 +208,8 @@ static void sip_gap(void *state, struct proto_context *context, uint64_t length)
     if (stream->head_length)
         left = stream->body_length - (stream->held.length - stream->head_length);
     sip_finish(state, context);
-    stream->skip = left > length ? left - length : 0;
+    stream->lost = length > left;
+    stream->skip = stream->lost ? 0 : left - length;
 }
 
 static void *sip_open(struct proto_context *context)
@@ -196,28 +223,6 @@ static void sip_close(void *state, struct pool *pool)
     bytes_free(&sip->streams[TO_SERVER].held, pool);
     bytes_free(&sip->streams[TO_CLIENT].held, pool);
     pool_give(pool, sip, sizeof *sip);
-}
-
-static enum probe_result probe_text(struct slice data)
-{
-    static const char *const beginnings[] = {"/2.0 ", " sip:", " sips:", " tel:"};
-    size_t length = 0;
-    while (length < MIN_OF(data.length, MAX_METHOD) && (uint8_t)(data.data[length] - 'A') < 26)
-        length++;
-    if (length == data.length)
-        return PROBE_MORE;
-    if (length < 3)
-        return PROBE_NO;
-    bool response = slice_equal(slice_head(data, length), SLICE("SIP"));
-    struct slice rest = slice_from(data, length);
-    for (size_t i = !response; i < (response ? 1 : COUNT_OF(beginnings)); i++) {
-        struct slice beginning = slice_of_string(beginnings[i]);
-        if (slice_starts_with_nocase(rest, beginning))
-            return response ? PROBE_SERVER : PROBE_CLIENT;
-        if (slice_starts_with_nocase(beginning, rest))
-            return PROBE_MORE;
-    }
-    return PROBE_NO;
 }
 
 static enum probe_result sip_probe(const struct probe_input *input)
@@ -256,6 +261,7 @@ const struct protocol protocol_sip = {
     .over_udp = true,
     .usual_port = SIP_PORT,
     .probe = sip_probe,
+    .search = sip_probe,
     .open = sip_open,
     .parse = sip_parse,
     .gap = sip_gap,

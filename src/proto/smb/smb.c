@@ -279,6 +279,7 @@ const struct protocol protocol_smb = {
     .over_tcp = true,
     .usual_port = PORT_SMB,
     .probe = smb_probe,
+    .search = smb_probe,
     .open = smb_open,
     .parse = smb_parse,
     .gap = smb_gap,

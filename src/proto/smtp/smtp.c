@@ -5,7 +5,7 @@
  */
 #include "mime.h"
 
-enum { REPLY_READY = 220, REPLY_FIRST_REFUSAL = 400 };
+enum { REPLY_READY = 220, REPLY_SEND_MAIL = 354, REPLY_FIRST_REFUSAL = 400 };
 enum { MAX_RECIPIENTS = 256 }; /* each message of a mail repeats them all */
 
 struct smtp {
@@ -17,6 +17,7 @@ struct smtp {
     uint64_t chunk_left, recipient_count;
     uint64_t commands, replies;
     uint64_t data_command, tls_command; /* the numbers of those that await a reply, or 0 */
+    uint64_t awaited_go_aheads;         /* for DATA commands that were seen */
     bool has_helo, has_sender;
     bool active; /* the transaction has had a command */
     bool in_data, last_chunk, mail_ended;
@@ -146,6 +147,7 @@ static void read_command(struct smtp *smtp, struct proto_context *context, struc
         read_helo(smtp, context, argument);
     } else if (slice_equal_nocase(verb, SLICE("data"))) {
         smtp->in_data = true;
+        smtp->awaited_go_aheads++;
         smtp->data_command = smtp->commands;
     } else if (slice_equal_nocase(verb, SLICE("bdat"))) {
         begin_chunk(smtp, context, argument);
@@ -158,6 +160,7 @@ static void read_command(struct smtp *smtp, struct proto_context *context, struc
 
 static void read_data_line(struct smtp *smtp, struct proto_context *context, struct line line)
 {
+    smtp->active = true;
     begin_mail(smtp, context);
     /* Lines of base64 end on a whole group, so a cut one is put in step from its end. */
     bool out_of_step = smtp->after_gap && smtp->mail &&
@@ -195,6 +198,19 @@ static void read_chunk(struct smtp *smtp, struct proto_context *context, struct 
     pass_chunk(smtp, context, length);
 }
 
+/* A gap may have hidden a mail's end, and then a command follows it. */
+static void check_mail_goes_on(struct smtp *smtp, struct proto_context *context, struct slice text)
+{
+    if (!slice_starts_with_nocase(text, SLICE("mail from:")) &&
+        !slice_starts_with_nocase(text, SLICE("rcpt to:")) &&
+        !slice_equal_nocase(text, SLICE("data")) && !slice_equal_nocase(text, SLICE("rset")) &&
+        !slice_equal_nocase(text, SLICE("quit")))
+        return;
+    if (smtp->mail)
+        end_transaction(smtp, context, false);
+    smtp->in_data = smtp->after_gap = false;
+}
+
 static void read_client(struct smtp *smtp, struct proto_context *context, struct slice data)
 {
     while (data.length) {
@@ -202,6 +218,8 @@ static void read_client(struct smtp *smtp, struct proto_context *context, struct
         if (smtp->chunk_left) {
             read_chunk(smtp, context, &data);
         } else if (line_next(&smtp->lines[TO_SERVER], context, &data, &line)) {
+            if (UNLIKELY(smtp->after_gap))
+                check_mail_goes_on(smtp, context, line.text);
             if (smtp->in_data)
                 read_data_line(smtp, context, line);
             else if (!line.continued)
@@ -221,10 +239,18 @@ static void read_reply(struct smtp *smtp, struct proto_context *context, unsigne
     }
     if (smtp->tls_command && code == REPLY_READY) {
         end_transaction(smtp, context, false);
-        context->switched = true;
+        /* Behind a decrypting appliance, the session starts anew in clear text. */
+        smtp->has_helo = false;
+        smtp->tls_command = 0;
+        smtp->replies = smtp->commands;
+        context->switched = context->tentative = true;
         context->next_app = APP_TLS;
         return;
     }
+    if (code == REPLY_SEND_MAIL && smtp->awaited_go_aheads)
+        smtp->awaited_go_aheads--;
+    else if (code == REPLY_SEND_MAIL && !smtp->in_data)
+        smtp->in_data = smtp->after_gap = true; /* DATA was lost */
     if (smtp->replies == smtp->commands) {
         proto_anomaly(context, COUNTER_SMTP_UNMATCHED_REPLY);
         return;
@@ -238,6 +264,7 @@ static void read_reply(struct smtp *smtp, struct proto_context *context, unsigne
     } else if (smtp->replies == smtp->data_command) {
         proto_anomaly(context, COUNTER_SMTP_DATA_REJECTED);
         smtp->in_data = false;
+        smtp->awaited_go_aheads = 0;
         if (smtp->mail)
             end_transaction(smtp, context, false);
     }
@@ -327,6 +354,13 @@ static enum probe_result smtp_probe(const struct probe_input *input)
     return probe_words(input, TO_SERVER, commands, COUNT_OF(commands));
 }
 
+static enum probe_result smtp_search(const struct probe_input *input)
+{
+    static const char *const commands[] = {
+        "MAIL FROM:", "RCPT TO:", "mail from:", "rcpt to:", "EHLO ", "HELO ", "DATA\r\n"};
+    return probe_starts(input->data, commands, COUNT_OF(commands), PROBE_CLIENT);
+}
+
 const struct protocol protocol_smtp = {
     .name = "smtp",
     .help = "SMTP, with MIME attachments as files",
@@ -334,6 +368,7 @@ const struct protocol protocol_smtp = {
     .over_tcp = true,
     .usual_port = 25,
     .probe = smtp_probe,
+    .search = smtp_search,
     .open = smtp_open,
     .parse = smtp_parse,
     .gap = smtp_gap,

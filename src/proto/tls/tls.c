@@ -31,7 +31,8 @@ static enum probe_result probe_ssl2(const struct probe_input *input)
         return PROBE_MORE;
     uint16_t version = load_be16(at + 3);
     bool known = version == TLS_SSL_2 || (version >= TLS_SSL_3 && version <= TLS_1_3);
-    bool hello = at[2] == SSL2_CLIENT_HELLO && (known || input->destination_port == HTTPS_PORT);
+    bool hello = at[2] == SSL2_CLIENT_HELLO &&
+                 (known || (input->destination_port == HTTPS_PORT && !input->midstream));
     return hello ? PROBE_CLIENT : PROBE_NO;
 }
 
@@ -151,6 +152,34 @@ static enum counter header_fault(const uint8_t *header)
                                                    : COUNTER_NONE;
 }
 
+/* Whether a record begins here, and another behind it if the bytes reach so far. */
+static enum probe_result record_begins(struct slice data)
+{
+    if (data.data[0] < RECORD_CHANGE_CIPHER || data.data[0] > RECORD_HEARTBEAT ||
+        (data.length > 1 && data.data[1] != TLS_SSL_3 >> 8))
+        return PROBE_NO;
+    if (data.length < HEADER_SIZE)
+        return PROBE_MORE;
+    struct slice next = slice_from(data, HEADER_SIZE + (size_t)load_be16(data.data + 3));
+    bool valid = header_fault(data.data) == COUNTER_NONE &&
+                 (next.length < HEADER_SIZE || header_fault(next.data) == COUNTER_NONE);
+    return valid ? PROBE_EITHER : PROBE_NO;
+}
+
+/* One header in a few million is chance, so it takes a hello, or a record that ends as it said. */
+static enum probe_result tls_search(const struct probe_input *input)
+{
+    struct slice data = input->data;
+    enum probe_result result = record_begins(data);
+    if (result <= PROBE_MORE)
+        return result;
+    result = tls_probe(input);
+    size_t end = HEADER_SIZE + (size_t)load_be16(data.data + 3);
+    if (result != PROBE_EITHER || end == data.length || end + HEADER_SIZE <= data.length)
+        return result;
+    return PROBE_MORE;
+}
+
 /* These two return the anomaly that makes the record unreadable, or COUNTER_NONE. */
 static enum counter begin_tls_record(struct tls_session *session, struct proto_context *context,
                                      const uint8_t *header)
@@ -260,8 +289,8 @@ static void tls_parse(void *state, struct proto_context *context, struct slice d
     struct tls_session *session = state;
     struct tls_sender *sender = &session->senders[context->direction];
     session->served += context->direction == TO_CLIENT ? data.length : 0;
-    if (sender->phase == PHASE_LOST && data.length >= HEADER_SIZE &&
-        header_fault(data.data) == COUNTER_NONE)
+    if (sender->phase == PHASE_LOST &&
+        framing_find(&sender->record, context, &data, record_begins, COUNTER_TLS_LOST_BYTES))
         sender->phase = PHASE_RECORD_HEADER;
     while (data.length && sender->phase < PHASE_LOST && !context->encrypted) {
         if (sender->phase == PHASE_RECORD_HEADER)
@@ -322,6 +351,7 @@ const struct protocol protocol_tls = {
     .over_tcp = true,
     .usual_port = HTTPS_PORT,
     .probe = tls_probe,
+    .search = tls_search,
     .open = tls_open,
     .parse = tls_parse,
     .gap = tls_gap,

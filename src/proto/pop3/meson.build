@@ -1,0 +1,1 @@
+sources += files('pop3.c')

@@ -1,0 +1,45 @@
+/* What running a parser and recognising a protocol share. */
+#pragma once
+
+#include "tracker.h"
+
+static inline bool app_over_tcp(const struct tracker *tracker)
+{
+    return tracker->flow->key.protocol == IP_TCP;
+}
+
+static inline struct half *app_half(const struct tracker *tracker, unsigned side)
+{
+    return &tracker->track->session->halves[side];
+}
+
+static inline struct stream_window app_newest_window(const struct tracker *tracker, unsigned side)
+{
+    const struct half *half = app_half(tracker, side);
+    return stream_window(&half->stream, half->newest);
+}
+
+/* The bytes that no parser has had, as far as the stream still has them. */
+static inline struct slice app_unparsed(const struct tracker *tracker, unsigned side)
+{
+    uint64_t parsed = app_half(tracker, side)->parsed;
+    struct stream_window window = app_newest_window(tracker, side);
+    return slice_from(window.bytes, parsed - MIN_OF(parsed, window.start));
+}
+
+/* app.c */
+void app_open_parser(struct tracker *tracker, enum app app, const struct expectation *expected);
+void app_tell_gap(struct tracker *tracker, unsigned side, uint64_t length);
+/* False if the flow has changed its protocol too often. */
+bool app_count_switch(struct tracker *tracker);
+/* Another protocol follows, from the last `unread` bytes of `side` on. */
+void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t unread);
+
+/* recognise.c */
+/* False while it is open where the preambles of `side` end. */
+bool recognise_pass_preambles(struct tracker *tracker, unsigned side);
+/* The peers have agreed on another protocol, which the next bytes may or may not be. */
+void recognise_offer(struct tracker *tracker, unsigned side, enum app offered);
+void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset);
+/* For a side's first datagram. */
+void recognise_datagram(struct tracker *tracker, struct slice payload);

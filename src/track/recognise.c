@@ -1,0 +1,298 @@
+/*
+ * Recognising a flow's protocol. A side's first bytes are probed, after any preamble. If they may
+ * not be its true first, each later segment's start is searched for a message, by stricter tests.
+ */
+#include "app.h"
+#include "sounder/preamble.h"
+
+/* How long a flow that one side has filled with unknown bytes waits for the other to speak. */
+enum { UNKNOWN_PATIENCE_BYTES = 64 << 10 };
+
+static void swap_roles(struct flow_track *track)
+{
+    struct flow_totals old = track->totals;
+    track->client_side ^= 1;
+    for (unsigned direction = 0; direction < 2; direction++) {
+        track->totals.bytes[direction] = old.bytes[!direction];
+        track->totals.packets[direction] = old.packets[!direction];
+    }
+}
+
+static bool is_midstream(const struct tracker *tracker)
+{
+    return tracker->track->state & TRACK_MIDSTREAM;
+}
+
+static struct probe_input input_of(const struct tracker *tracker, unsigned side, struct slice data)
+{
+    const struct flow_key *key = &tracker->flow->key;
+    return (struct probe_input){
+        .data = data,
+        .protocol = key->protocol,
+        .direction = tracker_direction(tracker, side),
+        .midstream = !app_over_tcp(tracker) || is_midstream(tracker),
+        .source_port = key->ports[side],
+        .destination_port = key->ports[!side],
+    };
+}
+
+/* Where the bytes do not tell who sent them, the protocol's usual port may. */
+static bool is_reversed(const struct protocol *protocol, const struct probe_input *input,
+                        enum probe_result result)
+{
+    if (result == PROBE_EITHER && input->midstream && input->protocol == IP_TCP &&
+        input->source_port != input->destination_port) {
+        if (input->source_port == protocol->usual_port)
+            result = PROBE_SERVER;
+        else if (input->destination_port == protocol->usual_port)
+            result = PROBE_CLIENT;
+    }
+    return result == (input->direction == TO_SERVER ? PROBE_SERVER : PROBE_CLIENT);
+}
+
+/* The protocol of what `side` sent: APP_UNKNOWN if more bytes are needed. */
+static enum app identify(struct tracker *tracker, unsigned side, struct slice data, bool searching)
+{
+    struct probe_input input = input_of(tracker, side, data);
+    bool tcp = app_over_tcp(tracker), may_turn = input.midstream, undecided = false;
+    input.midstream |= searching;
+    for (enum app app = APP_FAILED + 1; app < APP_COUNT; app++) {
+        const struct protocol *protocol = protocol_table[app];
+        probe_function *test = searching ? protocol->search : protocol->probe;
+        if (!test || !(tracker->enabled & APP_BIT(app)) ||
+            !(tcp ? protocol->over_tcp : protocol->over_udp))
+            continue;
+        enum probe_result result = test(&input);
+        undecided |= result == PROBE_MORE;
+        if (result == PROBE_NO || result == PROBE_MORE)
+            continue;
+        bool reversed = is_reversed(protocol, &input, result);
+        if (reversed && may_turn)
+            swap_roles(tracker->track);
+        else if (reversed && result != PROBE_EITHER)
+            continue;
+        return app;
+    }
+    return undecided && tcp && data.length < PROBE_MAX_BYTES ? APP_UNKNOWN : APP_FAILED;
+}
+
+static struct slice last_bytes(const struct tracker *tracker, unsigned side, size_t length)
+{
+    struct slice bytes = app_newest_window(tracker, side).bytes;
+    return slice_from(bytes, bytes.length - MIN_OF(length, bytes.length));
+}
+
+/* Preambles. */
+
+/* `number` is one more than its place in the table. */
+static enum preamble_result read_preamble(struct tracker *tracker, unsigned side, uint8_t number,
+                                          struct slice data)
+{
+    struct half *half = app_half(tracker, side);
+    struct opening *own = &half->opening, *other = &app_half(tracker, !side)->opening;
+    struct preamble_reading reading = {.data = data,
+                                       .answer = own->answering,
+                                       .step = &own->step,
+                                       .note = own->answering ? &own->note : &other->note};
+    enum preamble_result result = preamble_table[number - 1]->read(&reading);
+    if (result > PREAMBLE_MORE)
+        half->parsed += reading.length;
+    return result == PREAMBLE_MORE && data.length >= PROBE_MAX_BYTES ? PREAMBLE_NO : result;
+}
+
+static enum preamble_result begin_preamble(struct tracker *tracker, unsigned side,
+                                           struct slice data)
+{
+    struct opening *own = &app_half(tracker, side)->opening;
+    struct opening *other = &app_half(tracker, !side)->opening;
+    const struct protocol *known = protocol_table[tracker->track->app];
+    if ((side != tracker->track->client_side && !is_midstream(tracker)) || (known && !known->probe))
+        return PREAMBLE_NO;
+    for (uint8_t number = 1; preamble_table[number - 1]; number++) {
+        bool answered = preamble_table[number - 1]->answered;
+        enum preamble_result result =
+            answered && known ? PREAMBLE_NO : read_preamble(tracker, side, number, data);
+        if (result == PREAMBLE_NO)
+            continue;
+        if (result == PREAMBLE_MORE)
+            return result;
+        if (!app_count_switch(tracker))
+            return PREAMBLE_NO;
+        own->preamble = number;
+        if (answered)
+            *other = (struct opening){.preamble = number, .note = other->note, .answering = true};
+        return result;
+    }
+    return PREAMBLE_NO;
+}
+
+bool recognise_pass_preambles(struct tracker *tracker, unsigned side)
+{
+    struct opening *opening = &app_half(tracker, side)->opening;
+    while (!opening->begun) {
+        struct slice data = app_unparsed(tracker, side);
+        if (!data.length)
+            return false;
+        enum preamble_result result = opening->preamble
+                                          ? read_preamble(tracker, side, opening->preamble, data)
+                                          : begin_preamble(tracker, side, data);
+        if (result == PREAMBLE_MORE)
+            return false;
+        if (result == PREAMBLE_PART)
+            continue;
+        opening->preamble = opening->step = 0;
+        opening->answering = false;
+        opening->begun = result == PREAMBLE_NO;
+    }
+    return true;
+}
+
+/* Changes to another protocol. */
+
+/* Takes up what the parser has offered, unless the bytes go on in the old protocol. */
+static void follow_offer(struct tracker *tracker, unsigned side)
+{
+    struct opening *opening = &app_half(tracker, side)->opening;
+    struct probe_input input = input_of(tracker, side, app_unparsed(tracker, side));
+    if (!input.data.length)
+        return;
+    enum app offered = opening->offered;
+    opening->offered = APP_UNKNOWN;
+    if (protocol_table[offered]->probe(&input) != PROBE_NO)
+        app_switch(tracker, side, offered, input.data.length);
+    else if (input.direction == TO_SERVER)
+        app_half(tracker, !side)->opening.offered = APP_UNKNOWN;
+}
+
+void recognise_offer(struct tracker *tracker, unsigned side, enum app offered)
+{
+    app_half(tracker, side)->opening.offered = (uint8_t)offered;
+    app_half(tracker, !side)->opening.offered = (uint8_t)offered;
+    follow_offer(tracker, side);
+}
+
+static bool follow_upgrade(struct tracker *tracker, unsigned side)
+{
+    bool from_client = side == tracker->track->client_side;
+    if (!from_client && !is_midstream(tracker))
+        return false;
+    struct stream_window window = app_newest_window(tracker, side);
+    struct slice next = slice_from(window.bytes, window.fresh);
+    enum app app = upgrade_find(slice_head(window.bytes, window.fresh),
+                                app_newest_window(tracker, !side).bytes, next);
+    if (app == APP_UNKNOWN)
+        return false;
+    if (!from_client)
+        swap_roles(tracker->track);
+    app_switch(tracker, side, app, next.length);
+    return true;
+}
+
+/* Streams. */
+
+/* Whether the first bytes that `side` was seen to send may lie inside a message. */
+static bool is_adrift(const struct tracker *tracker, unsigned side)
+{
+    return is_midstream(tracker) || app_half(tracker, side)->opening.headless;
+}
+
+/* Tries the newest segment's start, and before it an earlier one that was too short to tell. */
+static enum app search(struct tracker *tracker, unsigned side)
+{
+    struct half *half = app_half(tracker, side);
+    size_t undecided = half->opening.undecided;
+    size_t lengths[] = {undecided ? undecided + half->newest : 0, half->newest};
+    half->opening.undecided = 0;
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        if (!lengths[i])
+            continue;
+        struct slice data = last_bytes(tracker, side, lengths[i]);
+        enum app app = identify(tracker, side, data, true);
+        if (app > APP_FAILED) {
+            counter_bump(tracker->counters, COUNTER_APP_FOUND_LATE);
+            half->parsed = half->stream.next - data.length;
+            return app;
+        }
+        if (app == APP_UNKNOWN && !half->opening.undecided)
+            half->opening.undecided = (uint16_t)data.length;
+    }
+    return APP_FAILED;
+}
+
+static void start_parser(struct tracker *tracker, enum app app)
+{
+    app_open_parser(tracker, app, NULL);
+    for (unsigned side = 0; side < 2; side++) {
+        const struct opening *opening = &app_half(tracker, side)->opening;
+        if (opening->headless || (is_midstream(tracker) && opening->probe_failed))
+            app_tell_gap(tracker, side, 1); /* at least */
+    }
+}
+
+bool app_recognise_stream(struct tracker *tracker, unsigned side)
+{
+    struct half *half = app_half(tracker, side);
+    struct opening *opening = &half->opening;
+    if (opening->offered) {
+        follow_offer(tracker, side);
+        return false;
+    }
+    if (!recognise_pass_preambles(tracker, side) || follow_upgrade(tracker, side))
+        return false;
+    enum app app = APP_FAILED;
+    if (!opening->probe_failed) {
+        struct slice data = app_unparsed(tracker, side);
+        bool awaited = tracker->track->app == APP_UNKNOWN || is_adrift(tracker, !side);
+        if (awaited)
+            app = data.length ? identify(tracker, side, data, false) : APP_UNKNOWN;
+        opening->probe_failed = app == APP_FAILED;
+    }
+    if (app <= APP_FAILED && is_adrift(tracker, side)) {
+        app = search(tracker, side);
+        opening->probe_failed |= app > APP_FAILED;
+    }
+    if (app > APP_FAILED) {
+        start_parser(tracker, app);
+        return true;
+    }
+    if (opening->probe_failed && (app_half(tracker, !side)->opening.probe_failed ||
+                                  half->stream.next - half->parsed > UNKNOWN_PATIENCE_BYTES))
+        tracker->track->app = APP_FAILED;
+    return false;
+}
+
+void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset)
+{
+    struct half *half = app_half(tracker, side);
+    struct opening *opening = &half->opening;
+    /* With the new protocol's first bytes lost, the agreement is all there is to go by. */
+    if (opening->offered)
+        app_switch(tracker, side, opening->offered, 0);
+    opening->begun = true;
+    opening->undecided = 0;
+    if (tracker->track->app > APP_FAILED || opening->probe_failed)
+        return;
+    opening->headless = true;
+    if (half->parsed >= half->stream.next)
+        half->parsed = offset;
+    else
+        opening->probe_failed = true;
+}
+
+void app_recognise_announced(struct tracker *tracker)
+{
+    struct expectation expectation;
+    if (tracker->track->app == APP_UNKNOWN && tracker->enabled & APP_BIT(APP_FTP_DATA) &&
+        announced(tracker, &expectation))
+        app_open_parser(tracker, APP_FTP_DATA, &expectation);
+}
+
+void recognise_datagram(struct tracker *tracker, struct slice payload)
+{
+    tracker->track->probed |= (uint8_t)(1U << tracker->side);
+    enum app app = identify(tracker, tracker->side, payload, false);
+    if (app > APP_FAILED)
+        app_open_parser(tracker, app, NULL);
+    else
+        tracker->track->app = APP_FAILED;
+}
