@@ -106,6 +106,7 @@ struct protocol {
     const char *name, *help; /* the name is app_proto in logs */
     const char *setting;     /* under app-layer.protocols */
     bool over_tcp, over_udp;
+    bool may_begin_late; /* so every datagram of an unknown flow is probed for it */
     uint16_t usual_port;
     /* Runs on most flows, so it says no quickly. NULL if the protocol is only ever announced. */
     probe_function *probe;

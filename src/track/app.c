@@ -40,6 +40,11 @@ void app_init(struct tracker *tracker)
     context->thread_state = tracker->thread_state;
     context->deliver = deliver;
     context->expect = expect;
+    for (enum app app = APP_FAILED + 1; app < APP_COUNT; app++) {
+        const struct protocol *protocol = protocol_table[app];
+        tracker->searched_in_streams |= protocol->search ? APP_BIT(app) : 0;
+        tracker->probed_in_every_datagram |= protocol->may_begin_late ? APP_BIT(app) : 0;
+    }
 }
 
 static const struct protocol *begin_call(struct tracker *tracker, unsigned side)
@@ -212,20 +217,12 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
     return boundary;
 }
 
-/* A QUIC client may begin with a version that nobody knows, or with noise, on the same ports. */
-static bool may_be_late_quic(const struct tracker *tracker, struct slice payload)
-{
-    enum { LONG_HEADER_BITS = 0xc0 };
-    return tracker->track->app == APP_FAILED && payload.length &&
-           payload.data[0] >= LONG_HEADER_BITS;
-}
-
 void app_datagram(struct tracker *tracker)
 {
     struct flow_track *track = tracker->track;
     struct slice payload = packet_payload(tracker->packet);
     unsigned side = tracker->side;
-    if (track->app <= APP_FAILED && !(track->probed & 1U << side))
+    if (track->app <= APP_FAILED)
         recognise_datagram(tracker, payload);
     tracker_send_packet(tracker, 0, payload, NULL, 0);
     if (track->state & TRACK_SESSION && track->session->parser) {

@@ -41,5 +41,4 @@ bool recognise_pass_preambles(struct tracker *tracker, unsigned side);
 /* The peers have agreed on another protocol, which the next bytes may or may not be. */
 void recognise_offer(struct tracker *tracker, unsigned side, enum app offered);
 void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset);
-/* For a side's first datagram. */
 void recognise_datagram(struct tracker *tracker, struct slice payload);

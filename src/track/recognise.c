@@ -51,16 +51,18 @@ static bool is_reversed(const struct protocol *protocol, const struct probe_inpu
 }
 
 /* The protocol of what `side` sent: APP_UNKNOWN if more bytes are needed. */
-static enum app identify(struct tracker *tracker, unsigned side, struct slice data, bool searching)
+static enum app identify(struct tracker *tracker, unsigned side, struct slice data, app_set among,
+                         bool searching)
 {
     struct probe_input input = input_of(tracker, side, data);
     bool tcp = app_over_tcp(tracker), may_turn = input.midstream, undecided = false;
     input.midstream |= searching;
-    for (enum app app = APP_FAILED + 1; app < APP_COUNT; app++) {
+    among &= tracker->enabled & ~(APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED));
+    for (; among; among &= among - 1) {
+        enum app app = (enum app)__builtin_ctz(among);
         const struct protocol *protocol = protocol_table[app];
         probe_function *test = searching ? protocol->search : protocol->probe;
-        if (!test || !(tracker->enabled & APP_BIT(app)) ||
-            !(tcp ? protocol->over_tcp : protocol->over_udp))
+        if (!test || !(tcp ? protocol->over_tcp : protocol->over_udp))
             continue;
         enum probe_result result = test(&input);
         undecided |= result == PROBE_MORE;
@@ -108,6 +110,7 @@ static enum preamble_result begin_preamble(struct tracker *tracker, unsigned sid
     const struct protocol *known = protocol_table[tracker->track->app];
     if ((side != tracker->track->client_side && !is_midstream(tracker)) || (known && !known->probe))
         return PREAMBLE_NO;
+    uint64_t start = app_half(tracker, side)->parsed;
     for (uint8_t number = 1; preamble_table[number - 1]; number++) {
         bool answered = preamble_table[number - 1]->answered;
         enum preamble_result result =
@@ -116,8 +119,10 @@ static enum preamble_result begin_preamble(struct tracker *tracker, unsigned sid
             continue;
         if (result == PREAMBLE_MORE)
             return result;
-        if (!app_count_switch(tracker))
+        if (!app_count_switch(tracker)) {
+            app_half(tracker, side)->parsed = start;
             return PREAMBLE_NO;
+        }
         own->preamble = number;
         if (answered)
             *other = (struct opening){.preamble = number, .note = other->note, .answering = true};
@@ -176,10 +181,10 @@ static bool follow_upgrade(struct tracker *tracker, unsigned side)
     bool from_client = side == tracker->track->client_side;
     if (!from_client && !is_midstream(tracker))
         return false;
-    struct stream_window window = app_newest_window(tracker, side);
-    struct slice next = slice_from(window.bytes, window.fresh);
-    enum app app = upgrade_find(slice_head(window.bytes, window.fresh),
-                                app_newest_window(tracker, !side).bytes, next);
+    struct slice sent = app_unparsed(tracker, side);
+    size_t earlier = sent.length - MIN_OF(sent.length, app_half(tracker, side)->newest);
+    struct slice next = slice_from(sent, earlier);
+    enum app app = upgrade_find(slice_head(sent, earlier), app_unparsed(tracker, !side), next);
     if (app == APP_UNKNOWN)
         return false;
     if (!from_client)
@@ -207,7 +212,7 @@ static enum app search(struct tracker *tracker, unsigned side)
         if (!lengths[i])
             continue;
         struct slice data = last_bytes(tracker, side, lengths[i]);
-        enum app app = identify(tracker, side, data, true);
+        enum app app = identify(tracker, side, data, tracker->searched_in_streams, true);
         if (app > APP_FAILED) {
             counter_bump(tracker->counters, COUNTER_APP_FOUND_LATE);
             half->parsed = half->stream.next - data.length;
@@ -244,7 +249,7 @@ bool app_recognise_stream(struct tracker *tracker, unsigned side)
         struct slice data = app_unparsed(tracker, side);
         bool awaited = tracker->track->app == APP_UNKNOWN || is_adrift(tracker, !side);
         if (awaited)
-            app = data.length ? identify(tracker, side, data, false) : APP_UNKNOWN;
+            app = data.length ? identify(tracker, side, data, APPS_ANY, false) : APP_UNKNOWN;
         opening->probe_failed = app == APP_FAILED;
     }
     if (app <= APP_FAILED && is_adrift(tracker, side)) {
@@ -289,8 +294,10 @@ void app_recognise_announced(struct tracker *tracker)
 
 void recognise_datagram(struct tracker *tracker, struct slice payload)
 {
+    bool first = !(tracker->track->probed & 1U << tracker->side);
     tracker->track->probed |= (uint8_t)(1U << tracker->side);
-    enum app app = identify(tracker, tracker->side, payload, false);
+    enum app app = identify(tracker, tracker->side, payload,
+                            first ? APPS_ANY : tracker->probed_in_every_datagram, false);
     if (app > APP_FAILED)
         app_open_parser(tracker, app, NULL);
     else

@@ -98,7 +98,7 @@ struct tracker {
     struct counters *counters;
     struct stream_context streams;
     struct arena scratch;
-    app_set enabled;
+    app_set enabled, searched_in_streams, probed_in_every_datagram;
     uint64_t shed_after;
     const struct address_set *home_net;
     void *thread_state[APP_COUNT];

@@ -273,6 +273,7 @@ const struct protocol protocol_quic = {
     .help = "QUIC's Initial packets",
     .setting = "quic",
     .over_udp = true,
+    .may_begin_late = true, /* after a version that nobody knows, or noise */
     .usual_port = HTTPS_PORT,
     .probe = quic_probe,
     .open = quic_open,
