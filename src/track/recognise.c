@@ -78,12 +78,6 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
     return undecided && tcp && data.length < PROBE_MAX_BYTES ? APP_UNKNOWN : APP_FAILED;
 }
 
-static struct slice last_bytes(const struct tracker *tracker, unsigned side, size_t length)
-{
-    struct slice bytes = app_newest_window(tracker, side).bytes;
-    return slice_from(bytes, bytes.length - MIN_OF(length, bytes.length));
-}
-
 /* Preambles. */
 
 /* `number` is one more than its place in the table. */
@@ -205,13 +199,14 @@ static bool is_adrift(const struct tracker *tracker, unsigned side)
 static enum app search(struct tracker *tracker, unsigned side)
 {
     struct half *half = app_half(tracker, side);
+    struct slice sent = app_unparsed(tracker, side);
     size_t undecided = half->opening.undecided;
     size_t lengths[] = {undecided ? undecided + half->newest : 0, half->newest};
     half->opening.undecided = 0;
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-        if (!lengths[i])
+        struct slice data = slice_from(sent, sent.length - MIN_OF(lengths[i], sent.length));
+        if (!data.length)
             continue;
-        struct slice data = last_bytes(tracker, side, lengths[i]);
         enum app app = identify(tracker, side, data, tracker->searched_in_streams, true);
         if (app > APP_FAILED) {
             counter_bump(tracker->counters, COUNTER_APP_FOUND_LATE);

@@ -232,6 +232,8 @@ static void probe_all(const struct player *player, enum direction direction, str
         const struct protocol *protocol = protocol_table[app];
         if (protocol->probe && (input.protocol == IP_TCP ? protocol->over_tcp : protocol->over_udp))
             protocol->probe(&input);
+        if (protocol->search && input.protocol == IP_TCP)
+            protocol->search(&input);
     }
     free_copy(input.data);
 }

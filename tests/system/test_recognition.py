@@ -229,6 +229,13 @@ def test_proxy_header_where_the_server_speaks_first(sounder: Sounder, header: by
     assert alerts_by_flow(replay(sounder, flows, f'{buffer}; content:"evil";', protocol), flows) == [1, 1, 1]
 
 
+def test_tunnel_in_a_flow_without_handshake_is_not_searched_backwards(sounder: Sounder) -> None:
+    talk, = talks(1)
+    talk.ask(http_request("a:22", method="CONNECT")).answer(b"HTTP/1.1 200 OK\r\n\r\n\x7f\x7f")
+    talk.ask(tls_client_hello("evil.example"))
+    assert_found(sounder, [talk], "tls")
+
+
 def test_endless_preambles_are_counted(sounder: Sounder) -> None:
     talk, = talks(1)
     talk.open().ask(PROXY_V1 * 9 + http_request("/evil"))

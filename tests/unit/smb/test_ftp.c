@@ -60,7 +60,8 @@ TEST(shared_commands_need_the_port)
 {
     assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_SERVER, 99, SLICE("USER x")), PROBE_CLIENT);
     assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_SERVER, 21, SLICE("AUTH TLS")), PROBE_CLIENT);
-    assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_SERVER, 99, SLICE("AUTH TLS")), PROBE_NO);
+    assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_SERVER, 99, SLICE("AUTH GSSAPI")), PROBE_NO);
+    assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_SERVER, 99, SLICE("AUTH TLS")), PROBE_CLIENT);
     assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_CLIENT, 99, SLICE("220 (x)")), PROBE_SERVER);
     assert_int_equal(probe_of(APP_FTP, IP_TCP, TO_CLIENT, 99, SLICE("220 mail")), PROBE_NO);
 }
