@@ -1,12 +1,14 @@
 /*
  * Recognising a flow's protocol. A side's first bytes are probed, after any preamble. If they may
- * not be its true first, each later segment's start is searched for a message, by stricter tests.
+ * not be its true first, the starts of later segments are searched for a message, by stricter
+ * tests.
  */
 #include "app.h"
 #include "sounder/preamble.h"
 
 /* How long a flow that one side has filled with unknown bytes waits for the other to speak. */
 enum { UNKNOWN_PATIENCE_BYTES = 64 << 10 };
+enum { BULK_SEGMENT = 512, BULK_SAMPLE = 32 };
 
 static void swap_roles(struct flow_track *track)
 {
@@ -219,6 +221,28 @@ static enum app search(struct tracker *tracker, unsigned side)
     return APP_FAILED;
 }
 
+/*
+ * Whether the newest segment only goes on with a run of equal, large ones. A message begins after a
+ * shorter one or after a reply, so a sample of the rest is enough, for messages sent back to back.
+ */
+static bool is_bulk(struct half *half, struct half *other)
+{
+    struct opening *opening = &half->opening;
+    bool same = half->newest == opening->run_size && half->newest >= BULK_SEGMENT;
+    opening->run_size = (uint16_t)half->newest;
+    other->opening.run_size = 0;
+    return same && opening->probe_failed && !opening->undecided &&
+           ++opening->run_count % BULK_SAMPLE;
+}
+
+static void give_up_if_unknown(struct tracker *tracker, unsigned side)
+{
+    const struct half *half = app_half(tracker, side);
+    if (half->opening.probe_failed && (app_half(tracker, !side)->opening.probe_failed ||
+                                       half->stream.next - half->parsed > UNKNOWN_PATIENCE_BYTES))
+        tracker->track->app = APP_FAILED;
+}
+
 static void start_parser(struct tracker *tracker, enum app app)
 {
     app_open_parser(tracker, app, NULL);
@@ -235,6 +259,10 @@ bool app_recognise_stream(struct tracker *tracker, unsigned side)
     struct opening *opening = &half->opening;
     if (opening->offered) {
         follow_offer(tracker, side);
+        return false;
+    }
+    if (is_bulk(half, app_half(tracker, !side))) {
+        give_up_if_unknown(tracker, side);
         return false;
     }
     if (!recognise_pass_preambles(tracker, side) || follow_upgrade(tracker, side))
@@ -255,9 +283,7 @@ bool app_recognise_stream(struct tracker *tracker, unsigned side)
         start_parser(tracker, app);
         return true;
     }
-    if (opening->probe_failed && (app_half(tracker, !side)->opening.probe_failed ||
-                                  half->stream.next - half->parsed > UNKNOWN_PATIENCE_BYTES))
-        tracker->track->app = APP_FAILED;
+    give_up_if_unknown(tracker, side);
     return false;
 }
 
@@ -269,7 +295,7 @@ void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset)
     if (opening->offered)
         app_switch(tracker, side, opening->offered, 0);
     opening->begun = true;
-    opening->undecided = 0;
+    opening->undecided = opening->run_size = 0;
     if (tracker->track->app > APP_FAILED || opening->probe_failed)
         return;
     opening->headless = true;

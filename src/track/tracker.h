@@ -44,7 +44,9 @@ enum track_state {
 
 /* How far recognition has come with one direction. */
 struct opening {
-    uint16_t undecided;           /* the last bytes, which may begin a message */
+    uint16_t undecided; /* the last bytes, which may begin a message */
+    uint16_t run_size;  /* of the latest segments, or 0 if the other side has spoken since */
+    uint8_t run_count;
     uint8_t preamble, step, note; /* see sounder/preamble.h; `preamble` is 0 outside one */
     uint8_t offered;              /* the enum app that the next bytes may begin */
     bool answering : 1;           /* the other side began the preamble */

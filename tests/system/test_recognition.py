@@ -141,6 +141,19 @@ def test_responses_pair_with_their_requests_after_a_late_start(sounder: Sounder)
     assert [alert["http"]["url"] for alert in run.alerts] == ["/404"]
 
 
+def test_full_segment_after_a_run_of_them_is_searched_once_the_peer_has_replied(sounder: Sounder) -> None:
+    talk, = talks(1)
+    talk.ask(NOISE[:14400]).answer(b"\x7f").ask(http_request("/evil" + "a" * 3000))
+    assert_found(sounder, [talk], "http")
+
+
+def test_messages_sent_back_to_back_are_found_by_the_sample(sounder: Sounder) -> None:
+    talk, = talks(1)
+    request = http_request("/evil" + "a" * 1000)
+    talk.ask(NOISE[:len(request)] + request * 40, size=len(request))
+    assert_found(sounder, [talk], "http", times=9)
+
+
 def test_raw_rule_fires_once_when_the_protocol_is_found_late(sounder: Sounder) -> None:
     talk, = talks(1)
     talk.ask(NOISE[:50]).answer(NOISE[:50]).ask(b"\xff open sesame").ask(http_request())
