@@ -264,12 +264,13 @@ def test_a_filter_has_one_meaning_on_tagged_frames(rig: Rig, capture: str) -> No
 
 
 def test_a_filter_that_fits_the_kernel_only_once_is_taken(rig: Rig) -> None:
-    if int(output_of(*rig.wire.sensor.prefix, "cat", "/proc/sys/net/core/optmem_max")) < 128 << 10:
-        pytest.skip("the kernel takes no long filter")
-    others = " or ".join(f"ether[{place}:4] = {place}" for place in range(20, 1070))  # two steps each
-    sensor = rig.start(f"udp or {others}", rules=MARK_RULE)
-    assert finish(rig, sensor) == {}
-    assert "only one VLAN tag" in sensor.messages
+    """The kernel's limit varies, so the filter grows by half until it meets it."""
+    terms, messages = 32, ""
+    while "only one VLAN tag" not in messages:
+        others = " or ".join(f"ether[{place}:4] = {place}" for place in range(20, 20 + terms))
+        sensor = rig.start(f"udp or {others}", rules=MARK_RULE)
+        assert finish(rig, sensor) == {}
+        terms, messages = terms * 3 // 2, sensor.messages
 
 
 @pytest.mark.parametrize("word", ["inbound", "outbound"])
