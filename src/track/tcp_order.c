@@ -180,6 +180,17 @@ static void release_ready(struct tracker *tracker)
         release_first(tracker);
 }
 
+/*
+ * An FTP transfer has to be tracked after the command that announces it. The reply to that command
+ * ends its wait in time, unless the server is never seen.
+ */
+static bool may_wait(const struct tracker *tracker)
+{
+    unsigned marks = tracker->item->marks;
+    return !(marks & ITEM_ANNOUNCED) &&
+           (!(marks & ITEM_CONTROL) || tracker->track->tcp_flags[!tracker->side]);
+}
+
 /* Whether the packet at hand is the first that has to wait. */
 static bool begins_a_wait(struct tracker *tracker)
 {
@@ -187,8 +198,8 @@ static bool begins_a_wait(struct tracker *tracker)
     const struct flow_track *track = tracker->track;
     if (!is_ahead(tracker, tracker->side, packet))
         return false;
-    if (packet->payload_length) /* An FTP announcement can be looked up only at its item. */
-        return !(tracker->item->marks & ITEM_ANNOUNCED) && ensure_session(tracker);
+    if (packet->payload_length)
+        return may_wait(tracker) && ensure_session(tracker);
     /* This may be all that is ever seen of the flow's data, and a session counts that as lost. */
     bool genuine = track->tcp_flags[!tracker->side] || track->tcp_flags[tracker->side] & TCP_SYN;
     if (genuine && tcp_acknowledged_ahead(track, !tracker->side, packet) > 1)
@@ -201,7 +212,7 @@ void tcp_order_packet(struct tracker *tracker)
     tcp_order_flush(tracker, false);
     const struct overtaker *first = first_overtaker(tracker);
     if (first && first->side == tracker->side) {
-        if (!(tracker->item->marks & ITEM_ANNOUNCED) && hold(tracker))
+        if (may_wait(tracker) && hold(tracker))
             return;
         stop_waiting(tracker);
     } else {

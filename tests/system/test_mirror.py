@@ -205,6 +205,18 @@ def test_every_scheduler_waits_alike(sounder: Sounder) -> None:
         assert sounder(capture, RAW_STAGES, *arguments).eve == expected.eve
 
 
+@pytest.mark.parametrize("damage", ["one-sided", "late-server", "lost-reply"])
+def test_a_transfer_does_not_overtake_its_announcement(sounder: Sounder, damage: str) -> None:
+    control = connection(server=OUTSIDE._replace(port=21)).answer(b"220 Ready\r\n")
+    control.ask(b"USER me\r\n").answer(b"230 Welcome\r\n").ask(b"PORT 10,0,0,5,156,65\r\n").answer(b"200 Fine\r\n")
+    control.ask(b"STOR it\r\n").answer(b"150 Go on\r\n")
+    from_server = [each for each in control.packets if each[20:22] == b"\x00\x15"]
+    lost = [each for each in from_server if damage != "lost-reply" or payload(each).startswith(b"200")]
+    packets = [each for each in control.packets if each not in lost] + (lost if damage == "late-server" else [])
+    packets += connection(OUTSIDE._replace(port=20), INSIDE._replace(port=40001)).answer(b"the file").packets
+    assert sounder(packets, rule('content:"the file";', 1, "alert ftp-data any any -> any any")).sids == {1: 1}
+
+
 def behind_a_hole(talk: Conversation) -> list[bytes]:
     talk.step(CLIENT, ACK | PSH, request(201))
     talk.next_seq[CLIENT] += 40
