@@ -6,6 +6,7 @@
 #pragma once
 
 #include "sounder/job.h"
+#include "sounder/long_matches.h"
 #include "sounder/match.h"
 #include "sounder/state.h"
 
@@ -16,6 +17,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
                               struct error *error);
 void detector_free(struct detector *detector);
 buffer_set detector_buffers(const struct detector *detector);
+const struct long_matches *detector_long_matches(const struct detector *detector);
 app_set detector_apps(const struct detector *detector);
 const struct address_set *detector_home_net(const struct detector *detector);
 /* Rules are numbered from 0 in the order in which they take effect. */
@@ -57,6 +59,7 @@ void detect_inspect(const struct detector *detector, struct inspector *inspector
 /* What commit remembers of a flow. Start it zeroed. */
 struct flow_memory {
     struct bytes watched[2]; /* by side: stream rules that have fired, or may yet */
+    struct bytes begun;      /* long rules whose cue is in a file that is still open */
     struct flow_variables variables;
     struct bytes fired;   /* rules that have fired in transactions that may go on */
     uint64_t verified[2]; /* by side: how far the watched rules have been verified */
@@ -66,6 +69,7 @@ struct flow_memory {
     uint32_t drop_after;
     uint8_t dropper;
     bool dropped, passed, alerted;
+    bool awaits_bytes[2], awaits_sweep[2]; /* by side: some watched rule does */
 };
 
 void flow_memory_free(struct flow_memory *memory, struct pool *pool);
@@ -81,8 +85,11 @@ struct commit {
 /* False if a job without findings would change nothing, so that detect_commit can be left out. */
 static inline bool flow_memory_watches(const struct flow_memory *memory, const struct job *job)
 {
-    return job->window.bytes.length && !job->sighting.message &&
-           memory->watched[job->sighting.side].length;
+    if (job->sighting.message)
+        return memory->begun.length && job->sighting.message->has_window;
+    unsigned side = job->sighting.side;
+    return job->window.bytes.length &&
+           (job->flags & JOB_SWEEP ? memory->awaits_sweep[side] : memory->awaits_bytes[side]);
 }
 
 void detect_commit(const struct commit *commit, struct flow_memory *memory, const struct job *job,

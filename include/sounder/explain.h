@@ -12,6 +12,7 @@ struct loaded_rules {
     const struct ruleset *ruleset;
     const struct detector *detector; /* NULL if no rule was loaded */
     const struct state_names *names;
+    uint64_t reach;
 };
 
 enum presentation { AS_TEXT, AS_COLOURED_TEXT, AS_JSON, AS_MARKDOWN };

@@ -1,7 +1,8 @@
 /*
  * Bodies and files, for every protocol that carries them: gathers decoded bytes into overlapping
  * windows, stops at the limit, and keeps the size and digests. Where a window begins and ends
- * depends on the file's bytes and gaps alone, not on how they were cut.
+ * depends on the file's bytes and gaps alone, not on how they were cut. Where a rule's match can be
+ * longer than the overlap, earlier bytes are kept too, and the last window brings them for a sweep.
  */
 #pragma once
 

@@ -18,6 +18,9 @@ enum job_flag {
     JOB_SETTLED = 1 << 4,    /* the sender paused, or the chunk is complete */
     JOB_STREAM_END = 1 << 5, /* no bytes will follow these in the window */
     JOB_FLOW_END = 1 << 6,   /* the flow's last job, with `record` */
+    /* The window holds a whole burst, which has been scanned: its chunk, after the look-back. Long
+     * rules that wait for the rest of their match are tried, if some bytes are fresh to them. */
+    JOB_SWEEP = 1 << 7,
 };
 
 struct job {

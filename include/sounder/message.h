@@ -88,7 +88,22 @@ struct message {
     buffer_set present, fresh;
     uint64_t transaction;
     uint32_t part; /* tells the files of a transaction apart */
+    /* A message that sweeps a file has this many of its bytes in memory before the window. */
+    uint32_t earlier;
+    bool has_window;   /* of the file that `part` names... */
+    bool more_windows; /* ...and more are to come */
 };
+
+/* The field, with the bytes before it if it is the window of a sweep. */
+static inline struct field field_widened(const struct message *message, struct field field)
+{
+    if (field.origin && message->earlier) {
+        field.value =
+            slice_of(field.value.data - message->earlier, field.value.length + message->earlier);
+        field.origin -= message->earlier;
+    }
+    return field;
+}
 
 /* The next field of a buffer after `previous`, or the first if that is NULL. */
 static inline const struct field *message_next(const struct message *message, enum buffer buffer,

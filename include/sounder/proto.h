@@ -17,8 +17,11 @@ struct body_limits {
     uint64_t first_window, window;
 };
 
+enum { LEAST_REACH = 8 << 10, USUAL_REACH = 1 << 20, MOST_REACH = 64 << 20 };
+
 struct proto_config {
     app_set enabled;
+    uint64_t reach;               /* the longest match that a stream or a file keeps bytes for */
     struct body_limits bodies[2]; /* HTTP, by direction */
     struct body_limits files;     /* other protocols */
     bool double_decode_path, double_decode_query;
@@ -44,6 +47,7 @@ struct proto_context {
     /* Set by the caller. */
     const struct proto_config *config;
     buffer_set wanted; /* by a rule or an output; others need not be built */
+    buffer_set swept;  /* windowed ones in which a match may be longer than the windows' overlap */
     app_set logged;    /* protocols whose MESSAGE_LOG is wanted */
     bool files_logged;
     struct counters *counters;

@@ -1,6 +1,7 @@
 /*
  * TCP reassembly, for one direction. In-order bytes are appended to a page that also holds the
- * look-back, so rules and parsers see one contiguous window. Bytes that arrive early wait in a
+ * look-back, so rules and parsers see one contiguous window. The page keeps older bytes too, until
+ * its owner lets them go, for matches that are longer than that. Bytes that arrive early wait in a
  * sorted tree. Positions are 64-bit offsets from the stream's start, so nothing above this module
  * knows that sequence numbers wrap. One thread at a time, except for page references.
  */
@@ -11,8 +12,9 @@
 #include "sounder/pool.h"
 
 enum {
-    STREAM_LOOKBACK = 2560, /* bytes kept before each new segment */
-    STREAM_CHUNK = 2560,    /* a chunk ends with the first segment that takes it to this size */
+    STREAM_LOOKBACK = 2560,    /* bytes kept before each new segment */
+    STREAM_SHORT_MATCH = 2048, /* the longest match that the look-back is sure to hold */
+    STREAM_CHUNK = 2560,       /* a chunk ends with the first segment that takes it to this size */
 };
 
 /* A page's bytes stay as they are while anyone else holds a reference to it. */
@@ -24,10 +26,14 @@ void stream_page_release(struct stream_page *page, struct pool *pool);
 struct stream_window {
     struct slice bytes;
     struct stream_page *page;
-    uint64_t start; /* the offset of bytes.data[0] */
-    uint32_t chunk; /* where in `bytes` the current chunk begins */
-    uint32_t fresh; /* where the bytes begin that have not been scanned */
-    bool continues; /* the chunk began because the last one was full, not with a message */
+    uint64_t start;    /* the offset of bytes.data[0] */
+    uint32_t chunk;    /* where in `bytes` the current chunk begins */
+    uint32_t fresh;    /* where the bytes begin that have not been scanned */
+    union {
+        uint32_t lookback;       /* in a sweep: what every long rule may see before the chunk */
+        uint32_t message_length; /* with a message: how many of the page's last bytes are its own */
+    };
+    bool continues;    /* the chunk began because the last one was full, not with a message */
 };
 
 struct stream_context {
@@ -41,9 +47,11 @@ struct stream {
     struct stream_page *page;
     uint64_t next;        /* the offset of the first byte that is not in order yet */
     uint64_t chunk_start; /* at most STREAM_CHUNK before `next` */
+    uint64_t kept_from;   /* the page keeps the bytes from here on, besides the look-back */
     uint32_t length;      /* bytes in the page; the last is at next - 1 */
     uint32_t base;        /* the sequence number of offset 0 */
     struct stream_backlog *backlog;
+    uint32_t burst_page; /* the size of page that the last burst needed */
     bool chunk_continues;
 };
 
@@ -59,6 +67,10 @@ bool stream_append(struct stream *stream, struct stream_context *context, struct
 void stream_prefetch(const struct stream *stream, size_t length);
 /* The last `fresh` bytes and the look-back before them. */
 struct stream_window stream_window(const struct stream *stream, size_t fresh);
+/* All the bytes that are kept, up to `end`. None of them is fresh. */
+struct stream_window stream_kept(const struct stream *stream, uint64_t end);
+/* Lets the bytes before `offset` go, but for the look-back. */
+void stream_forget_before(struct stream *stream, struct stream_context *context, uint64_t offset);
 /* The next bytes begin a message, and so a chunk. */
 static inline void stream_end_chunk(struct stream *stream)
 {

@@ -8,6 +8,7 @@
 #include "sounder/bypass.h"
 #include "sounder/flow.h"
 #include "sounder/job.h"
+#include "sounder/long_matches.h"
 
 /* What all of an engine's trackers share. */
 struct tracking;
@@ -21,6 +22,7 @@ struct budget *tracking_budget(struct tracking *tracking);
 /* What rules and outputs need. It changes when rules are reloaded. */
 struct track_needs {
     buffer_set buffers;
+    const struct long_matches *long_matches;
     app_set apps; /* parsed even if the settings turn them off */
     app_set logged;
     bool files_logged;

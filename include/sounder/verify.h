@@ -59,6 +59,13 @@ struct section_traits {
 
 struct section_traits section_traits(const struct section *section);
 
+/* How many adjacent bytes a match takes. For an anchored section they begin with the buffer. */
+struct match_span {
+    uint32_t least, most;
+};
+
+struct match_span section_span(const struct section *section);
+
 /* The header that a BUFFER_HEADER buffer names. False if the packet has none. */
 bool packet_header_buffer(const struct packet *packet, enum buffer buffer, struct slice *header);
 

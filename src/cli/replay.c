@@ -168,7 +168,8 @@ struct rule *load_rules_with(struct setup *setup, struct rule_identity identity,
 
 struct loaded_rules loaded_rules_of(const struct setup *setup)
 {
-    return (struct loaded_rules){setup->ruleset, setup->detector, &setup->state_names};
+    return (struct loaded_rules){setup->ruleset, setup->detector, &setup->state_names,
+                                 setup->protocols.reach};
 }
 
 enum presentation presentation_for(bool json)

@@ -50,8 +50,10 @@ static struct job_views views_of_message(const struct plan *plan, const struct j
     const struct stream_window *window = &job->window;
     if (!window->bytes.length || !(plan->rule->buffers & BUFFER_BIT(BUFFER_PAYLOAD)))
         return (struct job_views){{job->payload}, 1};
-    bool began_earlier = window->chunk && window->continues && !(plan->flags & PLAN_ANCHORED);
-    return (struct job_views){{slice_from(window->bytes, window->chunk), window->bytes},
+    struct slice whole = job_message_bytes(job);
+    bool began_earlier = window->continues && (whole.length == window->message_length ||
+                                               !(plan->flags & PLAN_ANCHORED));
+    return (struct job_views){{slice_from(window->bytes, window->chunk), whole},
                               began_earlier ? 2 : 1};
 }
 
@@ -59,6 +61,8 @@ static struct job_views views_of_payload(const struct plan *plan, const struct j
 {
     const struct stream_window *window = &job->window;
     struct job_views views = {0};
+    if (job->flags & JOB_SWEEP && !(plan->flags & PLAN_LONG))
+        return views;
     bool by_itself = plan->flags & PLAN_ON_PACKET || !(job->flags & JOB_STREAMED) ||
                      (job->flags & JOB_APART && !(plan->flags & (PLAN_NEEDS_END | PLAN_GATED)));
     if (job->flags & JOB_PACKET && !(plan->rule->flags & RULE_STREAM_ONLY) && by_itself)
@@ -69,7 +73,10 @@ static struct job_views views_of_payload(const struct plan *plan, const struct j
     if (plan->flags & (PLAN_ANCHORED | PLAN_NEEDS_END))
         views.raw[views.count++] = slice_from(window->bytes, window->chunk);
     if (!(plan->flags & PLAN_ANCHORED))
-        views.raw[views.count++] = window->bytes;
+        views.raw[views.count++] =
+            job->flags & JOB_SWEEP
+                ? slice_from(window->bytes, plan_sweep_start(plan, window) - window->start)
+                : window->bytes;
     return views;
 }
 

@@ -85,7 +85,7 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
     return (struct plan){.rule = rule,
                          .order = cheapest_first(arena, rule),
                          .kind = (uint8_t)kind,
-                         .flags = (uint8_t)flags};
+                         .flags = (uint16_t)flags};
 }
 
 struct building {
@@ -207,6 +207,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
         const struct rule *rule = building.rules[i];
         detector->plans[i] = plan_rule(&detector->arena, rule, headers);
         detector->plans[i].number = (uint32_t)i;
+        plan_long_match(&detector->plans[i], &detector->long_matches);
         detector->buffers |= rule->buffers;
         /* A protocol that the settings turn off is parsed for rules that can use no other. */
         if (!(rule->apps & (rule->apps - 1)))
@@ -243,6 +244,11 @@ void detector_free(struct detector *detector)
 buffer_set detector_buffers(const struct detector *detector)
 {
     return detector->buffers;
+}
+
+const struct long_matches *detector_long_matches(const struct detector *detector)
+{
+    return &detector->long_matches;
 }
 
 const struct rule *detector_rule(const struct detector *detector, uint32_t number)

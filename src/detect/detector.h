@@ -15,12 +15,13 @@ enum rule_kind {
 enum plan_flag {
     PLAN_ON_PACKET = 1 << 0, /* on each segment by itself, even if it joins the stream */
     PLAN_ON_STREAM = 1 << 1,
-    PLAN_ANCHORED = 1 << 2,  /* in the stream, it sees the chunk */
-    PLAN_NEEDS_END = 1 << 3, /* more bytes could undo its match */
-    PLAN_GATED = 1 << 4,     /* it tests flow state, so commit verifies it */
-    PLAN_REPEATS = 1 << 5,   /* several messages of a transaction may match it */
-    PLAN_RETRIED = 1 << 7,
+    PLAN_ANCHORED = 1 << 2,   /* in the stream, it sees the chunk */
+    PLAN_NEEDS_END = 1 << 3,  /* more bytes could undo its match */
+    PLAN_GATED = 1 << 4,      /* it tests flow state, so commit verifies it */
+    PLAN_REPEATS = 1 << 5,    /* several messages of a transaction may match it */
     PLAN_WHOLE_FLOW = 1 << 6, /* its pass or drop holds for the flow, however it matched */
+    PLAN_RETRIED = 1 << 7,    /* see rule_is_retried */
+    PLAN_LONG = 1 << 8,       /* its match may not fit in a window, so sweeps try it too */
 };
 
 struct plan {
@@ -28,8 +29,13 @@ struct plan {
     const uint8_t *order; /* its sections, cheapest first; NULL for the order written */
     uint64_t fingerprint; /* of its text, so the same in every detector */
     uint32_t number;
-    uint8_t kind, flags;
+    uint16_t flags;
+    uint8_t kind;
+    uint8_t lookback; /* as a power of two, what its options say that it needs; or 0 */
 };
+
+/* Sets PLAN_LONG and the look-back, and adds what the plan needs to `matches`. */
+void plan_long_match(struct plan *plan, struct long_matches *matches);
 
 enum transport { OVER_TCP, OVER_UDP, OVER_ICMP, OVER_OTHER, OVER_NOTHING, TRANSPORTS };
 
@@ -46,6 +52,15 @@ static inline bool rule_runs_over(const struct rule *rule, enum transport transp
     return transport == OVER_NOTHING
                ? rule->flags & RULE_NEEDS_NO_IP
                : rule->protocol == ANY_PROTOCOL || transport_of(rule->protocol) == transport;
+}
+
+/* The ports that the rule allows on the server's side; NULL for any. */
+static inline const struct port_set *rule_server_ports(const struct rule *rule,
+                                                       enum direction direction)
+{
+    if (rule->flags & RULE_BOTH_WAYS)
+        return NULL;
+    return direction == TO_SERVER ? rule->destination_ports : rule->source_ports;
 }
 
 /* Server ports that many rules name get groups of their own. Class 0 is all the others. */
@@ -137,6 +152,7 @@ struct detector {
     struct cue *cues;
     size_t rule_count;
     buffer_set buffers;
+    struct long_matches long_matches;
     app_set apps;
     const struct address_set *home_net;
 
@@ -195,8 +211,19 @@ enum verdict plan_verify(const struct plan *plan, struct inspector *inspector,
 /* The same for the job's window alone. */
 bool plan_matches_stream(const struct plan *plan, struct inspector *inspector,
                          const struct job *job, uint64_t from);
+/* The offset from which a long rule sees the window of a sweep. */
+uint64_t plan_sweep_start(const struct plan *plan, const struct stream_window *window);
+bool plan_sweep_is_due(const struct plan *plan, const struct job *job);
 /* What a message's rule sees as payload. */
 static inline struct slice job_raw_bytes(const struct job *job)
 {
     return job->window.bytes.length ? job->window.bytes : job->payload;
+}
+
+/* The same, from the message's start if the stream still has that. */
+static inline struct slice job_message_bytes(const struct job *job)
+{
+    struct slice raw = job_raw_bytes(job);
+    size_t length = job->window.message_length;
+    return length > raw.length ? slice_of(raw.data + raw.length - length, length) : raw;
 }

@@ -91,9 +91,12 @@ static void search_beside_message(const struct inspection *inspection, uint32_t 
                                   const struct prefilter *prefilter)
 {
     const struct job *job = &inspection->jobs[index];
-    struct slice raw = job_raw_bytes(job), chunk = slice_from(raw, job->window.chunk);
+    struct slice raw = job_message_bytes(job);
+    struct slice chunk = slice_from(job_raw_bytes(job), job->window.chunk);
     consider_all(inspection, index, prefilter->always);
     anchors_find(&prefilter->anchors, chunk, 0, &inspection->inspector->cued);
+    if (job->window.continues)
+        anchors_find(&prefilter->anchors, raw, 0, &inspection->inspector->cued);
     plan_scan(inspection->inspector, prefilter, index, job->window.continues ? raw : chunk);
 }
 
@@ -182,7 +185,7 @@ static inline void search_job(const struct inspection *inspection, uint32_t inde
         search_headers(inspection, index, over);
         if (job->payload.length && over != OVER_NOTHING)
             search_raw(inspection, index, over);
-    } else if (job->window.fresh < job->window.bytes.length) {
+    } else if (job->window.fresh < job->window.bytes.length && !(job->flags & JOB_SWEEP)) {
         search_raw(inspection, index, OVER_TCP);
     }
     consider_cued(inspection, index);

@@ -22,5 +22,8 @@ void findings_put_in_order(finding_list *findings);
 
 static inline bool may_match_later(const struct plan *plan, const struct job *job)
 {
+    const struct message *message = job->sighting.message;
+    if (message)
+        return plan->flags & PLAN_LONG && (message->more_windows || message->earlier);
     return plan->kind == KIND_RAW && plan->flags & PLAN_ON_STREAM && job->window.bytes.length;
 }

@@ -150,13 +150,15 @@ static bool message_matches(const struct plan *plan, struct inspector *inspector
 {
     if (!(plan->rule->buffers & BUFFER_BIT(BUFFER_PAYLOAD)) || !job->window.bytes.length)
         return sections_hold(plan, inspector, job, job->payload);
-    /* The raw part of such a rule belongs to this message, so it sees the chunk alone. */
+    /* The raw part of such a rule belongs to this message, so it sees no earlier one. */
     struct slice chunk = slice_from(job->window.bytes, job->window.chunk);
     if (sections_hold(plan, inspector, job, chunk))
         return true;
-    bool began_earlier = job->window.chunk && job->window.continues;
-    return began_earlier && !(plan->flags & PLAN_ANCHORED) &&
-           sections_hold(plan, inspector, job, job->window.bytes);
+    struct slice whole = job_message_bytes(job);
+    bool has_start = whole.length == job->window.message_length;
+    return job->window.continues && whole.length > chunk.length &&
+           (has_start || !(plan->flags & PLAN_ANCHORED)) &&
+           sections_hold(plan, inspector, job, whole);
 }
 
 enum verdict plan_verify(const struct plan *plan, struct inspector *inspector,

@@ -22,14 +22,6 @@ static class_set class_bit(unsigned number)
     return (class_set)1 << number;
 }
 
-/* The ports that the rule allows on the server's side; NULL for any. */
-static const struct port_set *server_ports(const struct rule *rule, enum direction direction)
-{
-    if (rule->flags & RULE_BOTH_WAYS)
-        return NULL;
-    return direction == TO_SERVER ? rule->destination_ports : rule->source_ports;
-}
-
 static bool is_narrow(const struct port_set *set)
 {
     size_t ports = 0;
@@ -49,7 +41,7 @@ static void classify_ports(uint8_t classes[PORTS], struct rule *const rules[],
     struct port_use *uses = must_allocate(PORTS, sizeof *uses);
     rule_array named = {0};
     for (size_t i = 0; i < list.count; i++) {
-        const struct port_set *set = server_ports(rules[list.rules[i]], direction);
+        const struct port_set *set = rule_server_ports(rules[list.rules[i]], direction);
         if (!is_narrow(set) || cues[list.rules[i]].kind != CUE_FLOATING)
             continue;
         for (const struct port_range *range = set->ranges; range < set->ranges + set->count;
@@ -178,7 +170,7 @@ void raw_groups_build(struct raw_groups *groups, struct prefilter_builder *build
     struct grouping grouping = {
         builder, rules, list, must_allocate(list.count, sizeof(class_set)), {0}};
     for (size_t i = 0; i < list.count; i++)
-        grouping.classes[i] = classes_of(server_ports(rules[list.rules[i]], direction),
+        grouping.classes[i] = classes_of(rule_server_ports(rules[list.rules[i]], direction),
                                          groups->port_classes, &classed);
 
     for (enum app app = 0; app < APP_COUNT; app++)

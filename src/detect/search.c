@@ -113,7 +113,7 @@ void search_begin(struct search *search, struct inspector *inspector, struct lan
 static struct slice subject_of(const struct job *job, enum buffer buffer)
 {
     if (buffer == BUFFER_PAYLOAD) {
-        struct slice raw = job_raw_bytes(job);
+        struct slice raw = job->sighting.message ? job_message_bytes(job) : job_raw_bytes(job);
         struct slice end = slice_from(raw, raw.length - job->payload.length);
         return slice_equal(end, job->payload) ? raw : (struct slice){0};
     }

@@ -117,8 +117,11 @@ static const struct message *copy_message(struct parcel *parcel, const struct me
         const struct field *before = i ? &message->fields[i - 1] : NULL;
         bool again =
             before && before->value.data == value.data && before->value.length == value.length;
-        fields[i].value = again ? fields[i - 1].value : arena_slice(&parcel->copies, value);
-        parcel->copied += again ? 0 : value.length;
+        struct slice whole = field_widened(message, fields[i]).value;
+        fields[i].value =
+            again ? fields[i - 1].value
+                  : slice_from(arena_slice(&parcel->copies, whole), whole.length - value.length);
+        parcel->copied += again ? 0 : whole.length;
         parcel->weight += again ? 0 : value.length;
     }
     copy->fields = fields;

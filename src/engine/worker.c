@@ -95,6 +95,7 @@ static void track_share(struct worker *worker, struct batch *batch)
 {
     const struct report_needs *outputs = &worker->engine->report_needs;
     const struct track_needs needs = {detector_buffers(batch->detector) | outputs->buffers,
+                                      detector_long_matches(batch->detector),
                                       detector_apps(batch->detector),
                                       outputs->logged,
                                       outputs->files,

@@ -14,6 +14,7 @@ const struct cause_info cause_table[CAUSE_COUNT] = {
     [CAUSE_FLOW_STATE] = {"flow-state", "not in the state that the rule asks for", 15},
     [CAUSE_STREAM_DEPTH] = {"stream-depth", "beyond the reassembly depth", 2},
     [CAUSE_BODY_LIMIT] = {"body-limit", "beyond a body limit", 2},
+    [CAUSE_REACH] = {"reach", "the parts of the match lie too far apart", 2},
     [CAUSE_ENCRYPTED] = {"encrypted", "encrypted", 2},
     [CAUSE_BUFFER] = {"buffer", "a buffer is absent", 40},
     [CAUSE_OPTION] = {"option", "an option fails", 30},

@@ -53,7 +53,7 @@ static void print_tally(const struct page *page, const struct findings *findings
     }
     if (findings->limits_untested)
         text_add_string(page->out, "A pipe cannot be read twice. Give a file to learn whether a "
-                                   "depth or a body limit hides a match.\n");
+                                   "depth, a body limit or the reach hides a match.\n");
 }
 
 static void add_end(struct text *out, const struct flow_key *key, unsigned side)

@@ -7,6 +7,11 @@ static const struct limit {
     enum cause cause;
     const char *lifted, *detail;
 } limits[] = {
+    {CAUSE_REACH, "detect.look-back=64mb",
+     "The parts of this match lie beyond each other's reach: the receiver had acknowledged the "
+     "first ones, and the stream had let them go, when the last one came."},
+    {CAUSE_REACH, "detect.reach=64mb",
+     "The parts of this match lie further apart than the bytes that a stream or a file keeps."},
     {CAUSE_ENCRYPTED, "app-layer.protocols.tls.encryption-handling=full",
      "These bytes come after the handshake, where inspection of an encrypted flow ends."},
     {CAUSE_BODY_LIMIT, "app-layer.protocols.smtp.inspected-tracker.content-limit=0",

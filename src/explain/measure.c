@@ -126,8 +126,12 @@ static struct slice try_section(struct subject *subject, const struct sighting *
             try_value(subject, header, 0, exhibit, &kept);
     } else if (sighting->message) {
         for (const struct field *field = message_find(sighting->message, buffer); field;
-             field = message_next(sighting->message, buffer, field))
+             field = message_next(sighting->message, buffer, field)) {
+            struct field wide = field_widened(sighting->message, *field);
             try_value(subject, field->value, field->origin, exhibit, &kept);
+            if (wide.origin < field->origin)
+                try_value(subject, wide.value, wide.origin, exhibit, &kept);
+        }
     }
     if (exhibit_failed(exhibit))
         exhibit->stray = find_stray(exhibit, kept);

@@ -1,4 +1,5 @@
 /* `rules check`: what loads, and yet cannot fire or is slow to look for. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "sounder/describe.h"
@@ -11,13 +12,14 @@ enum {
     LONGEST_CHAIN = 16, /* of rules that wait for each other's flowbits */
 };
 
-enum concern { NEVER_FIRES, UNSET_BIT, NO_LITERAL, WEAK_LITERAL, CONCERNS };
+enum concern { NEVER_FIRES, UNSET_BIT, BEYOND_REACH, NO_LITERAL, WEAK_LITERAL, CONCERNS };
 
 static const struct {
     const char *name, *heading;
 } concerns[CONCERNS] = {
     [NEVER_FIRES] = {"never-fires", "Can never fire"},
     [UNSET_BIT] = {"unset-bit", "Wait for a flowbit, flowint or xbit that nothing sets"},
+    [BEYOND_REACH] = {"beyond-reach", "Need more bytes at once than detect.reach keeps"},
     [NO_LITERAL] = {"no-literal",
                     "Have no literal, so they are verified on all that their header allows"},
     [WEAK_LITERAL] = {"weak-literal", "Have a weak literal, which much traffic holds by chance"},
@@ -189,6 +191,22 @@ static void review_literal(struct review *review, uint32_t number)
     }
 }
 
+static void review_reach(struct review *review, const struct rule *rule)
+{
+    uint64_t needed = 0;
+    for (size_t i = 0; i < rule->section_count; i++) {
+        const struct section *section = &rule->sections[i];
+        struct match_span span = section_span(section);
+        if (section->buffer == BUFFER_PAYLOAD ||
+            buffer_table[section->buffer].flags & BUFFER_WINDOWED)
+            needed = MAX_OF(needed, span.most == UNBOUNDED ? span.least : span.most);
+    }
+    if (needed > review->rules->reach)
+        text_format(warn(review, BEYOND_REACH, rule),
+                    "its match can span %" PRIu64 " bytes, and the reach is %" PRIu64, needed,
+                    review->rules->reach);
+}
+
 static void print_heading(struct text *out, enum presentation presentation, enum ink ink,
                           const char *heading, size_t count)
 {
@@ -304,8 +322,10 @@ void rules_review(const struct loaded_rules *rules, size_t most_listed,
         .xbit_setters = must_allocate(rules->names->xbits.list.count + 1, sizeof(int)),
     };
     find_dead_rules(&review);
-    for (uint32_t number = 0; number < rules->ruleset->count; number++)
+    for (uint32_t number = 0; number < rules->ruleset->count; number++) {
+        review_reach(&review, detector_rule(rules->detector, number));
         review_literal(&review, number);
+    }
     for (enum concern concern = 0; concern < CONCERNS; concern++)
         if (review.warnings[concern].count)
             qsort(review.warnings[concern].items, review.warnings[concern].count,

@@ -44,6 +44,7 @@ bool proto_config_read(struct proto_config *config, const struct settings *setti
     *config = (struct proto_config){
         .bodies = {{100UL * KB, 32UL * KB, 4UL * KB}, {100UL * KB, 40UL * KB, 16UL * KB}},
         .files = {0, 32UL * KB, 4UL * KB},
+        .reach = USUAL_REACH,
         .dns_log_version = 2,
     };
     const struct setting *protocols = setting_find(settings_root(settings), "app-layer.protocols");
@@ -52,10 +53,13 @@ bool proto_config_read(struct proto_config *config, const struct settings *setti
     bool read =
         read_enabled(config, protocols, error) &&
         read_http(config, setting_find(protocols, "http.libhtp.default-config"), error) &&
+        setting_size(settings_root(settings), "detect.reach", &config->reach, error) &&
         setting_size(files, "content-limit", &config->files.limit, error) &&
         setting_size(files, "content-inspect-min-size", &config->files.first_window, error) &&
         setting_size(files, "content-inspect-window", &config->files.window, error) &&
         setting_choice(protocols, "tls.encryption-handling", handlings, &handling, error);
     config->inspect_encrypted = handling == HANDLING_FULL;
+    config->reach =
+        config->reach ? MIN_OF(MAX_OF(config->reach, LEAST_REACH), MOST_REACH) : MOST_REACH;
     return read;
 }

@@ -29,16 +29,20 @@ void stream_page_release(struct stream_page *page, struct pool *pool)
         pool_give(pool, page, page->size);
 }
 
-/* Keeps the look-back and makes room after it. Short streams get small pages. */
-static bool turn_page(struct stream *stream, struct stream_context *context, size_t room)
+static size_t kept_length(const struct stream *stream)
+{
+    uint64_t wanted = stream->next - MIN_OF(stream->kept_from, stream->next);
+    return (size_t)MIN_OF(stream->length, MAX_OF(wanted, STREAM_LOOKBACK));
+}
+
+/* Moves the bytes that are kept to the start of a page: a new one of `size`, unless that is 0. */
+static bool move_kept(struct stream *stream, struct pool *pool, size_t size)
 {
     struct stream_page *old = stream->page, *page = old;
-    size_t kept = MIN_OF(stream->length, STREAM_LOOKBACK), needed = sizeof *page + kept + room;
-    size_t ample = context->pages_are_shared ? SHARED_PAGE : USUAL_PAGE;
-    size_t size = MAX_OF(needed, MIN_OF(2 * stream->next + SMALLEST_PAGE, ample));
-    if (!old || old->size < size || !only_ours(old)) {
+    size_t kept = kept_length(stream);
+    if (size) {
         size = pool_rounded(size);
-        page = pool_take(context->pool, size);
+        page = pool_take(pool, size);
         if (!page)
             return false;
         atomic_init(&page->references, 1);
@@ -47,10 +51,37 @@ static bool turn_page(struct stream *stream, struct stream_context *context, siz
     if (old)
         memmove(page->bytes, old->bytes + stream->length - kept, kept);
     if (page != old)
-        stream_page_release(old, context->pool);
+        stream_page_release(old, pool);
     stream->page = page;
     stream->length = (uint32_t)kept;
     return true;
+}
+
+/*
+ * Makes room after the bytes that are kept. Short streams get small pages. A burst gets one twice
+ * its size, or as large as the last burst's, so that a byte is moved once at most on average.
+ */
+static bool turn_page(struct stream *stream, struct stream_context *context, size_t room)
+{
+    const struct stream_page *old = stream->page;
+    size_t kept = kept_length(stream), needed = sizeof *old + kept + room;
+    size_t ample = context->pages_are_shared ? SHARED_PAGE : USUAL_PAGE;
+    size_t size = MAX_OF(needed, MIN_OF(2 * stream->next + SMALLEST_PAGE, ample));
+    if (kept > STREAM_LOOKBACK)
+        size = MAX_OF(MAX_OF(size, needed + kept), stream->burst_page);
+    return move_kept(stream, context->pool, old && old->size >= size && only_ours(old) ? 0 : size);
+}
+
+void stream_forget_before(struct stream *stream, struct stream_context *context, uint64_t offset)
+{
+    size_t burst = kept_length(stream);
+    stream->kept_from = offset;
+    if (!stream->page || stream->page->size <= 2 * USUAL_PAGE || context->pages_are_shared ||
+        kept_length(stream) > USUAL_PAGE / 2)
+        return;
+    /* The flow may be idle for long, and its large page serves the next burst of any flow. */
+    stream->burst_page = (uint32_t)MIN_OF(sizeof *stream->page + burst, SHARED_PAGE);
+    move_kept(stream, context->pool, USUAL_PAGE);
 }
 
 bool stream_append(struct stream *stream, struct stream_context *context, struct slice data)
@@ -102,6 +133,18 @@ struct stream_window stream_window(const struct stream *stream, size_t fresh)
         .fresh = (uint32_t)(length - MIN_OF(fresh, length)),
         .continues = stream->chunk_continues,
     };
+}
+
+struct stream_window stream_kept(const struct stream *stream, uint64_t end)
+{
+    uint64_t start = MAX_OF(stream->kept_from, stream->next - stream->length);
+    if (start >= end)
+        return (struct stream_window){.start = end};
+    const uint8_t *first = stream->page->bytes + stream->length - (stream->next - start);
+    return (struct stream_window){.bytes = slice_of(first, end - start),
+                                  .page = stream->page,
+                                  .start = start,
+                                  .fresh = (uint32_t)(end - start)};
 }
 
 void stream_skip_to(struct stream *stream, struct pool *pool, uint64_t offset)

@@ -29,6 +29,8 @@ bool tcp_open_session(struct tracker *tracker)
 static void settle(struct tracker *tracker, unsigned side, unsigned flags)
 {
     struct half *half = half_of(tracker, side);
+    if (flags & JOB_STREAM_END)
+        sweep_at_end(tracker, side);
     struct stream_window window = stream_window(&half->stream, half->newest);
     window.fresh = (uint32_t)window.bytes.length;
     tracker_send_window(tracker, side, JOB_SETTLED | flags, window);
@@ -51,6 +53,7 @@ static void parse(struct tracker *tracker, unsigned side)
         if (half->unsettled)
             settle(tracker, side, 0);
         stream_end_chunk(&half->stream);
+        half->message_start = half->stream.next;
     }
 }
 
@@ -85,6 +88,7 @@ static void deliver(struct tracker *tracker, unsigned side, struct slice data, b
         tracker_send_packet(tracker, flags | JOB_STREAMED, data, &window, 0);
     else
         tracker_send_window(tracker, side, flags, window);
+    sweep_after_data(tracker, side, pushed);
     parse(tracker, side);
 }
 
@@ -184,6 +188,7 @@ static void follow_acknowledgement(struct tracker *tracker)
         if (answered)
             tcp_give_up_tail(tracker, side);
     }
+    sweep_acknowledged(tracker, side);
     close_if_agreed(tracker, side);
 }
 

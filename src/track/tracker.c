@@ -38,6 +38,8 @@ void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
     tracker->enabled = tracker->tracking->protocols->enabled | needs->apps;
     tracker->shed_after = needs->shed_after;
     tracker->home_net = needs->home_net;
+    tracker->long_matches = needs->long_matches;
+    tracker->proto.swept = needs->long_matches->buffers;
     tracker->proto.wanted = needs->buffers;
     tracker->proto.logged = needs->logged;
     tracker->proto.files_logged = needs->files_logged;

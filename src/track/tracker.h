@@ -15,7 +15,8 @@ enum checksum_mode { CHECKSUMS_IGNORED, CHECKSUMS_COUNTED, CHECKSUMS_STRICT };
 
 struct tracking {
     const struct proto_config *protocols;
-    uint64_t depth; /* UINT64_MAX for none */
+    uint64_t depth;    /* UINT64_MAX for none */
+    uint32_t lookback; /* of every long rule, however the bytes are acknowledged */
     enum checksum_mode checksums;
     bool midstream;
     struct host_policies host_policies;
@@ -62,6 +63,9 @@ struct half {
     uint64_t highest;      /* the end of the furthest segment */
     uint64_t acknowledged; /* by the other side */
     uint64_t whole_since;  /* where the last hole ended */
+    uint64_t burst_start;  /* the bytes before this are acknowledged and swept */
+    uint64_t message_start; /* where the parser last said that a message had ended */
+    uint64_t swept;        /* the end of the last sweep */
     uint64_t fin_at;
     uint64_t hole_noticed; /* the time at which the first hole was found to be acknowledged */
     uint32_t newest;       /* the length of the last bytes appended */
@@ -103,6 +107,7 @@ struct tracker {
     app_set enabled, searched_in_streams, probed_in_every_datagram;
     uint64_t shed_after;
     const struct address_set *home_net;
+    const struct long_matches *long_matches;
     void *thread_state[APP_COUNT];
 
     /* The item at hand. */
@@ -219,6 +224,16 @@ static inline bool app_is_undecided(const struct tracker *tracker, const struct 
 {
     return tracker->track->app <= APP_FAILED || half->opening.offered;
 }
+
+/* sweep.c */
+/* After bytes of `side` have been appended, inspected and parsed. */
+void sweep_after_data(struct tracker *tracker, unsigned side, bool pushed);
+/* After the other side has acknowledged more of them. */
+void sweep_acknowledged(struct tracker *tracker, unsigned side);
+/* How many of the last bytes belong to the message that is being parsed, and are kept. */
+uint32_t sweep_kept_of_message(const struct half *half);
+/* Before the stream lets all its bytes go. */
+void sweep_at_end(struct tracker *tracker, unsigned side);
 
 /* app.c */
 void app_init(struct tracker *tracker);

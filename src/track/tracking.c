@@ -21,10 +21,11 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
     tracking->midstream = true;
     pthread_mutex_init(&tracking->announcements_lock, NULL);
     const struct setting *root = settings_root(settings), *stream = setting_find(root, "stream");
-    uint64_t depth = DEFAULT_DEPTH, memory_cap = DEFAULT_MEMCAP;
+    uint64_t depth = DEFAULT_DEPTH, memory_cap = DEFAULT_MEMCAP, lookback = STREAM_LOOKBACK;
     bool validate = true, strict = false;
     if (!setting_size(stream, "reassembly.depth", &depth, error) ||
         !setting_size(stream, "reassembly.memcap", &memory_cap, error) ||
+        !setting_size(root, "detect.look-back", &lookback, error) ||
         !setting_bool(stream, "midstream", &tracking->midstream, error) ||
         !setting_bool(stream, "checksum-validation", &validate, error) ||
         !setting_bool(stream, "checksum-strict", &strict, error) ||
@@ -33,6 +34,7 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
         return NULL;
     }
     tracking->depth = depth ? depth : UINT64_MAX;
+    tracking->lookback = (uint32_t)MIN_OF(MAX_OF(lookback, STREAM_LOOKBACK), MOST_REACH);
     tracking->budget.limit = memory_cap ? memory_cap : SIZE_MAX / 2;
     tracking->checksums = strict     ? CHECKSUMS_STRICT
                           : validate ? CHECKSUMS_COUNTED

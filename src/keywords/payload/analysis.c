@@ -66,3 +66,29 @@ struct section_traits section_traits(const struct section *section)
 {
     return analyse(section, NULL, 0).traits;
 }
+
+/* Negations are left out: more bytes can undo their match, and never complete it. */
+struct match_span section_span(const struct section *section)
+{
+    bool may_float = !section_traits(section).anchored;
+    struct range cursor = {0, 0};
+    int64_t least = 0, most = section->transforms ? FAR_AWAY : 0, behind = 0;
+    for (const struct op *op = section->ops; op < section->ops + section->op_count; op++) {
+        const struct step *step = op->data;
+        if (step->negated || step->decoded)
+            continue;
+        struct extent extent =
+            op->type->extent ? op->type->extent(op->data) : (struct extent){.most_end = FAR_AWAY};
+        if (may_float && extent.floating_length)
+            extent.most_end = extent.floating_length;
+        may_float = false;
+        struct range base = step->relative ? cursor : (struct range){0, 0};
+        struct range end = {base.start + extent.least_end, base.end + extent.most_end};
+        behind = MAX_OF(behind, -(base.start + extent.start));
+        least = MAX_OF(least, end.start);
+        most = MAX_OF(most, end.end);
+        if (step->moves)
+            cursor = end;
+    }
+    return (struct match_span){bound_of(least), bound_of(most + behind)};
+}

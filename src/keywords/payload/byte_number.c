@@ -154,3 +154,15 @@ struct range byte_number_analyse(const struct byte_number *number, struct analys
         return (struct range){least + 1, most + MOST_TEXT_SIZE};
     return (struct range){least + number->size.number, most + number->size.number};
 }
+
+struct extent byte_number_extent(const void *data)
+{
+    const struct byte_number *number = data;
+    if (number->offset.variable || number->size.variable)
+        return (struct extent){.most_end = FAR_AWAY};
+    int64_t start = number->offset.number;
+    return (struct extent){.start = start,
+                           .least_end = start + number->size.number,
+                           .most_end =
+                               start + (number->text ? MOST_TEXT_SIZE : number->size.number)};
+}

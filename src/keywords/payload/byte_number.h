@@ -34,5 +34,6 @@ struct range byte_number_window(const void *data, const struct verifier *verifie
                                 const struct place *place);
 /* Gives the bounds of the number's end. */
 struct range byte_number_analyse(const struct byte_number *number, struct analysis *analysis);
+struct extent byte_number_extent(const void *data);
 void byte_number_add(struct rule_builder *builder, const struct op_type *type,
                      struct byte_number *number);

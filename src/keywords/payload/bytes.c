@@ -154,14 +154,23 @@ static void jump_analyse(const void *data, struct analysis *analysis)
     analysis->traits.needs_end |= number->jump_base == JUMP_FROM_END;
 }
 
-static const struct op_type test_type = {
-    .run = test_run, .analyse = read_analyse, .window = byte_number_window, .cost = 1};
+static const struct op_type test_type = {.run = test_run,
+                                         .analyse = read_analyse,
+                                         .extent = byte_number_extent,
+                                         .window = byte_number_window,
+                                         .cost = 1};
 static const struct op_type jump_type = {
     .run = jump_run, .analyse = jump_analyse, .window = byte_number_window, .cost = 1};
-static const struct op_type extract_type = {
-    .run = extract_run, .analyse = read_analyse, .window = byte_number_window, .cost = 1};
-static const struct op_type math_type = {
-    .run = math_run, .analyse = read_analyse, .window = byte_number_window, .cost = 1};
+static const struct op_type extract_type = {.run = extract_run,
+                                            .analyse = read_analyse,
+                                            .extent = byte_number_extent,
+                                            .window = byte_number_window,
+                                            .cost = 1};
+static const struct op_type math_type = {.run = math_run,
+                                         .analyse = read_analyse,
+                                         .extent = byte_number_extent,
+                                         .window = byte_number_window,
+                                         .cost = 1};
 
 static bool take_items(struct rule_builder *builder, struct slice *rest, struct slice *items,
                        size_t count, const char *form)

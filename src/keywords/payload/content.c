@@ -130,7 +130,21 @@ static void content_analyse(const void *data, struct analysis *analysis)
                             content->at_end ? window.end : FAR_AWAY);
 }
 
+static struct extent content_extent(const void *data)
+{
+    const struct content *content = data;
+    const struct operand *skip = content->step.relative ? &content->distance : &content->offset;
+    const struct operand *reach = content->step.relative ? &content->within : &content->depth;
+    int64_t length = (int64_t)content->needle.bytes.length;
+    if (skip->variable || reach->variable)
+        return (struct extent){.most_end = FAR_AWAY};
+    return (struct extent){skip->number, skip->number + length,
+                           reach->given ? skip->number + reach->number : FAR_AWAY,
+                           reach->given ? 0 : length};
+}
+
 const struct op_type content_type = {.run = content_run,
+                                     .extent = content_extent,
                                      .analyse = content_analyse,
                                      .window = content_window,
                                      .cost = 2,

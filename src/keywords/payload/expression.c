@@ -92,6 +92,13 @@ uint32_t expression_group_count(const struct expression *expression)
     return count;
 }
 
+uint32_t expression_least_length(const struct expression *expression)
+{
+    uint32_t length = 0;
+    pcre2_pattern_info(expression->code, PCRE2_INFO_MINLENGTH, &length);
+    return length;
+}
+
 struct expression_memory *expression_memory_new(struct counters *counters)
 {
     struct expression_memory *memory = must_allocate(1, sizeof *memory);

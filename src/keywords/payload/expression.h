@@ -16,6 +16,7 @@ struct expression;
 struct expression *expression_compile(struct rule_builder *builder, struct slice pattern,
                                       uint32_t options);
 uint32_t expression_group_count(const struct expression *expression);
+uint32_t expression_least_length(const struct expression *expression);
 
 /* One thread's. */
 struct expression_memory;

@@ -35,8 +35,16 @@ static void isdataat_analyse(const void *data, struct analysis *analysis)
                                 FAR_AWAY);
 }
 
+static struct extent isdataat_extent(const void *data)
+{
+    const struct isdataat *test = data;
+    int64_t needed = test->position.number + test->extra;
+    return test->position.variable ? (struct extent){.most_end = FAR_AWAY}
+                                   : (struct extent){.least_end = needed, .most_end = needed};
+}
+
 static const struct op_type isdataat_type = {
-    .run = isdataat_run, .analyse = isdataat_analyse, .cost = 1};
+    .run = isdataat_run, .extent = isdataat_extent, .analyse = isdataat_analyse, .cost = 1};
 
 /* "Nothing follows" right after a content is its `endswith`, which needs no search. */
 static bool becomes_endswith(struct rule_builder *builder, const struct isdataat *test)

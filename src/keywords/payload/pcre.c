@@ -51,8 +51,15 @@ static void pcre_analyse(const void *data, struct analysis *analysis)
     analysis_require_length(analysis, analysis->least_cursor, FAR_AWAY);
 }
 
+static struct extent pcre_extent(const void *data)
+{
+    const struct pcre *pcre = data;
+    return (struct extent){.least_end = expression_least_length(pcre->expression),
+                           .most_end = FAR_AWAY};
+}
+
 static const struct op_type pcre_type = {
-    .run = pcre_run, .analyse = pcre_analyse, .cost = 20, .searches = true};
+    .run = pcre_run, .extent = pcre_extent, .analyse = pcre_analyse, .cost = 20, .searches = true};
 
 static const struct flag {
     char letter;

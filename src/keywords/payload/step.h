@@ -57,10 +57,17 @@ struct analysis {
     bool has_content;
 };
 
+/* The bytes that a step needs, counted from its base. FAR_AWAY stands for no bound. */
+struct extent {
+    int64_t start, least_end, most_end;
+    int64_t floating_length; /* of a literal that may be anywhere; otherwise 0 */
+};
+
 struct op_type {
     bool (*run)(const void *data, struct verifier *verifier, struct attempt *attempt,
                 struct place *place);
     void (*analyse)(const void *data, struct analysis *analysis); /* may be NULL */
+    struct extent (*extent)(const void *data);                    /* NULL: any number of bytes */
     /* Where it looks, for traces. NULL means from the cursor, or the start, to the end. */
     struct range (*window)(const void *data, const struct verifier *verifier,
                            const struct place *place);

@@ -2,14 +2,21 @@
 
 #include "digests.h"
 
+enum {
+    KEPT_EIGHTHS = 4,       /* of the memory cap: past that, a file keeps only its window */
+    USUAL_KEPT = 100 << 10, /* the default limit on bodies, so that most grow only once */
+};
+
 struct file {
     buffer_set buffers; /* the wanted ones among those that windows are delivered as */
-    struct bytes window;
+    struct bytes kept;  /* the window, after the earlier bytes that wait for a sweep */
     struct digests *digests;
     uint64_t size;     /* so far, with gaps */
     uint64_t origin;   /* of the window's first byte */
     uint64_t limit;    /* of the bytes that windows hold */
     uint64_t expected; /* size, or 0 */
+    uint32_t earlier;  /* how many bytes are kept before the window */
+    uint32_t reach;    /* how many a sweep leaves for the next; 0 if no rule needs sweeps */
     uint32_t full;     /* the length at which this window is delivered */
     uint32_t step;
     uint32_t seen; /* bytes of the window that were delivered */
@@ -20,6 +27,7 @@ struct file {
     bool wanted;
     bool measured_whole; /* size and digests go on past the limit */
     bool past_limit;
+    bool swept; /* and nothing has been added since */
     uint8_t name[];
 };
 
@@ -46,6 +54,7 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
         .limit = limits->limit ? limits->limit : UINT64_MAX,
         .full = window_size(limits->first_window, 2UL * FILE_OVERLAP),
         .step = window_size(limits->window, FILE_LEAST_STEP),
+        .reach = buffers & context->swept ? (uint32_t)context->config->reach : 0,
         .part = part,
         .name_length = (uint16_t)name.length,
         .is_file = is_file,
@@ -76,7 +85,7 @@ void file_expect(struct file *file, uint64_t length)
 
 struct slice file_window(const struct file *file)
 {
-    return file ? bytes_slice(&file->window) : (struct slice){0};
+    return file ? slice_from(bytes_slice(&file->kept), file->earlier) : (struct slice){0};
 }
 
 static void add_window(const struct file *file, struct proto_context *context, struct slice window,
@@ -93,11 +102,20 @@ static void add_window(const struct file *file, struct proto_context *context, s
         context->message.fresh = was_fresh;
 }
 
+enum occasion { WINDOW_IS_FULL, SWEEP_IS_DUE, FILE_HAS_ENDED };
+
 static void deliver(struct file *file, struct proto_context *context, struct file_owner owner,
-                    struct slice window, bool last)
+                    struct slice window, enum occasion occasion)
 {
+    bool last = occasion == FILE_HAS_ENDED;
     owner.begin_message(owner.owner, context);
     context->message.part = file->part;
+    context->message.has_window = true;
+    context->message.more_windows = file->reach && !last && file->size < file->limit;
+    if (occasion != WINDOW_IS_FULL && !file->swept) {
+        context->message.earlier = file->earlier;
+        file->swept = true;
+    }
     add_window(file, context, window, window.length > file->seen || !file->announced);
     if (file->named)
         (file->announced ? message_add_known : message_add)(
@@ -117,24 +135,40 @@ static void deliver(struct file *file, struct proto_context *context, struct fil
     file->seen = (uint32_t)window.length;
 }
 
-static void deliver_unseen(struct file *file, struct proto_context *context,
-                           struct file_owner owner)
+static bool has_news(const struct file *file)
 {
-    if (file->window.length > file->seen)
-        deliver(file, context, owner, bytes_slice(&file->window), false);
+    return file_window(file).length > file->seen || (file->earlier && !file->swept);
 }
 
-/* How many bytes the window still takes. A full one first slides on. */
+static void deliver_full(struct file *file, struct proto_context *context, struct file_owner owner)
+{
+    if (file->reach && budget_exceeds(context->pool->budget, KEPT_EIGHTHS)) {
+        counter_bump(context->counters, COUNTER_REACH_MEMCAP);
+        file->reach = 0;
+    }
+    bool sweeps = file->size == file->limit || file->kept.length >= 2 * file->reach;
+    deliver(file, context, owner, file_window(file), sweeps ? SWEEP_IS_DUE : WINDOW_IS_FULL);
+}
+
+/* Moves a full window on. A sweep has let all go but the bytes within reach of those to come. */
+static void slide(struct file *file)
+{
+    file->origin += file->full - FILE_OVERLAP;
+    if (file->swept)
+        bytes_drop_front(&file->kept,
+                         file->kept.length -
+                             MIN_OF(file->kept.length, MAX_OF(file->reach, FILE_OVERLAP)));
+    file->earlier = file->kept.length - FILE_OVERLAP;
+    file->seen = FILE_OVERLAP;
+    file->full = FILE_OVERLAP + file->step;
+}
+
+/* How many bytes the window still takes. */
 static size_t make_room(struct file *file)
 {
-    if (file->window.length == file->full) {
-        size_t dropped = file->window.length - FILE_OVERLAP;
-        bytes_drop_front(&file->window, dropped);
-        file->origin += dropped;
-        file->seen = FILE_OVERLAP;
-        file->full = FILE_OVERLAP + file->step;
-    }
-    return MIN_OF(file->full - file->window.length, file->limit - file->size);
+    if (file_window(file).length == file->full)
+        slide(file);
+    return MIN_OF(file->full - file_window(file).length, file->limit - file->size);
 }
 
 static void measure(struct file *file, struct slice data)
@@ -159,7 +193,9 @@ static void pass_limit(struct file *file, struct proto_context *context, struct 
 
 static uint8_t *reserve(struct file *file, struct proto_context *context, size_t room)
 {
-    uint8_t *space = bytes_reserve(&file->window, context->pool, room);
+    if (file->earlier && file->size < USUAL_KEPT)
+        room = MAX_OF(room, USUAL_KEPT + 1 - file->size);
+    uint8_t *space = bytes_reserve(&file->kept, context->pool, room);
     if (!space) {
         counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
         file->wanted = false;
@@ -184,15 +220,16 @@ void file_commit(struct file *file, struct proto_context *context, struct file_o
 {
     if (!file || !length)
         return;
-    struct slice added = slice_of(file->window.data + file->window.length, length);
+    struct slice added = slice_of(file->kept.data + file->kept.length, length);
     if (file->size >= file->limit) {
         pass_limit(file, context, added);
         return;
     }
     measure(file, added);
-    file->window.length += (uint32_t)length;
-    if (file->window.length == file->full || file->size == file->limit)
-        deliver_unseen(file, context, owner);
+    file->kept.length += (uint32_t)length;
+    file->swept = false;
+    if (file_window(file).length == file->full || file->size == file->limit)
+        deliver_full(file, context, owner);
 }
 
 void file_add(struct file *file, struct proto_context *context, struct file_owner owner,
@@ -208,6 +245,8 @@ void file_add(struct file *file, struct proto_context *context, struct file_owne
             size_t room = make_room(file);
             piece = slice_head(piece, room);
             uint64_t coming = file->expected > file->size ? file->expected - file->size : 0;
+            if (file->reach && file->size < USUAL_KEPT)
+                room = MAX_OF(room, USUAL_KEPT - file->size);
             uint8_t *space = reserve(file, context, MAX_OF(piece.length, MIN_OF(room, coming)));
             if (!space)
                 return;
@@ -225,12 +264,12 @@ void file_gap(struct file *file, struct proto_context *context, struct file_owne
 {
     if (!file_wants_more(file) || !length)
         return;
-    deliver_unseen(file, context, owner);
+    if (has_news(file))
+        deliver(file, context, owner, file_window(file), SWEEP_IS_DUE);
     file->state |= FILE_HAS_GAPS;
     file->size += MIN_OF(length, UINT64_MAX - file->size);
     file->origin = file->size;
-    file->window.length = 0;
-    file->seen = 0;
+    file->kept.length = file->earlier = file->seen = 0;
 }
 
 static void end(struct file *file, struct proto_context *context, struct file_owner owner,
@@ -238,8 +277,8 @@ static void end(struct file *file, struct proto_context *context, struct file_ow
 {
     if (!(file->state & FILE_TRUNCATED))
         file->state |= whole ? FILE_CLOSED : FILE_TRUNCATED;
-    if (file->is_file || window.length > file->seen)
-        deliver(file, context, owner, window, true);
+    if (file->is_file || window.length > file->seen || has_news(file))
+        deliver(file, context, owner, window, FILE_HAS_ENDED);
     file_free(file, context->pool);
 }
 
@@ -247,7 +286,7 @@ void file_close(struct file *file, struct proto_context *context, struct file_ow
                 bool whole)
 {
     if (file)
-        end(file, context, owner, bytes_slice(&file->window), whole);
+        end(file, context, owner, file_window(file), whole);
 }
 
 void file_close_with(struct file *file, struct proto_context *context, struct file_owner owner,
@@ -266,7 +305,7 @@ void file_free(struct file *file, struct pool *pool)
 {
     if (!file)
         return;
-    bytes_free(&file->window, pool);
+    bytes_free(&file->kept, pool);
     digests_free(file->digests, pool);
     pool_give(pool, file, sizeof *file + file->name_length);
 }

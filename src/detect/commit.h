@@ -1,0 +1,32 @@
+/* What the files of commit share. */
+#pragma once
+
+#include "detector.h"
+
+/* Whether the flow's bits and integers allow the rule. */
+static inline bool gate_is_open(const struct plan *plan, const struct flow_memory *memory,
+                                const struct job *job)
+{
+    return !(plan->flags & PLAN_GATED) ||
+           (job->sighting.totals &&
+            flow_options_allow(plan->rule->flow_options, &memory->variables));
+}
+
+/* commit.c */
+void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
+                 const struct plan *plan, enum verdict verdict);
+/* Fires a rule that needs no watch, if it matches. True if it has nothing more to find there. */
+bool commit_plain(const struct commit *commit, struct flow_memory *memory, const struct job *job,
+                  const struct finding *finding);
+
+/* stream_watch.c */
+void commit_stream(const struct commit *commit, struct flow_memory *memory, const struct job *job,
+                   const struct finding *findings, size_t count);
+void commit_sweep(const struct commit *commit, struct flow_memory *memory, const struct job *job);
+/* Keeps the watches of the rules that a reload has left as they were. */
+void stream_watches_renumber(const struct detector *detector, struct bytes *watched);
+
+/* file_watch.c */
+void commit_message(const struct commit *commit, struct flow_memory *memory, const struct job *job,
+                    const struct finding *findings, size_t count);
+void file_watches_renumber(const struct detector *detector, struct bytes *begun);
