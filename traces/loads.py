@@ -23,7 +23,7 @@ ATTACK = http_request("/hidden-%61ttack")
 ATTACK_HALVES = ATTACK[:14], ATTACK[14:]
 TARGET = End("10.0.0.80", 80)
 STEP = 10_000  # nanoseconds from one packet to the next
-WORD_RULES, STORM_RULES = 300, 8
+WORD_RULES, STORM_RULES, LONG_RULES = 300, 8, 20
 
 
 def _word(number: int) -> str:
@@ -39,6 +39,8 @@ RULES = "".join(f'alert {protocol} any any -> any any (msg:"rule {sid}"; {option
                     *[("udp", 'content:"storm";')] * STORM_RULES,
                     *[("tcp", f'content:"{_word(2 * n)}"; content:"{_word(2 * n + 1)}"; distance:1; within:7;')
                       for n in range(WORD_RULES)],
+                    *[("tcp", f'content:"|00|begin-{n:02}"; content:"|00|end"; distance:0;')
+                      for n in range(LONG_RULES)],
                 ], ATTACK_SID))
 
 
@@ -187,6 +189,14 @@ def dribbled_literals(count: int, rules: str) -> Packets:
     return amid(_streams(_literal_soup(rules, 4000), 1), count)
 
 
+def long_partial_matches(count: int, _rules: str) -> Packets:
+    """Flows take turns to begin every long rule again and again, and none is acknowledged."""
+    talks = [connect(number) for number in range(count // 40)]
+    beginnings = b"".join(b"\0begin-%02d" % n for n in range(LONG_RULES)).ljust(1400, b".")
+    return amid((packet for talk in itertools.cycle(talks)
+                 for packet in talk.step(CLIENT, ACK | PSH, beginnings).take()), count)
+
+
 def backtracking(count: int, _rules: str) -> Packets:
     return amid(_streams((b"maze=" + b"a" * 60 + b" ") * 200, 1400), count)
 
@@ -231,6 +241,7 @@ LOADS = {
     "inflation-bombs": Load(inflation_bombs, 200, "file.past_limit"),
     "own-literals": Load(own_literals, 200, "detect.verified"),
     "dribbled-literals": Load(dribbled_literals, 4600, "detect.verified"),
+    "long-partial-matches": Load(long_partial_matches, 2400, "detect.reach_memcap"),
     "backtracking": Load(backtracking, 100, "detect.pcre_filtered"),
     "alert-storm": Load(alert_storm, 2200, "detect.alert"),
     "jumping-time": Load(short_flows, 2000, "flow.ended", times=jumping_times),

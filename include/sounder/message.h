@@ -84,6 +84,7 @@ struct message {
     const struct field *fields;
     uint32_t count;
     uint8_t app, direction, flags;
+    uint8_t parser_number; /* in its flow: each new parser numbers its transactions from 0 */
     /* A rule is tried when all its buffers are present and one is fresh, and fires once a part. */
     buffer_set present, fresh;
     uint64_t transaction;

@@ -55,7 +55,7 @@ struct proto_context {
     struct arena *scratch; /* reset after the call */
     void **thread_state;   /* by enum app: see protocol.free_thread_state */
     const struct flow_key *key;
-    uint8_t client_side;
+    uint8_t client_side, parser_number;
     enum app app;
     enum direction direction;
     bool midstream;          /* the flow's start was not seen */

@@ -5,7 +5,7 @@ enum { MOST_REMEMBERED_MATCHES = 128 };
 
 struct fired {
     uint64_t transaction, fingerprint;
-    uint64_t part; /* with the direction in the lowest bit */
+    uint64_t part; /* a part_key */
 };
 
 void flow_memory_free(struct flow_memory *memory, struct pool *pool)
@@ -65,8 +65,8 @@ static struct fired fired_entry(const struct commit *commit, const struct messag
 {
     const buffer_set of_files = BUFFER_BIT(BUFFER_FILE_DATA) | BUFFER_BIT(BUFFER_FILE_NAME);
     const struct plan *plan = &commit->detector->plans[number];
-    uint64_t part = plan->rule->buffers & of_files ? message->part : 0;
-    return (struct fired){message->transaction, plan->fingerprint, part << 1 | message->direction};
+    uint32_t part = plan->rule->buffers & of_files ? message->part : 0;
+    return (struct fired){message->transaction, plan->fingerprint, part_key(message, part)};
 }
 
 static bool has_fired(const struct flow_memory *memory, struct fired entry)

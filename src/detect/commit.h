@@ -12,6 +12,12 @@ static inline bool gate_is_open(const struct plan *plan, const struct flow_memor
             flow_options_allow(plan->rule->flow_options, &memory->variables));
 }
 
+/* With the transaction, this tells one direction of a part from all else in its flow. */
+static inline uint64_t part_key(const struct message *message, uint32_t part)
+{
+    return (uint64_t)part << 16 | (uint64_t)message->parser_number << 8 | message->direction;
+}
+
 /* commit.c */
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                  const struct plan *plan, enum verdict verdict);

@@ -11,7 +11,7 @@ enum { MOST_BEGUN = 4096 }; /* in all the open files of a flow */
 /* The matches of one file lie together, in the order of their rules. */
 struct begun_match {
     uint64_t transaction;
-    uint64_t part;        /* with the direction in the lowest bit */
+    uint64_t part;        /* a part_key */
     uint64_t fingerprint; /* finds the rule again after a reload */
     uint32_t rule;
     bool swept; /* once since its last cue: by the next time, that is out of reach */
@@ -102,7 +102,7 @@ void commit_message(const struct commit *commit, struct flow_memory *memory, con
     const struct message *message = job->sighting.message;
     struct arena *scratch = &commit->inspector->scratch;
     const struct begun_match file = {.transaction = message->transaction,
-                                     .part = (uint64_t)message->part << 1 | message->direction};
+                                     .part = part_key(message, message->part)};
     struct begun_match *old = NULL;
     size_t old_count = message->has_window ? take_begun(&memory->begun, &file, scratch, &old) : 0;
     struct file_sweep sweep;

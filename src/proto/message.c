@@ -21,6 +21,7 @@ void message_begin(struct proto_context *context, enum direction direction, uint
         .fields = context->fields,
         .app = (uint8_t)context->app,
         .direction = (uint8_t)direction,
+        .parser_number = context->parser_number,
         .transaction = transaction,
     };
 }

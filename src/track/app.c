@@ -16,10 +16,12 @@ static void deliver(struct proto_context *context, const struct message *message
     tracker_begin_job(tracker, side, &job);
     job.sighting.message = message;
     job.sighting.app = message->app;
-    if (app_over_tcp(tracker))
+    if (app_over_tcp(tracker)) {
         job.window = app_newest_window(tracker, side);
-    else if (job.sighting.packet)
+        job.window.message_length = sweep_kept_of_message(half_of(tracker, side));
+    } else if (job.sighting.packet) {
         job.payload = packet_payload(job.sighting.packet);
+    }
     tracker->sink->take(tracker->sink, tracker->flow, &job);
 }
 
@@ -54,6 +56,7 @@ static const struct protocol *begin_call(struct tracker *tracker, unsigned side)
     context->key = &tracker->flow->key;
     context->client_side = track->client_side;
     context->app = track->app;
+    context->parser_number = track->session->parsers;
     context->direction = tracker_direction(tracker, side);
     context->midstream = track->state & TRACK_MIDSTREAM;
     context->unacknowledged = 0;
@@ -86,6 +89,7 @@ void app_open_parser(struct tracker *tracker, enum app app, const struct expecta
         }
         track->state |= TRACK_SESSION;
     }
+    track->session->parsers++;
     const struct protocol *protocol = begin_call(tracker, tracker->side);
     tracker->proto.expectation = expected;
     track->session->parser = protocol->open(&tracker->proto);

@@ -86,7 +86,7 @@ struct half {
 /* A flow gets one with its first TCP data, or when a parser takes its datagrams. */
 struct session {
     void *parser;
-    uint8_t switches;
+    uint8_t switches, parsers; /* how many the flow has had */
     bool unneeded;                    /* the driver may drop its packets... */
     uint16_t judged_by;               /* ...by this generation of the rules */
     uint32_t place;                   /* in the driver's table, or 0 */

@@ -306,7 +306,8 @@ def test_response(sounder: Sounder, name: str, size: int) -> None:
 def test_a_second_gzip_member(sounder: Sounder) -> None:
     response = http_response(gzip.compress(b"harmless") + GZIPPED, "Content-Encoding: gzip")
     run = sounder(connection().ask(http_request()).answer(response).packets, IN_FILE)
-    assert run.counters["http.bytes_after_compressed_body"] == 1
+    assert run.sids == {1: 1}
+    assert not run.counters["http.bytes_after_compressed_body"]
 
 
 def test_more_encodings_than_are_undone(sounder: Sounder) -> None:
