@@ -26,14 +26,14 @@ void stream_page_release(struct stream_page *page, struct pool *pool);
 struct stream_window {
     struct slice bytes;
     struct stream_page *page;
-    uint64_t start;    /* the offset of bytes.data[0] */
-    uint32_t chunk;    /* where in `bytes` the current chunk begins */
-    uint32_t fresh;    /* where the bytes begin that have not been scanned */
+    uint64_t start; /* the offset of bytes.data[0] */
+    uint32_t chunk; /* where in `bytes` the current chunk begins */
+    uint32_t fresh; /* where the bytes begin that have not been scanned */
     union {
         uint32_t lookback;       /* in a sweep: what every long rule may see before the chunk */
         uint32_t message_length; /* with a message: how many of the page's last bytes are its own */
     };
-    bool continues;    /* the chunk began because the last one was full, not with a message */
+    bool continues; /* the chunk began because the last one was full, not with a message */
 };
 
 struct stream_context {

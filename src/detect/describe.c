@@ -51,8 +51,8 @@ static struct job_views views_of_message(const struct plan *plan, const struct j
     if (!window->bytes.length || !(plan->rule->buffers & BUFFER_BIT(BUFFER_PAYLOAD)))
         return (struct job_views){{job->payload}, 1};
     struct slice whole = job_message_bytes(job);
-    bool began_earlier = window->continues && (whole.length == window->message_length ||
-                                               !(plan->flags & PLAN_ANCHORED));
+    bool began_earlier = window->continues &&
+                         (whole.length == window->message_length || !(plan->flags & PLAN_ANCHORED));
     return (struct job_views){{slice_from(window->bytes, window->chunk), whole},
                               began_earlier ? 2 : 1};
 }

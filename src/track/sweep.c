@@ -8,8 +8,8 @@
 
 enum {
     MESSAGE_KEPT = 64 << 10, /* a head and the first window of a body */
-    BURST_EIGHTHS = 4,     /* of the memory cap: past that, bursts are cut short... */
-    SMALL_BURST = 8 << 10, /* ...unless they are no longer than this */
+    BURST_EIGHTHS = 4,       /* of the memory cap: past that, bursts are cut short... */
+    SMALL_BURST = 8 << 10,   /* ...unless they are no longer than this */
 };
 
 static const struct long_stream_matches *matches_for(const struct tracker *tracker, unsigned side)
@@ -103,5 +103,6 @@ void sweep_at_end(struct tracker *tracker, unsigned side)
 uint32_t sweep_kept_of_message(const struct half *half)
 {
     uint64_t start = MAX_OF(half->message_start, half->stream.kept_from);
-    return (uint32_t)MIN_OF(half->stream.next - MIN_OF(start, half->stream.next), half->stream.length);
+    return (uint32_t)MIN_OF(half->stream.next - MIN_OF(start, half->stream.next),
+                            half->stream.length);
 }

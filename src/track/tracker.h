@@ -59,13 +59,13 @@ struct opening {
 /* One direction of a TCP flow. */
 struct half {
     struct stream stream;
-    uint64_t parsed;       /* a parser has had the bytes before this; probing starts here */
-    uint64_t highest;      /* the end of the furthest segment */
-    uint64_t acknowledged; /* by the other side */
-    uint64_t whole_since;  /* where the last hole ended */
-    uint64_t burst_start;  /* the bytes before this are acknowledged and swept */
+    uint64_t parsed;        /* a parser has had the bytes before this; probing starts here */
+    uint64_t highest;       /* the end of the furthest segment */
+    uint64_t acknowledged;  /* by the other side */
+    uint64_t whole_since;   /* where the last hole ended */
+    uint64_t burst_start;   /* the bytes before this are acknowledged and swept */
     uint64_t message_start; /* where the parser last said that a message had ended */
-    uint64_t swept;        /* the end of the last sweep */
+    uint64_t swept;         /* the end of the last sweep */
     uint64_t fin_at;
     uint64_t hole_noticed; /* the time at which the first hole was found to be acknowledged */
     uint32_t newest;       /* the length of the last bytes appended */
@@ -86,7 +86,7 @@ struct half {
 /* A flow gets one with its first TCP data, or when a parser takes its datagrams. */
 struct session {
     void *parser;
-    uint8_t switches, parsers; /* how many the flow has had */
+    uint8_t switches, parsers;        /* how many the flow has had */
     bool unneeded;                    /* the driver may drop its packets... */
     uint16_t judged_by;               /* ...by this generation of the rules */
     uint32_t place;                   /* in the driver's table, or 0 */
