@@ -27,9 +27,9 @@ endif
 # Each module adds its files and the libraries that it uses.
 sources = []
 libraries = [dependency('threads'), cc.find_library('m')]
-foreach module : ['base', 'config', 'capture', 'packet', 'flow', 'sched', 'stream', 'proto', 'track',
-                  'rules', 'match', 'keywords', 'detect', 'report', 'engine', 'daemon',
-                  'compare', 'explain', 'digest']
+foreach module : ['base', 'config', 'capture', 'packet', 'flow', 'sched', 'stream', 'app', 'track',
+                  'rules', 'match', 'keywords', 'detect', 'output', 'engine', 'daemon',
+                  'tools/compare', 'tools/explain', 'tools/report']
   subdir('src' / module)
 endforeach
 

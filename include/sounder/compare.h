@@ -16,7 +16,7 @@ enum phase {
     PHASE_MATCH,
     PHASE_VERIFY,
     PHASE_COMMIT,
-    PHASE_REPORT,
+    PHASE_OUTPUT,
     PHASES
 };
 
@@ -71,7 +71,7 @@ struct measurement {
     struct spread relative; /* speed over the reference scheduler's at these threads, by round */
 };
 
-enum bottleneck { BOTTLENECK_CORES, BOTTLENECK_STEERING, BOTTLENECK_REPORT, BOTTLENECK_FLOWS };
+enum bottleneck { BOTTLENECK_CORES, BOTTLENECK_STEERING, BOTTLENECK_OUTPUT, BOTTLENECK_FLOWS };
 
 struct prediction {
     const struct scheduler *scheduler;

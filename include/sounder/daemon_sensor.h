@@ -1,34 +1,34 @@
 /*
- * A sensor is the engines of one run, seen as one. Usually it has one lane: a capture and an engine
- * with many workers. Under fan-out the kernel deals flows to several lanes of one worker each,
- * which share only the rules and the report.
+ * A sensor is the engines of one run, seen as one. Usually it has one pipeline: a capture and an
+ * engine with many workers. Under fan-out the kernel deals flows to several pipelines of one worker
+ * each, which share only the rules and the report.
  */
 #pragma once
 
 #include "sounder/engine.h"
 
-struct lane {
+struct pipeline {
     struct capture *capture;
     struct engine *engine;
 };
 
 /* Start it zeroed. */
 struct sensor {
-    struct lane lanes[MAX_WORKERS];
-    unsigned lane_count;
-    struct report *report;
+    struct pipeline pipelines[MAX_WORKERS];
+    unsigned pipeline_count;
+    struct outputs *outputs;
     _Atomic uint64_t heard_at[CAPTURE_MAX_INTERFACES];
-    pthread_mutex_t report_lock;
+    pthread_mutex_t outputs_lock;
 };
 
 /* The sensor closes the capture. */
-void sensor_add_lane(struct sensor *sensor, struct capture *capture);
-/* More than one lane needs a source that can fan out. */
+void sensor_add_pipeline(struct sensor *sensor, struct capture *capture);
+/* More than one pipeline needs a source that can fan out. */
 bool sensor_open(struct sensor *sensor, const struct capture_source *source,
-                 struct capture_options options, unsigned lanes, struct error *error);
-/* `options` has the report, and its threads are those of all lanes together. */
+                 struct capture_options options, unsigned pipelines, struct error *error);
+/* `options` has the report, and its threads are those of all pipelines together. */
 bool sensor_start(struct sensor *sensor, const struct engine_options *options, struct error *error);
-/* Whether every lane finished within about this time. One that ends also stops the others. */
+/* Whether every pipeline finished within about this time. One that ends also stops the others. */
 bool sensor_wait(struct sensor *sensor, unsigned milliseconds);
 bool sensor_join(struct sensor *sensor, struct error *error);
 /* Leaves it as at the start. */

@@ -47,7 +47,7 @@ void inspector_free(struct inspector *inspector);
 
 struct finding {
     uint32_t job, rule;
-    uint8_t verdict;
+    uint8_t outcome;
 };
 
 typedef ARRAY_OF(struct finding) finding_list;
@@ -59,7 +59,7 @@ void detect_inspect(const struct detector *detector, struct inspector *inspector
 /* What commit remembers of a flow. Start it zeroed. */
 struct flow_memory {
     struct bytes watched[2]; /* by side: stream rules that have fired, or may yet */
-    struct bytes begun;      /* long rules whose cue is in a file that is still open */
+    struct bytes begun;      /* long rules whose fast pattern is in a file that is still open */
     struct flow_variables variables;
     struct bytes fired;   /* rules that have fired in transactions that may go on */
     uint64_t verified[2]; /* by side: how far the watched rules have been verified */
@@ -78,7 +78,7 @@ struct commit {
     const struct detector *detector;
     struct inspector *inspector;
     struct pool *pool;
-    const struct report *report;
+    const struct outputs *outputs;
     struct event_list *events;
 };
 

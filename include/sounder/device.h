@@ -1,8 +1,9 @@
 /*
  * Scanning on devices, such as GPUs. The automata stay on each device, and all threads share them.
- * A thread has a lane, with two batches in pinned memory: it fills one while the other is out. A
- * lane takes requests and hands them back with their hits, in any order. Whatever a device does not
- * do, the lane does on the processor, so a request always comes back complete.
+ * A thread has a device queue, with two batches in pinned memory: it fills one while the other is
+ * out. A device queue takes requests and hands them back with their hits, in any order. Whatever a
+ * device does not do, the device queue does on the processor, so a request always comes back
+ * complete.
  */
 #pragma once
 
@@ -12,8 +13,8 @@
 
 struct driver_type;
 struct devices;
-struct resident; /* a set of tables, copied to every device */
-struct lane;     /* one thread at a time */
+struct resident;     /* a set of tables, copied to every device */
+struct device_queue; /* one thread at a time */
 
 /* Reads the `opencl` settings. Starts the driver's threads, so fork before it. */
 struct devices *devices_open(const struct driver_type *type, const struct settings *settings,
@@ -31,23 +32,24 @@ void resident_free(struct resident *resident);
 struct scan_request {
     hit_list hits;    /* the answer */
     bool expressions; /* its tables are filters, which are counted apart */
-    /* The lane's. */
+    /* The device queue's. */
     size_t pending;
     struct scan_request *next;
 };
 
-/* Lanes take turns at the devices by `number`. */
-struct lane *lane_new(struct devices *devices, unsigned number, struct counters *counters,
-                      struct error *error);
-void lane_free(struct lane *lane);
-/* Chooses the tables of the requests to come. The lane is empty. */
-void lane_use(struct lane *lane, const struct resident *resident);
+/* Device queues take turns at the devices by `number`. */
+struct device_queue *device_queue_new(struct devices *devices, unsigned number,
+                                      struct counters *counters, struct error *error);
+void device_queue_free(struct device_queue *device_queue);
+/* Chooses the tables of the requests to come. The device queue is empty. */
+void device_queue_use(struct device_queue *device_queue, const struct resident *resident);
 /* Copies the bytes. It waits only if both batches are full. */
-void lane_add(struct lane *lane, struct scan_request *request, const struct scan *scans,
-              size_t count);
+void device_queue_add(struct device_queue *device_queue, struct scan_request *request,
+                      const struct scan *scans, size_t count);
 /* Sends the batch that is being filled if it is old, and collects what is back. It never waits. */
-void lane_poll(struct lane *lane);
-/* Sends what has been gathered, and waits for the oldest batch. False if the lane is empty. */
-bool lane_wait(struct lane *lane);
+void device_queue_poll(struct device_queue *device_queue);
+/* Sends what has been gathered, and waits for the oldest batch. False if the device queue is empty.
+ */
+bool device_queue_wait(struct device_queue *device_queue);
 /* A complete request, or NULL. */
-struct scan_request *lane_take(struct lane *lane);
+struct scan_request *device_queue_take(struct device_queue *device_queue);

@@ -26,7 +26,7 @@ enum stage {
     STAGE_TRACK,
     STAGE_INSPECT,
     STAGE_COMMIT,
-    STAGE_REPORT,
+    STAGE_OUTPUT,
     STAGES
 };
 
@@ -47,7 +47,7 @@ struct engine_options {
     const struct proto_config *protocols;
     const struct detector *detector;
     struct capture *capture;
-    struct report *report;
+    struct outputs *outputs;
     const struct scheduler *scheduler;
     unsigned threads;
     bool dedicated_producer;
@@ -56,7 +56,7 @@ struct engine_options {
     size_t cpu_count;
     struct engine_observer *observer;
     /* For engines that share a report. Their statistics then leave out its counters. */
-    pthread_mutex_t *report_lock;
+    pthread_mutex_t *outputs_lock;
 };
 
 struct worker_statistics {

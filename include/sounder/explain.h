@@ -22,7 +22,7 @@ struct trial {
     const char *const *assignments; /* KEY=VALUE, on top of the user's settings */
     size_t assignment_count;
     struct engine_observer *engine_observer;
-    struct report_observer *report_observer;
+    struct outputs_observer *outputs_observer;
     uint64_t packets; /* set by the run */
 };
 

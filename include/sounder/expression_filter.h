@@ -1,7 +1,8 @@
 /*
  * A filter is a DFA that is walked over a buffer before a regular expression is tried on it. If it
  * finds nothing, the expression matches no part of that buffer. If it finds something, PCRE2
- * decides. It is kept as a table with one literal, so that a lane scans with it as with any other.
+ * decides. It is kept as a table with one literal, so that a device queue scans with it as with any
+ * other.
  */
 #pragma once
 

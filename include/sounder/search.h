@@ -34,8 +34,10 @@ struct search {
     finding_list doubted; /* by scan, while the filters are out */
 };
 
-/* The lane, which uses these rules, hands the request back. */
-void search_begin(struct search *search, struct inspector *inspector, struct lane *lane);
-/* Once the request is back. False if it has gone into the lane again. */
-bool search_continue(struct search *search, struct inspector *inspector, struct lane *lane);
+/* The device queue, which uses these rules, hands the request back. */
+void search_begin(struct search *search, struct inspector *inspector,
+                  struct device_queue *device_queue);
+/* Once the request is back. False if it has gone into the device queue again. */
+bool search_continue(struct search *search, struct inspector *inspector,
+                     struct device_queue *device_queue);
 void search_free(struct search *search);

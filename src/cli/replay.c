@@ -56,19 +56,19 @@ static bool run_with(const struct replay *replay, const struct setup *setup, str
 {
     struct scheduling scheduling = scheduling_defaults();
     scheduling.threads = 1;
-    const struct report_options outputs = {.settings = setup->settings,
-                                           .proto_config = &setup->protocols,
-                                           .discard = true,
-                                           .observer = trial->report_observer};
+    const struct outputs_options outputs = {.settings = setup->settings,
+                                            .proto_config = &setup->protocols,
+                                            .discard = true,
+                                            .observer = trial->outputs_observer};
     struct engine_options options = setup_engine_options(setup, &scheduling);
     options.detector = replay->setup->detector;
     options.observer = trial->engine_observer;
     options.capture = open_capture(replay, setup->settings, error);
     if (!options.capture)
         return false;
-    options.report = report_open(&outputs, error);
-    bool done = options.report && run_engine(&options, trial, error);
-    report_close(options.report, &(struct error){0});
+    options.outputs = outputs_open(&outputs, error);
+    bool done = options.outputs && run_engine(&options, trial, error);
+    outputs_close(options.outputs, &(struct error){0});
     options.capture->source->close(options.capture);
     return done;
 }

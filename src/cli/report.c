@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "flags.h"
-#include "sounder/digest.h"
+#include "sounder/report.h"
 #include "summary.h"
 
 struct request {
@@ -47,7 +47,7 @@ static bool save(const char *path, const struct text *page, struct error *error)
     return written || error_set(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-static bool check_totals(const struct digest_totals *totals, struct error *error)
+static bool check_totals(const struct report_totals *totals, struct error *error)
 {
     if (!totals->damaged)
         return true;
@@ -63,10 +63,10 @@ static bool check_totals(const struct digest_totals *totals, struct error *error
 static enum exit_status write_report(const struct request *request)
 {
     struct text page = {0};
-    struct digest_totals totals;
+    struct report_totals totals;
     struct error error;
     bool done = spares_logs(request, &error) &&
-                digest_logs(request->logs.items, request->logs.count, &page, &totals, &error) &&
+                report_logs(request->logs.items, request->logs.count, &page, &totals, &error) &&
                 check_totals(&totals, &error) && save(request->output, &page, &error);
     if (done)
         log_notice("wrote %s (%s): events %s, alerts %s, listed in full %s",

@@ -38,7 +38,7 @@ static bool test_rules(struct run *run, struct error *error)
 
 static bool open_outputs(struct run *run, struct error *error)
 {
-    const struct report_options options = {
+    const struct outputs_options options = {
         .settings = run->setup.settings,
         .proto_config = &run->setup.protocols,
         .log_folder = run->log_folder,
@@ -46,8 +46,8 @@ static bool open_outputs(struct run *run, struct error *error)
         .live = run->live,
         .interfaces = run->interfaces.items,
     };
-    run->report = report_open(&options, error);
-    return run->report != NULL;
+    run->outputs = outputs_open(&options, error);
+    return run->outputs != NULL;
 }
 
 static bool refuse_summary(const struct run *run, struct error *error)
@@ -83,7 +83,7 @@ static void show_progress(void *context)
     if (!run->next_progress || clock_steady() < run->next_progress)
         return;
     run->next_progress = clock_steady() + PROGRESS_PERIOD;
-    const struct capture *capture = run->sensor.lanes[0].capture;
+    const struct capture *capture = run->sensor.pipelines[0].capture;
     struct engine_statistics statistics;
     sensor_statistics(&run->sensor, &statistics);
     progress_show(&statistics, capture->source->progress(capture));
@@ -143,7 +143,7 @@ static bool prepare(struct run *run, struct error *error)
         sensor_close(&run->sensor);
     return (!run->live || (check_settings(run, error) && disable_offloads(run, error))) &&
            open_daemon(run, error) && open_outputs_early(run, error) &&
-           (!run->report || open_summary(run, error)) && setup_load_rules(&run->setup, error) &&
+           (!run->outputs || open_summary(run, error)) && setup_load_rules(&run->setup, error) &&
            (!run->strict || all_rules_loaded(run->setup.ruleset, error));
 }
 
@@ -153,10 +153,10 @@ static bool start(struct run *run, struct engine_options *options, struct error 
     if ((run->live && !run_open_input(run, error)) ||
         !process_write_pid_file(&run->process, error) ||
         !process_drop_privileges(&run->process, run->log_folder, error) ||
-        (!run->report && !(open_outputs(run, error) && open_summary(run, error))))
+        (!run->outputs && !(open_outputs(run, error) && open_summary(run, error))))
         return false;
     *options = setup_engine_options(&run->setup, &run->scheduling);
-    options->report = run->report;
+    options->outputs = run->outputs;
     if (!sensor_start(&run->sensor, options, error))
         return false;
     struct setup *setup = &run->setup;
@@ -174,8 +174,8 @@ static bool summarise(struct run *run, const struct engine_options *options, str
     struct engine_statistics statistics;
     daemon_statistics(run->daemon, &statistics);
     const struct summary summary = {&statistics, options, daemon_ruleset(run->daemon)};
-    bool written = report_close_counting(run->report, &statistics.counters, error);
-    run->report = NULL;
+    bool written = outputs_close_counting(run->outputs, &statistics.counters, error);
+    run->outputs = NULL;
     if (!run->quiet)
         summary_print(&summary);
     if (run->summary) {
@@ -193,7 +193,7 @@ static bool inspect(struct run *run, struct error *error)
     struct engine_options options;
     if (!prepare(run, error) || !start(run, &options, error))
         return false;
-    if (!run->quiet && isatty(STDERR_FILENO) && run->sensor.lanes[0].capture->source->progress)
+    if (!run->quiet && isatty(STDERR_FILENO) && run->sensor.pipelines[0].capture->source->progress)
         run->next_progress = clock_steady() + PROGRESS_DELAY;
     daemon_run(run->daemon);
     if (run->next_progress)
@@ -239,7 +239,7 @@ static void run_end(struct run *run, enum exit_status status)
         (void)fclose(run->summary);
     sensor_close(&run->sensor);
     offloads_restore(&run->offloads);
-    report_close(run->report, &(struct error){0});
+    outputs_close(run->outputs, &(struct error){0});
     bool reload_ended = daemon_free(run->daemon);
     process_end(&run->process);
     if (!reload_ended)

@@ -26,7 +26,7 @@ struct run {
     struct trace *trace;
     struct offloads offloads;
     struct sensor sensor;
-    struct report *report;
+    struct outputs *outputs;
     struct daemon *daemon;
     FILE *summary;
     uint64_t next_progress; /* 0 for no progress bar */

@@ -184,7 +184,7 @@ bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status)
         return false;
     join_rule_paths(&run->setup);
     run->live = run->interfaces.count || run->interface_list;
-    run->setup.lanes =
+    run->setup.pipelines =
         run->fanout ? setup_engine_options(&run->setup, &run->scheduling).threads : 1;
     const char *conflict = find_conflict(run);
     if (conflict)

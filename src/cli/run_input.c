@@ -48,10 +48,10 @@ bool run_find_input(struct run *run, struct error *error)
 
 static bool preload(struct run *run, struct error *error)
 {
-    run->trace = trace_load(run->sensor.lanes[0].capture, error);
+    run->trace = trace_load(run->sensor.pipelines[0].capture, error);
     sensor_close(&run->sensor);
     if (run->trace)
-        sensor_add_lane(&run->sensor, capture_from_trace(run->trace, run->loops));
+        sensor_add_pipeline(&run->sensor, capture_from_trace(run->trace, run->loops));
     return run->trace != NULL;
 }
 
@@ -68,6 +68,6 @@ bool run_open_input(struct run *run, struct error *error)
         .loops = run->preload ? 1 : run->loops,
     };
     return sensor_open(&run->sensor, run->live ? run->live_source : &capture_files, options,
-                       run->setup.lanes, error) &&
+                       run->setup.pipelines, error) &&
            (!run->preload || preload(run, error));
 }

@@ -105,7 +105,7 @@ static bool fill_settings(const struct setup *setup, struct settings *settings, 
         if (!add_rule_file(settings, setup->added_rule_paths.items[i], error))
             return false;
     return (!setup->memory || setup_assign(settings, "memory", setup->memory, error)) &&
-           budget_apply(settings, MAX_OF(setup->lanes, 1), error);
+           budget_apply(settings, MAX_OF(setup->pipelines, 1), error);
 }
 
 bool setup_read_settings(struct setup *setup, struct error *error)
@@ -113,7 +113,7 @@ bool setup_read_settings(struct setup *setup, struct error *error)
     setup->settings = settings_new();
     return fill_settings(setup, setup->settings, error) &&
            proto_config_read(&setup->protocols, setup->settings, error) &&
-           report_configure_protocols(setup->settings, &setup->protocols, error);
+           outputs_configure_protocols(setup->settings, &setup->protocols, error);
 }
 
 static void keep_service_rules(const service_list *services, struct ruleset *ruleset)

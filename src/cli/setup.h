@@ -14,7 +14,7 @@ struct setup {
     const struct matcher *matcher;
     const char *memory;
     string_list added_rule_paths; /* beside those of the settings */
-    unsigned lanes;               /* that share the memory budget; 0 means 1 */
+    unsigned pipelines;           /* that share the memory budget; 0 means 1 */
 
     struct settings *settings;
     struct proto_config protocols;

@@ -3,12 +3,12 @@
 
 #include "sounder/daemon.h"
 
-enum { LEAST_PER_LANE = 16 << 20, OUTPUTS_PERCENT = 5 };
+enum { LEAST_PER_PIPELINE = 16 << 20, OUTPUTS_PERCENT = 5 };
 
 static const struct portion {
     const char *key;
     unsigned percent;
-    bool per_lane;
+    bool per_pipeline;
 } portions[] = {
     {"stream.reassembly.memcap", 50, true},
     {"flow.memcap", 25, true},
@@ -54,7 +54,7 @@ static bool share_among_outputs(struct settings *settings, uint64_t size, struct
     return true;
 }
 
-bool budget_apply(struct settings *settings, unsigned lanes, struct error *error)
+bool budget_apply(struct settings *settings, unsigned pipelines, struct error *error)
 {
     const struct setting *memory = setting_find(settings_root(settings), "memory");
     uint64_t budget = 0;
@@ -62,16 +62,16 @@ bool budget_apply(struct settings *settings, unsigned lanes, struct error *error
         return false;
     if (!setting_text(memory))
         return true;
-    if (budget / lanes < LEAST_PER_LANE)
+    if (budget / pipelines < LEAST_PER_PIPELINE)
         return setting_refuse(memory,
-                              lanes > 1 ? "allow at least 16mb for each thread of the fan-out"
-                                        : "allow at least 16mb",
+                              pipelines > 1 ? "allow at least 16mb for each thread of the fan-out"
+                                            : "allow at least 16mb",
                               error);
     for (const struct portion *portion = portions; portion < portions + COUNT_OF(portions);
          portion++) {
         struct text key = {0};
         text_add_string(&key, portion->key);
-        uint64_t size = budget / 100 * portion->percent / (portion->per_lane ? lanes : 1);
+        uint64_t size = budget / 100 * portion->percent / (portion->per_pipeline ? pipelines : 1);
         if (!assign_size(settings, &key, size, error))
             return false;
     }

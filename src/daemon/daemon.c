@@ -181,7 +181,7 @@ void daemon_stop(struct daemon *daemon)
 
 void daemon_reopen_logs(struct daemon *daemon)
 {
-    report_reopen(daemon->sensor->report);
+    outputs_reopen(daemon->sensor->outputs);
     daemon->options.reopen(daemon->options.context);
 }
 
@@ -233,7 +233,7 @@ void daemon_run(struct daemon *daemon)
     }
     daemon->stopping = true;
     reload_settle(daemon);
-    report_flush(daemon->sensor->report); /* so that the closing stats come last */
+    outputs_flush(daemon->sensor->outputs); /* so that the closing stats come last */
     health_end_interval(daemon);
 }
 

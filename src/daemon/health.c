@@ -82,7 +82,7 @@ static void log_new_hints(struct health *health, const struct counters *counters
 static void log_fragmented_tunnels(struct daemon *daemon, const struct counters *counters)
 {
     if (daemon->health.told_of_fragments || !daemon->fanout_enters_tunnels ||
-        daemon->sensor->lane_count == 1 ||
+        daemon->sensor->pipeline_count == 1 ||
         !counter_value(counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED))
         return;
     daemon->health.told_of_fragments = true;
@@ -111,9 +111,9 @@ void health_end_interval(struct daemon *daemon)
     health->before = statistics.counters;
     health->next_interval = now + health->interval;
     counters_add_all(&statistics.counters, &health->deltas);
-    if (report_needs(daemon->sensor->report).stats_interval)
-        report_stats(daemon->sensor->report, clock_wall(), &statistics.counters,
-                     daemon_uptime(daemon));
+    if (outputs_needs(daemon->sensor->outputs).stats_interval)
+        outputs_stats(daemon->sensor->outputs, clock_wall(), &statistics.counters,
+                      daemon_uptime(daemon));
 }
 
 static void sample_hot_flows(struct health *health, struct sensor *sensor, uint64_t now)

@@ -57,11 +57,11 @@ void notifier_tend(struct notifier *notifier, const struct sensor *sensor, uint6
 {
     if (!notifier->period || now < notifier->next_check)
         return;
-    for (unsigned i = 0; i < sensor->lane_count; i++)
-        if (engine_heartbeat(sensor->lanes[i].engine) == notifier->heartbeats[i])
+    for (unsigned i = 0; i < sensor->pipeline_count; i++)
+        if (engine_heartbeat(sensor->pipelines[i].engine) == notifier->heartbeats[i])
             return;
-    for (unsigned i = 0; i < sensor->lane_count; i++)
-        notifier->heartbeats[i] = engine_heartbeat(sensor->lanes[i].engine);
+    for (unsigned i = 0; i < sensor->pipeline_count; i++)
+        notifier->heartbeats[i] = engine_heartbeat(sensor->pipelines[i].engine);
     notifier->next_check = now + notifier->period;
     notifier_send(notifier, "WATCHDOG=1");
 }

@@ -88,10 +88,10 @@ static void add_hot_flows(struct text *json, const struct health *health)
     json_close_array(json);
 }
 
-static void add_alerts(struct text *json, struct report *report)
+static void add_alerts(struct text *json, struct outputs *outputs)
 {
-    struct recent_alert alerts[REPORT_RECENT_ALERTS];
-    size_t count = report_recent_alerts(report, alerts);
+    struct recent_alert alerts[RECENT_ALERTS];
+    size_t count = outputs_recent_alerts(outputs, alerts);
     json_open_array(json, "latest_alerts");
     for (const struct recent_alert *alert = alerts; alert < alerts + count; alert++) {
         json_open_object(json, NULL);
@@ -160,6 +160,6 @@ void status_add_overview(const struct daemon *daemon, struct text *json)
     add_interfaces(json, daemon->sensor);
     add_workers(json, &statistics);
     add_hot_flows(json, &daemon->health);
-    add_alerts(json, daemon->sensor->report);
+    add_alerts(json, daemon->sensor->outputs);
     json_close_object(json);
 }

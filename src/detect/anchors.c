@@ -17,21 +17,21 @@ struct anchor {
 
 typedef ARRAY_OF(struct anchor) anchor_array;
 
-static void add_entries(anchor_array *entries, const struct cue *cue, uint32_t rule)
+static void add_entries(anchor_array *entries, const struct fast_pattern *fast, uint32_t rule)
 {
     struct anchor anchor = {.rule = rule};
-    for (unsigned i = 0; i < cue->literal.length; i++) {
-        uint8_t byte = cue->literal.bytes[i];
-        uint64_t mask = cue->literal.nocase && byte >= 'a' && byte <= 'z' ? 0xdf : 0xff;
+    for (unsigned i = 0; i < fast->literal.length; i++) {
+        uint8_t byte = fast->literal.bytes[i];
+        uint64_t mask = fast->literal.nocase && byte >= 'a' && byte <= 'z' ? 0xdf : 0xff;
         anchor.mask |= mask << 8 * i;
         anchor.bytes |= (byte & mask) << 8 * i;
     }
     /* Many literals, and much traffic, begin with zeros. */
     unsigned back = 0;
-    while (back + 1U < cue->literal.length && !cue->literal.bytes[back])
+    while (back + 1U < fast->literal.length && !fast->literal.bytes[back])
         back++;
     anchor.back = back & 0xff;
-    for (uint32_t offset = cue->first + back; offset <= cue->last + back; offset++) {
+    for (uint32_t offset = fast->first + back; offset <= fast->last + back; offset++) {
         anchor.key = (offset << 8 | (uint8_t)(anchor.bytes >> 8 * back)) & 0xffffff;
         *ARRAY_PUSH(entries) = anchor;
         anchor.key |= 0x20;
@@ -46,13 +46,13 @@ static int by_key(const void *a, const void *b)
     return (x->key > y->key) - (x->key < y->key);
 }
 
-void anchors_build(struct anchors *anchors, struct arena *arena, const struct cue *cues,
-                   struct rule_list list)
+void anchors_build(struct anchors *anchors, struct arena *arena,
+                   const struct fast_pattern *fast_patterns, struct rule_list list)
 {
     anchor_array entries = {0};
     for (size_t i = 0; i < list.count; i++)
-        if (cues[list.rules[i]].kind == CUE_ANCHORED)
-            add_entries(&entries, &cues[list.rules[i]], list.rules[i]);
+        if (fast_patterns[list.rules[i]].kind == FAST_PATTERN_ANCHORED)
+            add_entries(&entries, &fast_patterns[list.rules[i]], list.rules[i]);
     if (!entries.count)
         return;
     qsort(entries.items, entries.count, sizeof *entries.items, by_key);

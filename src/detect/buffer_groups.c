@@ -1,7 +1,8 @@
 /*
- * Groups of rules over application buffers, by the buffer that holds their cue. A rule that also
- * needs a later buffer, such as a URI rule with a test of the body, is in a second prefilter that
- * is searched when that later buffer comes. So inspection needs no memory of earlier messages.
+ * Groups of rules over application buffers, by the buffer that holds their fast pattern. A rule
+ * that also needs a later buffer, such as a URI rule with a test of the body, is in a second
+ * prefilter that is searched when that later buffer comes. So inspection needs no memory of earlier
+ * messages.
  */
 #include <stdlib.h>
 
@@ -19,27 +20,29 @@ struct forming_group {
     rule_array members, late_members;
 };
 
-static const struct section *cue_section(const struct rule *rule, const struct cue *cue)
+static const struct section *fast_pattern_section(const struct rule *rule,
+                                                  const struct fast_pattern *fast)
 {
-    const struct section *section = &rule->sections[cue->section];
-    /* Without a cue any of the rule's buffers will do, as long as messages carry it. */
-    while (cue->kind == CUE_NONE && (section->buffer == BUFFER_PAYLOAD ||
-                                     buffer_table[section->buffer].flags & BUFFER_HEADER))
+    const struct section *section = &rule->sections[fast->section];
+    /* Without a fast pattern any of the rule's buffers will do, as long as messages carry it. */
+    while (fast->kind == FAST_PATTERN_NONE && (section->buffer == BUFFER_PAYLOAD ||
+                                               buffer_table[section->buffer].flags & BUFFER_HEADER))
         section++;
     return section;
 }
 
-/* The rule's buffers that may be fresh in a message in which the cue's buffer is not. */
-static buffer_set later_buffers(const struct rule *rule, enum buffer cued, enum direction direction)
+/* The rule's buffers that may be fresh in a message in which the fast pattern's buffer is not. */
+static buffer_set later_buffers(const struct rule *rule, enum buffer triggered,
+                                enum direction direction)
 {
-    const struct buffer_info *own = &buffer_table[cued];
-    bool never_fresh = cued == BUFFER_PAYLOAD || !(own->directions >> direction & 1);
+    const struct buffer_info *own = &buffer_table[triggered];
+    bool never_fresh = triggered == BUFFER_PAYLOAD || !(own->directions >> direction & 1);
     /* Every message counts as having fresh payload. */
     buffer_set later =
-        rule_is_retried(rule) && cued != BUFFER_PAYLOAD ? BUFFER_BIT(BUFFER_PAYLOAD) : 0;
+        rule_is_retried(rule) && triggered != BUFFER_PAYLOAD ? BUFFER_BIT(BUFFER_PAYLOAD) : 0;
     for (size_t i = 0; i < rule->section_count; i++) {
         enum buffer other = rule->sections[i].buffer;
-        if (other != cued && (never_fresh || buffer_table[other].stage > own->stage))
+        if (other != triggered && (never_fresh || buffer_table[other].stage > own->stage))
             later |= BUFFER_BIT(other);
     }
     return later;
@@ -71,7 +74,8 @@ void buffer_groups_build(struct buffer_groups by_app[APP_COUNT], struct prefilte
     ARRAY_OF(struct forming_group) forming = {0};
     for (size_t i = 0; i < list.count; i++) {
         const struct rule *rule = rules[list.rules[i]];
-        const struct section *section = cue_section(rule, &builder->cues[list.rules[i]]);
+        const struct section *section =
+            fast_pattern_section(rule, &builder->fast_patterns[list.rules[i]]);
         buffer_set later = later_buffers(rule, section->buffer, direction);
         struct group_key key = {transforms_identity(section->transforms),
                                 section->buffer == BUFFER_PAYLOAD ? rule->apps : 0,

@@ -40,14 +40,14 @@ static bool is_dropped(const struct flow_memory *memory, const struct job *job)
 }
 
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
-                 const struct plan *plan, enum verdict verdict)
+                 const struct plan *plan, enum outcome outcome)
 {
     const struct rule *rule = plan->rule;
     if (rule->flow_options && job->sighting.totals &&
         !flow_options_apply(rule->flow_options, &memory->variables, commit->pool))
         counter_bump(commit->inspector->counters, COUNTER_DETECT_MEMCAP);
     bool silent = rule->flags & RULE_NO_ALERT;
-    bool whole_flow = verdict == VERDICT_STREAM || plan->flags & PLAN_WHOLE_FLOW;
+    bool whole_flow = outcome == OUTCOME_STREAM || plan->flags & PLAN_WHOLE_FLOW;
     if (rule->action == ACTION_PASS)
         memory->passed |= whole_flow;
     else
@@ -55,9 +55,9 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
     if (rule->action == ACTION_DROP && whole_flow)
         note_drop(memory, job, plan);
     if (!silent || rule->shared_options || rule->action == ACTION_PASS)
-        report_match(commit->report, commit->events, rule, &job->sighting,
-                     verdict == VERDICT_STREAM || job->sighting.message ? job_raw_bytes(job)
-                                                                        : job->payload);
+        outputs_match(commit->outputs, commit->events, rule, &job->sighting,
+                      outcome == OUTCOME_STREAM || job->sighting.message ? job_raw_bytes(job)
+                                                                         : job->payload);
 }
 
 static struct fired fired_entry(const struct commit *commit, const struct message *message,
@@ -96,14 +96,14 @@ bool commit_plain(const struct commit *commit, struct flow_memory *memory, const
         return false;
     if (repeats && has_fired(memory, fired_entry(commit, message, finding->rule)))
         return true;
-    enum verdict verdict = finding->verdict;
-    if (verdict == VERDICT_UNTRIED)
-        verdict = plan_verify(plan, commit->inspector, job, 0);
-    if (verdict == VERDICT_NO)
+    enum outcome outcome = finding->outcome;
+    if (outcome == OUTCOME_UNTRIED)
+        outcome = plan_verify(plan, commit->inspector, job, 0);
+    if (outcome == OUTCOME_NO)
         return false;
     if (repeats)
         remember(commit, memory, fired_entry(commit, message, finding->rule));
-    commit_fire(commit, memory, job, plan, verdict);
+    commit_fire(commit, memory, job, plan, outcome);
     return true;
 }
 

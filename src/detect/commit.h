@@ -20,7 +20,7 @@ static inline uint64_t part_key(const struct message *message, uint32_t part)
 
 /* commit.c */
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
-                 const struct plan *plan, enum verdict verdict);
+                 const struct plan *plan, enum outcome outcome);
 /* Fires a rule that needs no watch, if it matches. True if it has nothing more to find there. */
 bool commit_plain(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                   const struct finding *finding);

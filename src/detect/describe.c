@@ -20,26 +20,26 @@ struct rule_description detector_describe(const struct detector *detector, uint3
         [KIND_MESSAGE] = SCOPE_MESSAGES,
     };
     static const enum literal_search searches[] = {
-        [CUE_NONE] = SEARCH_NONE,
-        [CUE_FLOATING] = SEARCH_ANYWHERE,
-        [CUE_ANCHORED] = SEARCH_AT_OFFSET,
-        [CUE_SUFFIX] = SEARCH_AT_END,
+        [FAST_PATTERN_NONE] = SEARCH_NONE,
+        [FAST_PATTERN_FLOATING] = SEARCH_ANYWHERE,
+        [FAST_PATTERN_ANCHORED] = SEARCH_AT_OFFSET,
+        [FAST_PATTERN_SUFFIX] = SEARCH_AT_END,
     };
     const struct plan *plan = &detector->plans[number];
-    const struct cue *cue = &detector->cues[number];
+    const struct fast_pattern *fast = &detector->fast_patterns[number];
     return (struct rule_description){
         .scope = scopes[plan->kind],
         .on_segments = plan->flags & PLAN_ON_PACKET,
         .on_stream = plan->flags & PLAN_ON_STREAM,
         .from_chunk = plan->flags & PLAN_ANCHORED,
         .waits_for_end = plan->flags & PLAN_NEEDS_END,
-        .search = searches[cue->kind],
-        .literal = slice_of(cue->literal.bytes, cue->literal.length),
-        .section = cue->kind == CUE_NONE ? NULL : &plan->rule->sections[cue->section],
-        .first = cue->first,
-        .last = cue->last,
-        .rarity = cue->bits,
-        .nocase = cue->literal.nocase,
+        .search = searches[fast->kind],
+        .literal = slice_of(fast->literal.bytes, fast->literal.length),
+        .section = fast->kind == FAST_PATTERN_NONE ? NULL : &plan->rule->sections[fast->section],
+        .first = fast->first,
+        .last = fast->last,
+        .rarity = fast->bits,
+        .nocase = fast->literal.nocase,
     };
 }
 

@@ -190,13 +190,13 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
     detector->rule_count = count;
     detector->home_net = ruleset->home_net;
     detector->plans = must_allocate(count, sizeof *detector->plans);
-    detector->cues = must_allocate(count, sizeof *detector->cues);
+    detector->fast_patterns = must_allocate(count, sizeof *detector->fast_patterns);
 
     struct building building = {
         .detector = detector,
         .rules = must_allocate(count, sizeof(struct rule *)),
         .prefilters = {.arena = &detector->arena,
-                       .cues = detector->cues,
+                       .fast_patterns = detector->fast_patterns,
                        .frugal = matcher_compiles_slowly(options->matcher)},
     };
     for (size_t i = 0; i < count; i++)
@@ -214,7 +214,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
             detector->apps |= rule->apps;
     }
     take_fingerprints(detector);
-    cues_choose(building.rules, count, detector->cues);
+    fast_patterns_choose(building.rules, count, detector->fast_patterns);
     build_groups(&building);
 
     detector->tables = building.prefilters.tables.items;
@@ -235,7 +235,7 @@ void detector_free(struct detector *detector)
     for (size_t i = 0; i < detector->table_count; i++)
         literal_table_release(detector->matcher, detector->tables[i]);
     free(detector->tables);
-    free(detector->cues);
+    free(detector->fast_patterns);
     free(detector->plans);
     arena_free(&detector->arena);
     free(detector);

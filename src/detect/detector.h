@@ -85,7 +85,7 @@ static inline bool rule_is_retried(const struct rule *rule)
             flow_options_need_state(rule->flow_options));
 }
 
-/* The rules whose cue is in one buffer. */
+/* The rules whose fast pattern is in one buffer. */
 struct buffer_group {
     const struct prefilter *all; /* searched when the buffer is fresh */
     /* Those that also need a later buffer: searched when it is not, and one of these is. */
@@ -98,7 +98,7 @@ struct buffer_group {
 
 struct buffer_groups {
     const struct buffer_group *by_buffer[BUFFER_COUNT];
-    const struct buffer_group *beside; /* those whose cue is in the payload */
+    const struct buffer_group *beside; /* those whose fast pattern is in the payload */
     size_t beside_count;
 };
 
@@ -149,7 +149,7 @@ struct detector {
     const struct matcher *matcher;
     struct plan *plans; /* by rule number, which is the order of taking effect */
     struct numbered_rule *by_fingerprint;
-    struct cue *cues;
+    struct fast_pattern *fast_patterns;
     size_t rule_count;
     buffer_set buffers;
     struct long_matches long_matches;
@@ -172,11 +172,11 @@ struct detector {
 struct rule_list bare_packet_rules_build(struct detector *detector);
 bool detector_find_rule(const struct detector *detector, uint64_t fingerprint, uint32_t *number);
 
-enum verdict {
-    VERDICT_NO,
-    VERDICT_UNTRIED, /* left to commit */
-    VERDICT_PACKET,  /* matched the packet or the message */
-    VERDICT_STREAM,
+enum outcome {
+    OUTCOME_NO,
+    OUTCOME_UNTRIED, /* left to commit */
+    OUTCOME_PACKET,  /* matched the packet or the message */
+    OUTCOME_STREAM,
 };
 
 struct scan_owner {
@@ -199,14 +199,14 @@ struct inspector {
     ARRAY_OF(struct scan) scans;
     ARRAY_OF(struct scan_owner) owners;
     hit_list hits;
-    rule_array cued;
+    rule_array triggered;
     turn_list turns; /* commit's */
 };
 
 /* Everything but the rule's buffers and its flow state. */
 bool rule_applies(const struct rule *rule, const struct sighting *sighting);
 /* Tries a rule on what the job holds. Stream bytes before offset `from` do not count. */
-enum verdict plan_verify(const struct plan *plan, struct inspector *inspector,
+enum outcome plan_verify(const struct plan *plan, struct inspector *inspector,
                          const struct job *job, uint64_t from);
 /* The same for the job's window alone. */
 bool plan_matches_stream(const struct plan *plan, struct inspector *inspector,

@@ -1,6 +1,7 @@
 /*
- * A file is scanned window by window. A long rule whose cue is in one of them, and that does not
- * match there, is noted. The sweep that ends the file tries it on all the bytes that were kept.
+ * A file is scanned window by window. A long rule whose fast pattern is in one of them, and that
+ * does not match there, is noted. The sweep that ends the file tries it on all the bytes that were
+ * kept.
  */
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@ struct begun_match {
     uint64_t part;        /* a part_key */
     uint64_t fingerprint; /* finds the rule again after a reload */
     uint32_t rule;
-    bool swept; /* once since its last cue: by the next time, that is out of reach */
+    bool swept; /* once since its last fast pattern: by the next time, that is out of reach */
 };
 
 static int by_file(const struct begun_match *x, const struct begun_match *y)
@@ -58,7 +59,7 @@ static bool sweep_match(const struct commit *commit, struct flow_memory *memory,
                         const struct file_sweep *sweep, struct begun_match *match)
 {
     const struct plan *plan = &commit->detector->plans[match->rule];
-    const struct finding finding = {.rule = match->rule, .verdict = VERDICT_UNTRIED};
+    const struct finding finding = {.rule = match->rule, .outcome = OUTCOME_UNTRIED};
     if (!rule_applies(plan->rule, &sweep->job.sighting) ||
         commit_plain(commit, memory, &sweep->job, &finding))
         return false;
@@ -110,9 +111,9 @@ void commit_message(const struct commit *commit, struct flow_memory *memory, con
         widen(&sweep, job, scratch);
     /* In the order of the rules, since one may set the flowbit that the next one tests. */
     while (count || old_count) {
-        bool cued = count && (!old_count || findings->rule <= old->rule), open = true;
-        struct begun_match match = cued ? file : *old;
-        if (cued) {
+        bool triggered = count && (!old_count || findings->rule <= old->rule), open = true;
+        struct begun_match match = triggered ? file : *old;
+        if (triggered) {
             match.rule = findings->rule;
             open = !commit_plain(commit, memory, job, findings++) &&
                    commit->detector->plans[match.rule].flags & PLAN_LONG;

@@ -1,4 +1,4 @@
-/* Findings come in the order of their cues, and are committed by job and rule. */
+/* Findings come in the order of their fast patterns, and are committed by job and rule. */
 #include "inspection.h"
 
 enum { MOST_INSERTED = 32, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
@@ -31,7 +31,8 @@ static void deal_by_digit(const struct finding *from, size_t count, unsigned shi
         to[starts[(place_of(&from[i]) >> shift) % DIGITS]++] = from[i];
 }
 
-/* A sender can cue hundreds of rules in each packet, so this is linear. Gives the sorted ones. */
+/* A sender can fast pattern hundreds of rules in each packet, so this is linear. Gives the sorted
+ * ones. */
 static struct finding *sort_by_digits(finding_list *findings)
 {
     size_t count = findings->count;

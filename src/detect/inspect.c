@@ -1,4 +1,4 @@
-/* Inspection: find the cues in a batch of jobs, and verify the rules that they name. */
+/* Inspection: find the fast patterns in a batch of jobs, and verify the rules that they name. */
 #include <stdlib.h>
 
 #include "inspection.h"
@@ -23,7 +23,7 @@ void inspector_free(struct inspector *inspector)
     free(inspector->scans.items);
     free(inspector->owners.items);
     free(inspector->hits.items);
-    free(inspector->cued.items);
+    free(inspector->triggered.items);
     free(inspector->turns.items);
     free(inspector);
 }
@@ -41,7 +41,7 @@ static void consider(const struct inspection *inspection, uint32_t index, uint32
     const struct plan *plan = &inspection->detector->plans[number];
     if ((!sighting->message || has_buffers(plan, sighting->message)) &&
         rule_applies(plan->rule, sighting)) {
-        *ARRAY_PUSH(inspection->findings) = (struct finding){index, number, VERDICT_UNTRIED};
+        *ARRAY_PUSH(inspection->findings) = (struct finding){index, number, OUTCOME_UNTRIED};
         __builtin_prefetch(plan->rule->sections);
     }
 }
@@ -52,11 +52,11 @@ static void consider_all(const struct inspection *inspection, uint32_t index, st
         consider(inspection, index, list.rules[i]);
 }
 
-static inline void consider_cued(const struct inspection *inspection, uint32_t index)
+static inline void consider_triggered(const struct inspection *inspection, uint32_t index)
 {
-    rule_array *cued = &inspection->inspector->cued;
-    consider_all(inspection, index, (struct rule_list){cued->items, cued->count});
-    cued->count = 0;
+    rule_array *triggered = &inspection->inspector->triggered;
+    consider_all(inspection, index, (struct rule_list){triggered->items, triggered->count});
+    triggered->count = 0;
 }
 
 static inline void plan_scan(struct inspector *inspector, const struct prefilter *prefilter,
@@ -80,13 +80,13 @@ static void search_buffer(const struct inspection *inspection, uint32_t index,
         !transforms_apply(group->transforms, inspector->verifier, data, &inspector->scratch, &data))
         return;
     if (prefilter->anchors.count)
-        anchors_find(&prefilter->anchors, data, field->origin, &inspector->cued);
+        anchors_find(&prefilter->anchors, data, field->origin, &inspector->triggered);
     if (prefilter->suffixes.lengths)
-        suffixes_find(&prefilter->suffixes, data, &inspector->cued);
+        suffixes_find(&prefilter->suffixes, data, &inspector->triggered);
     plan_scan(inspector, prefilter, index, data);
 }
 
-/* The rules whose cue is in the raw bytes that came with the message. */
+/* The rules whose fast pattern is in the raw bytes that came with the message. */
 static void search_beside_message(const struct inspection *inspection, uint32_t index,
                                   const struct prefilter *prefilter)
 {
@@ -94,9 +94,9 @@ static void search_beside_message(const struct inspection *inspection, uint32_t 
     struct slice raw = job_message_bytes(job);
     struct slice chunk = slice_from(job_raw_bytes(job), job->window.chunk);
     consider_all(inspection, index, prefilter->always);
-    anchors_find(&prefilter->anchors, chunk, 0, &inspection->inspector->cued);
+    anchors_find(&prefilter->anchors, chunk, 0, &inspection->inspector->triggered);
     if (job->window.continues)
-        anchors_find(&prefilter->anchors, raw, 0, &inspection->inspector->cued);
+        anchors_find(&prefilter->anchors, raw, 0, &inspection->inspector->triggered);
     plan_scan(inspection->inspector, prefilter, index, job->window.continues ? raw : chunk);
 }
 
@@ -138,16 +138,16 @@ static void search_raw(const struct inspection *inspection, uint32_t index, enum
         return;
     struct inspector *inspector = inspection->inspector;
     consider_all(inspection, index, prefilter->always);
-    anchors_find(&prefilter->anchors, job->payload, 0, &inspector->cued);
+    anchors_find(&prefilter->anchors, job->payload, 0, &inspector->triggered);
     if (!window->bytes.length) {
         plan_scan(inspector, prefilter, index, job->payload);
         return;
     }
     struct slice chunk = slice_from(window->bytes, window->chunk);
     if (chunk.length != job->payload.length) {
-        /* Only the places that the new bytes complete: commit watches what was cued before. */
+        /* Only the places that the new bytes complete: commit watches what was triggered before. */
         size_t seen = window->fresh - MIN_OF(window->fresh, window->chunk + ANCHOR_BYTES - 1);
-        anchors_find(&prefilter->anchors, slice_from(chunk, seen), seen, &inspector->cued);
+        anchors_find(&prefilter->anchors, slice_from(chunk, seen), seen, &inspector->triggered);
     }
     /* A literal may have begun in the bytes before. */
     size_t start = window->fresh - MIN_OF(window->fresh, LITERAL_MAX_LENGTH - 1U);
@@ -166,11 +166,11 @@ static inline void search_headers(const struct inspection *inspection, uint32_t 
             consider(inspection, index, list->rules[__builtin_ctzll(allowed)]);
     const struct keyed_rules *keyed = detector->keyed_rules[over][job->sighting.direction];
     if (keyed && over != OVER_NOTHING)
-        keyed_rules_find(keyed, &job->sighting, &inspection->inspector->cued);
+        keyed_rules_find(keyed, &job->sighting, &inspection->inspector->triggered);
     if (job->flags & JOB_FIRST && over != OVER_NOTHING) {
         consider_all(inspection, index, detector->wide_address_rules);
         address_index_find(&detector->address_index, job->sighting.key,
-                           &inspection->inspector->cued);
+                           &inspection->inspector->triggered);
     }
 }
 
@@ -188,7 +188,7 @@ static inline void search_job(const struct inspection *inspection, uint32_t inde
     } else if (job->window.fresh < job->window.bytes.length && !(job->flags & JOB_SWEEP)) {
         search_raw(inspection, index, OVER_TCP);
     }
-    consider_cued(inspection, index);
+    consider_triggered(inspection, index);
 }
 
 inline void inspection_plan(const struct inspection *inspection, size_t jobs)
@@ -260,8 +260,8 @@ void inspection_verify(const struct inspection *inspection)
         const struct plan *plan = &inspection->detector->plans[finding.rule];
         const struct job *job = &inspection->jobs[finding.job];
         if (!(plan->flags & PLAN_GATED))
-            finding.verdict = (uint8_t)plan_verify(plan, inspection->inspector, job, 0);
-        if (finding.verdict != VERDICT_NO || may_match_later(plan, job))
+            finding.outcome = (uint8_t)plan_verify(plan, inspection->inspector, job, 0);
+        if (finding.outcome != OUTCOME_NO || may_match_later(plan, job))
             findings->items[kept++] = finding;
     }
     findings->count = kept;

@@ -10,7 +10,7 @@ struct inspection {
     finding_list *findings;
 };
 
-/* Finds the cues that need no scan, and lists the scans in the inspector. */
+/* Finds the fast patterns that need no scan, and lists the scans in the inspector. */
 void inspection_plan(const struct inspection *inspection, size_t jobs);
 void inspection_take_hits(const struct inspection *inspection, const hit_list *hits,
                           const struct scan_owner *owners);

@@ -161,16 +161,16 @@ static bool message_matches(const struct plan *plan, struct inspector *inspector
            sections_hold(plan, inspector, job, whole);
 }
 
-enum verdict plan_verify(const struct plan *plan, struct inspector *inspector,
+enum outcome plan_verify(const struct plan *plan, struct inspector *inspector,
                          const struct job *job, uint64_t from)
 {
     if (plan->kind != KIND_RAW)
-        return message_matches(plan, inspector, job) ? VERDICT_PACKET : VERDICT_NO;
+        return message_matches(plan, inspector, job) ? OUTCOME_PACKET : OUTCOME_NO;
     bool on_packet = sees_packet(plan, job);
     if (on_packet && sections_hold(plan, inspector, job, job->payload))
-        return VERDICT_PACKET;
+        return OUTCOME_PACKET;
     return is_ready(plan, job) &&
                    window_matches(plan, inspector, job, from, on_packet ? job->payload.length : 0)
-               ? VERDICT_STREAM
-               : VERDICT_NO;
+               ? OUTCOME_STREAM
+               : OUTCOME_NO;
 }

@@ -8,14 +8,14 @@ struct rule_list rule_list_keep(struct arena *arena, const rule_array *array)
                               array->count};
 }
 
-struct floating_cue {
+struct floating_fast_pattern {
     const struct literal *literal;
     uint32_t rule;
 };
 
 static int by_literal(const void *a, const void *b)
 {
-    const struct floating_cue *x = a, *y = b;
+    const struct floating_fast_pattern *x = a, *y = b;
     int order = memcmp(x->literal, y->literal, sizeof *x->literal);
     return order ? order : (x->rule > y->rule) - (x->rule < y->rule);
 }
@@ -38,34 +38,35 @@ static const struct literal_table *table_for(struct prefilter_builder *builder,
 static void build_floating(struct prefilter *prefilter, struct prefilter_builder *builder,
                            struct rule_list list)
 {
-    ARRAY_OF(struct floating_cue) cues = {0};
+    ARRAY_OF(struct floating_fast_pattern) fast_patterns = {0};
     for (size_t i = 0; i < list.count; i++) {
-        const struct cue *cue = &builder->cues[list.rules[i]];
-        if (cue->kind == CUE_FLOATING)
-            *ARRAY_PUSH(&cues) = (struct floating_cue){&cue->literal, list.rules[i]};
+        const struct fast_pattern *fast = &builder->fast_patterns[list.rules[i]];
+        if (fast->kind == FAST_PATTERN_FLOATING)
+            *ARRAY_PUSH(&fast_patterns) =
+                (struct floating_fast_pattern){&fast->literal, list.rules[i]};
     }
-    if (!cues.count)
+    if (!fast_patterns.count)
         return;
-    qsort(cues.items, cues.count, sizeof *cues.items, by_literal);
+    qsort(fast_patterns.items, fast_patterns.count, sizeof *fast_patterns.items, by_literal);
 
     ARRAY_OF(struct literal) literals = {0};
     rule_array runs = {0}, rules = {0};
-    for (uint32_t i = 0; i < cues.count; i++) {
-        const struct literal *literal = cues.items[i].literal;
-        if (!i || memcmp(literal, cues.items[i - 1].literal, sizeof *literal) != 0) {
+    for (uint32_t i = 0; i < fast_patterns.count; i++) {
+        const struct literal *literal = fast_patterns.items[i].literal;
+        if (!i || memcmp(literal, fast_patterns.items[i - 1].literal, sizeof *literal) != 0) {
             *ARRAY_PUSH(&literals) = *literal;
             *ARRAY_PUSH(&runs) = i;
         }
-        *ARRAY_PUSH(&rules) = cues.items[i].rule;
+        *ARRAY_PUSH(&rules) = fast_patterns.items[i].rule;
     }
-    *ARRAY_PUSH(&runs) = (uint32_t)cues.count;
+    *ARRAY_PUSH(&runs) = (uint32_t)fast_patterns.count;
     prefilter->floating = table_for(builder, literals.items, literals.count);
     prefilter->runs = rule_list_keep(builder->arena, &runs).rules;
     prefilter->floating_rules = rule_list_keep(builder->arena, &rules).rules;
     free(rules.items);
     free(runs.items);
     free(literals.items);
-    free(cues.items);
+    free(fast_patterns.items);
 }
 
 const struct prefilter *prefilter_for(struct prefilter_builder *builder, struct rule_list list)
@@ -80,12 +81,12 @@ const struct prefilter *prefilter_for(struct prefilter_builder *builder, struct 
     struct prefilter *prefilter = ARENA_NEW(builder->arena, struct prefilter);
     rule_array always = {0};
     for (size_t i = 0; i < list.count; i++)
-        if (builder->cues[list.rules[i]].kind == CUE_NONE)
+        if (builder->fast_patterns[list.rules[i]].kind == FAST_PATTERN_NONE)
             *ARRAY_PUSH(&always) = list.rules[i];
     prefilter->always = rule_list_keep(builder->arena, &always);
     free(always.items);
-    anchors_build(&prefilter->anchors, builder->arena, builder->cues, list);
-    suffixes_build(&prefilter->suffixes, builder->arena, builder->cues, list);
+    anchors_build(&prefilter->anchors, builder->arena, builder->fast_patterns, list);
+    suffixes_build(&prefilter->suffixes, builder->arena, builder->fast_patterns, list);
     build_floating(prefilter, builder, list);
     *ARRAY_PUSH(&builder->prefilters) = prefilter;
     return prefilter;

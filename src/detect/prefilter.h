@@ -1,10 +1,10 @@
 /*
- * A prefilter holds the cues of a group of rules, each kind in the structure that finds it
+ * A prefilter holds the fast patterns of a group of rules, each kind in the structure that finds it
  * fastest. Only floating literals need a scan, so that table stays small.
  */
 #pragma once
 
-#include "cue.h"
+#include "fast_pattern.h"
 
 /* Numbers of rules, in the order in which they take effect. */
 struct rule_list {
@@ -22,8 +22,8 @@ struct anchors {
     size_t count;
 };
 
-void anchors_build(struct anchors *anchors, struct arena *arena, const struct cue *cues,
-                   struct rule_list list);
+void anchors_build(struct anchors *anchors, struct arena *arena,
+                   const struct fast_pattern *fast_patterns, struct rule_list list);
 /* `origin` bytes came before `data`. */
 void anchors_find(const struct anchors *anchors, struct slice data, size_t origin,
                   rule_array *found);
@@ -37,8 +37,8 @@ struct suffixes {
     unsigned shift;
 };
 
-void suffixes_build(struct suffixes *suffixes, struct arena *arena, const struct cue *cues,
-                    struct rule_list list);
+void suffixes_build(struct suffixes *suffixes, struct arena *arena,
+                    const struct fast_pattern *fast_patterns, struct rule_list list);
 void suffixes_find(const struct suffixes *suffixes, struct slice data, rule_array *found);
 
 struct prefilter {
@@ -53,8 +53,8 @@ struct prefilter {
 /* Builds each distinct prefilter, and each distinct table of literals, once. Start it zeroed. */
 struct prefilter_builder {
     struct arena *arena;
-    const struct cue *cues; /* by rule */
-    bool frugal;            /* tables are slow to compile, so make fewer and wider groups */
+    const struct fast_pattern *fast_patterns; /* by rule */
+    bool frugal; /* tables are slow to compile, so make fewer and wider groups */
     struct names rule_lists, literal_lists;
     ARRAY_OF(const struct prefilter *) prefilters;
     ARRAY_OF(struct literal_table *) tables; /* still to be compiled; the caller frees the array */

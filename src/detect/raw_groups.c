@@ -36,13 +36,14 @@ struct port_use {
 };
 
 static void classify_ports(uint8_t classes[PORTS], struct rule *const rules[],
-                           const struct cue *cues, struct rule_list list, enum direction direction)
+                           const struct fast_pattern *fast_patterns, struct rule_list list,
+                           enum direction direction)
 {
     struct port_use *uses = must_allocate(PORTS, sizeof *uses);
     rule_array named = {0};
     for (size_t i = 0; i < list.count; i++) {
         const struct port_set *set = rule_server_ports(rules[list.rules[i]], direction);
-        if (!is_narrow(set) || cues[list.rules[i]].kind != CUE_FLOATING)
+        if (!is_narrow(set) || fast_patterns[list.rules[i]].kind != FAST_PATTERN_FLOATING)
             continue;
         for (const struct port_range *range = set->ranges; range < set->ranges + set->count;
              range++)
@@ -159,7 +160,7 @@ void raw_groups_build(struct raw_groups *groups, struct prefilter_builder *build
 {
     if (!list.count)
         return;
-    classify_ports(groups->port_classes, rules, builder->cues, list, direction);
+    classify_ports(groups->port_classes, rules, builder->fast_patterns, list, direction);
     rule_array classed = {0};
     class_set used = 1;
     for (uint32_t port = 0; port < PORTS; port++) {

@@ -6,7 +6,9 @@
 #include "inspection.h"
 #include "sounder/expression_filter.h"
 
-enum { WEAK_CUE_BITS = 32 }; /* a rarer cue leaves a filter too little to rule out */
+enum {
+    WEAK_FAST_PATTERN_BITS = 32
+}; /* a rarer fast pattern leaves a filter too little to rule out */
 
 struct rule_filter {
     struct literal_table *table; /* or NULL */
@@ -26,10 +28,11 @@ const struct driver_type *detector_driver(const struct detector *detector)
     return detector->matcher->driver;
 }
 
-static struct rule_filter filter_for(const struct plan *plan, const struct cue *cue)
+static struct rule_filter filter_for(const struct plan *plan, const struct fast_pattern *fast)
 {
     struct rule_filter filter = {0};
-    if (plan->flags & PLAN_GATED || (cue->kind != CUE_NONE && cue->bits >= WEAK_CUE_BITS))
+    if (plan->flags & PLAN_GATED ||
+        (fast->kind != FAST_PATTERN_NONE && fast->bits >= WEAK_FAST_PATTERN_BITS))
         return filter;
     for (size_t i = 0; !filter.table && i < plan->rule->section_count; i++) {
         const struct section *section = &plan->rule->sections[i];
@@ -53,7 +56,7 @@ struct device_rules *device_rules_new(const struct detector *detector, struct de
     for (; count < detector->table_count; count++)
         tables[count] = detector->tables[count];
     for (size_t i = 0; i < rules->rule_count; i++) {
-        rules->filters[i] = filter_for(&detector->plans[i], &detector->cues[i]);
+        rules->filters[i] = filter_for(&detector->plans[i], &detector->fast_patterns[i]);
         if (rules->filters[i].table)
             tables[count++] = rules->filters[i].table;
     }
@@ -89,16 +92,18 @@ const struct resident *device_rules_resident(const struct device_rules *rules)
     return rules->resident;
 }
 
-static void send_scans(struct search *search, struct inspector *inspector, struct lane *lane,
-                       bool expressions)
+static void send_scans(struct search *search, struct inspector *inspector,
+                       struct device_queue *device_queue, bool expressions)
 {
     search->request.expressions = expressions;
-    lane_add(lane, &search->request, inspector->scans.items, inspector->scans.count);
+    device_queue_add(device_queue, &search->request, inspector->scans.items,
+                     inspector->scans.count);
     inspector->scans.count = inspector->owners.count = 0;
     arena_reset(&inspector->scratch);
 }
 
-void search_begin(struct search *search, struct inspector *inspector, struct lane *lane)
+void search_begin(struct search *search, struct inspector *inspector,
+                  struct device_queue *device_queue)
 {
     const struct inspection inspection = {search->detector, inspector, search->jobs,
                                           search->findings};
@@ -106,7 +111,7 @@ void search_begin(struct search *search, struct inspector *inspector, struct lan
     inspection_plan(&inspection, search->job_count);
     for (size_t i = 0; i < inspector->owners.count; i++)
         *ARRAY_PUSH(&search->owners) = inspector->owners.items[i];
-    send_scans(search, inspector, lane, false);
+    send_scans(search, inspector, device_queue, false);
 }
 
 /* Bytes that hold all that a rule can see of the buffer. Empty if no one run of bytes does. */
@@ -138,7 +143,7 @@ static void plan_filters(struct search *search, struct inspector *inspector)
             findings->items[kept++] = finding;
             continue;
         }
-        finding.verdict = VERDICT_NO;
+        finding.outcome = OUTCOME_NO;
         *ARRAY_PUSH(&search->doubted) = finding;
         *ARRAY_PUSH(&inspector->scans) = (struct scan){.table = filter->table, .data = subject};
     }
@@ -152,13 +157,13 @@ static void verify_filtered(struct search *search, const struct inspection *insp
     const hit_list *passed = &search->request.hits;
     for (size_t i = 0; i < passed->count; i++) {
         struct finding *finding = &search->doubted.items[passed->items[i].scan];
-        finding->verdict = VERDICT_UNTRIED;
+        finding->outcome = OUTCOME_UNTRIED;
         *ARRAY_PUSH(findings) = *finding;
     }
     inspection_verify(inspection);
     for (size_t i = 0; i < search->doubted.count; i++) {
         struct finding finding = search->doubted.items[i];
-        if (finding.verdict == VERDICT_NO &&
+        if (finding.outcome == OUTCOME_NO &&
             may_match_later(&search->detector->plans[finding.rule], &search->jobs[finding.job]))
             *ARRAY_PUSH(findings) = finding;
     }
@@ -167,7 +172,8 @@ static void verify_filtered(struct search *search, const struct inspection *insp
                 search->doubted.count - passed->count);
 }
 
-bool search_continue(struct search *search, struct inspector *inspector, struct lane *lane)
+bool search_continue(struct search *search, struct inspector *inspector,
+                     struct device_queue *device_queue)
 {
     const struct inspection inspection = {search->detector, inspector, search->jobs,
                                           search->findings};
@@ -177,7 +183,7 @@ bool search_continue(struct search *search, struct inspector *inspector, struct 
         inspection_take_hits(&inspection, &search->request.hits, search->owners.items);
         plan_filters(search, inspector);
         if (search->doubted.count) {
-            send_scans(search, inspector, lane, true);
+            send_scans(search, inspector, device_queue, true);
             return false;
         }
         inspection_verify(&inspection);

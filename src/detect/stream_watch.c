@@ -1,8 +1,8 @@
 /*
- * A stream is scanned once, so a rule whose cue has been seen and whose other parts have not is
- * watched: it is verified again as bytes come, for as long as the cue is in the look-back. A long
- * rule then waits for the sweep of the burst that held its cue. A rule that has fired is remembered
- * too, so that the same bytes never raise it twice.
+ * A stream is scanned once, so a rule whose fast pattern has been seen and whose other parts have
+ * not is watched: it is verified again as bytes come, for as long as the fast pattern is in the
+ * look-back. A long rule then waits for the sweep of the burst that held its fast pattern. A rule
+ * that has fired is remembered too, so that the same bytes never raise it twice.
  */
 #include <stdlib.h>
 
@@ -18,18 +18,19 @@ enum {
 
 struct watch {
     uint64_t fired_until; /* bytes before this offset are spent */
-    uint64_t cued_until;  /* the end of the last segment that cued it; 0 if none is pending */
+    uint64_t
+        triggered_until;  /* the end of the last segment that triggered it; 0 if none is pending */
     uint64_t begun_until; /* the same for sweeps, which outlast the look-back */
     uint64_t fingerprint; /* finds the rule again after a reload */
     uint32_t rule;
     uint16_t answered; /* the low bits of the other direction's size, when `barred` */
-    bool chunk_only;   /* the cue counts until the chunk ends */
-    bool barred;       /* by flow state: the cue counts until the other side speaks, too */
+    bool chunk_only;   /* the fast pattern counts until the chunk ends */
+    bool barred;       /* by flow state: the fast pattern counts until the other side speaks, too */
 };
 
 struct turn {
     struct watch watch;
-    const struct finding *finding; /* NULL if the job did not cue the rule */
+    const struct finding *finding; /* NULL if the job did not fast pattern the rule */
 };
 
 /* Where the job's bytes end in the stream. */
@@ -45,32 +46,32 @@ static uint16_t answer_size(const struct job *job)
 }
 
 static void fire_watched(const struct commit *commit, struct flow_memory *memory,
-                         const struct job *job, struct watch *watch, enum verdict verdict)
+                         const struct job *job, struct watch *watch, enum outcome outcome)
 {
     watch->fired_until = MAX_OF(watch->fired_until, end_of(job));
-    if (!(job->flags & JOB_SWEEP) || watch->cued_until <= end_of(job))
-        watch->cued_until = 0;
+    if (!(job->flags & JOB_SWEEP) || watch->triggered_until <= end_of(job))
+        watch->triggered_until = 0;
     if (watch->begun_until <= end_of(job))
         watch->begun_until = 0;
-    commit_fire(commit, memory, job, &commit->detector->plans[watch->rule], verdict);
+    commit_fire(commit, memory, job, &commit->detector->plans[watch->rule], outcome);
 }
 
-static void commit_cued(const struct commit *commit, struct flow_memory *memory,
-                        const struct job *job, struct watch *watch, enum verdict verdict)
+static void commit_triggered(const struct commit *commit, struct flow_memory *memory,
+                             const struct job *job, struct watch *watch, enum outcome outcome)
 {
     const struct plan *plan = &commit->detector->plans[watch->rule];
     bool open = gate_is_open(plan, memory, job);
     if (!open)
-        verdict = VERDICT_NO;
-    else if (verdict == VERDICT_UNTRIED ||
-             (verdict == VERDICT_STREAM && watch->fired_until > job->window.start))
-        verdict = plan_verify(plan, commit->inspector, job, watch->fired_until);
+        outcome = OUTCOME_NO;
+    else if (outcome == OUTCOME_UNTRIED ||
+             (outcome == OUTCOME_STREAM && watch->fired_until > job->window.start))
+        outcome = plan_verify(plan, commit->inspector, job, watch->fired_until);
     bool spent = job->flags & JOB_APART && !(plan->flags & PLAN_ON_PACKET) &&
                  watch->fired_until + job->payload.length > job->payload_end;
-    if (verdict != VERDICT_NO && !spent) {
-        fire_watched(commit, memory, job, watch, verdict);
+    if (outcome != OUTCOME_NO && !spent) {
+        fire_watched(commit, memory, job, watch, outcome);
     } else if (job->window.bytes.length) {
-        watch->cued_until = end_of(job);
+        watch->triggered_until = end_of(job);
         watch->begun_until = plan->flags & PLAN_LONG ? end_of(job) : 0;
         watch->barred = !open;
         watch->answered = answer_size(job);
@@ -83,14 +84,14 @@ static void commit_pending(const struct commit *commit, struct flow_memory *memo
 {
     const struct stream_window *window = &job->window;
     const struct plan *plan = &commit->detector->plans[watch->rule];
-    if (!watch->cued_until || !window->bytes.length)
+    if (!watch->triggered_until || !window->bytes.length)
         return;
-    if (watch->cued_until <= window->start + (watch->chunk_only ? window->chunk : 0) ||
+    if (watch->triggered_until <= window->start + (watch->chunk_only ? window->chunk : 0) ||
         (watch->barred && watch->answered != answer_size(job)))
-        watch->cued_until = 0;
+        watch->triggered_until = 0;
     else if (due && gate_is_open(plan, memory, job) && rule_applies(plan->rule, &job->sighting) &&
              plan_matches_stream(plan, commit->inspector, job, watch->fired_until))
-        fire_watched(commit, memory, job, watch, VERDICT_STREAM);
+        fire_watched(commit, memory, job, watch, OUTCOME_STREAM);
 }
 
 static bool round_is_due(struct flow_memory *memory, const struct job *job, size_t watches)
@@ -108,7 +109,7 @@ static bool round_is_due(struct flow_memory *memory, const struct job *job, size
 
 static bool is_worth_keeping(const struct watch *watch, const struct job *job)
 {
-    return ((watch->cued_until || watch->begun_until) && !(job->flags & JOB_STREAM_END)) ||
+    return ((watch->triggered_until || watch->begun_until) && !(job->flags & JOB_STREAM_END)) ||
            (watch->fired_until && (!job->window.bytes.length ||
                                    watch->fired_until + REMEMBERED_BYTES > job->window.start));
 }
@@ -120,13 +121,13 @@ static void line_up(turn_list *turns, const struct bytes *watched, const struct 
     const struct watch *old = (const void *)watched->data;
     size_t old_count = watched->length / sizeof *old;
     for (turns->count = 0; count || old_count;) {
-        bool cued = count && (!old_count || finding->rule <= old->rule);
-        struct turn turn = {.watch.rule = cued ? finding->rule : old->rule};
+        bool triggered = count && (!old_count || finding->rule <= old->rule);
+        struct turn turn = {.watch.rule = triggered ? finding->rule : old->rule};
         if (old_count && old->rule == turn.watch.rule) {
             turn.watch = *old++;
             old_count--;
         }
-        if (cued) {
+        if (triggered) {
             turn.finding = finding++;
             count--;
         }
@@ -141,7 +142,7 @@ static void take_turn(const struct commit *commit, struct flow_memory *memory,
     if (!turn->finding)
         commit_pending(commit, memory, job, &turn->watch, due);
     else if (plan->kind == KIND_RAW && plan->flags & PLAN_ON_STREAM)
-        commit_cued(commit, memory, job, &turn->watch, turn->finding->verdict);
+        commit_triggered(commit, memory, job, &turn->watch, turn->finding->outcome);
     else
         commit_plain(commit, memory, job, turn->finding);
 }
@@ -171,7 +172,7 @@ void commit_stream(const struct commit *commit, struct flow_memory *memory, cons
             watch->fingerprint = commit->detector->plans[watch->rule].fingerprint;
         if (!is_worth_keeping(watch, job))
             continue;
-        awaits_bytes |= watch->cued_until > 0;
+        awaits_bytes |= watch->triggered_until > 0;
         awaits_sweep |= watch->begun_until > 0;
         if (LIKELY(watched->capacity - watched->length >= sizeof *watch)) {
             memcpy(watched->data + watched->length, watch, sizeof *watch);
@@ -193,7 +194,7 @@ static void sweep_watch(const struct commit *commit, struct flow_memory *memory,
     if (in_reach && open && plan_sweep_is_due(plan, job) &&
         rule_applies(plan->rule, &job->sighting) &&
         plan_matches_stream(plan, commit->inspector, job, MAX_OF(start, watch->fired_until))) {
-        fire_watched(commit, memory, job, watch, VERDICT_STREAM);
+        fire_watched(commit, memory, job, watch, OUTCOME_STREAM);
     } else if (!in_reach || job->flags & JOB_STREAM_END) {
         counter_add(commit->inspector->counters, COUNTER_REACH_EXCEEDED, open && start > 0);
         watch->begun_until = 0;

@@ -19,12 +19,12 @@ static uint32_t hash_of(const struct literal *literal)
     return hash;
 }
 
-void suffixes_build(struct suffixes *suffixes, struct arena *arena, const struct cue *cues,
-                    struct rule_list list)
+void suffixes_build(struct suffixes *suffixes, struct arena *arena,
+                    const struct fast_pattern *fast_patterns, struct rule_list list)
 {
     size_t count = 0, buckets = 4;
     for (size_t i = 0; i < list.count; i++)
-        count += cues[list.rules[i]].kind == CUE_SUFFIX;
+        count += fast_patterns[list.rules[i]].kind == FAST_PATTERN_SUFFIX;
     if (!count)
         return;
     while (buckets < count)
@@ -36,12 +36,12 @@ void suffixes_build(struct suffixes *suffixes, struct arena *arena, const struct
     /* A counting sort: the first pass sizes the buckets, the second fills them. */
     for (unsigned pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < list.count; i++) {
-            const struct cue *cue = &cues[list.rules[i]];
-            if (cue->kind != CUE_SUFFIX)
+            const struct fast_pattern *fast = &fast_patterns[list.rules[i]];
+            if (fast->kind != FAST_PATTERN_SUFFIX)
                 continue;
-            uint32_t hash = hash_of(&cue->literal), bit = hash >> (shift - FILTER_BITS);
+            uint32_t hash = hash_of(&fast->literal), bit = hash >> (shift - FILTER_BITS);
             filter[bit / 64] |= 1ULL << bit % 64;
-            suffixes->lengths |= 1ULL << cue->literal.length;
+            suffixes->lengths |= 1ULL << fast->literal.length;
             if (pass == 0)
                 runs[(hash >> shift) + 2]++;
             else

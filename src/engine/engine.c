@@ -64,7 +64,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     INVARIANT(options->threads >= 1 && options->threads <= MAX_WORKERS);
     struct engine *engine = must_allocate_aligned(1, sizeof *engine);
     engine->options = *options;
-    engine->report_needs = report_needs(options->report);
+    engine->outputs_needs = outputs_needs(options->outputs);
     engine->detector = options->detector;
     engine->producer.view.workers = options->threads;
     engine->producer.view.reassign_threshold = options->reassign_threshold;
@@ -96,7 +96,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     bool spin = !options->capture->source->live && engine->thread_count <= engine_usable_cpus();
     engine->sheds = shed && options->capture->source->live;
     engine->spins = spin ? SPINS : 0;
-    if (lanes_open(engine, error))
+    if (device_queues_open(engine, error))
         return engine;
     engine_free(engine);
     return NULL;
@@ -107,7 +107,7 @@ void engine_free(struct engine *engine)
     if (!engine)
         return;
     producer_free(engine);
-    lanes_close(engine);
+    device_queues_close(engine);
     parcels_free(engine);
 
     for (unsigned i = 0; i < engine->thread_count; i++)
@@ -206,8 +206,8 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
             worker->busy_nanoseconds};
         statistics->reorder_peak = MAX_OF(statistics->reorder_peak, reorder_peak);
     }
-    if (!engine->options.report_lock)
-        counters_add_all(&statistics->counters, report_counters(engine->options.report));
+    if (!engine->options.outputs_lock)
+        counters_add_all(&statistics->counters, outputs_counters(engine->options.outputs));
     uint64_t end = engine->end_time;
     statistics->seconds = (double)((end ? end : clock_steady()) - engine->start_time) / 1e9;
 }

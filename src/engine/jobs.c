@@ -1,25 +1,25 @@
 /* Where a tracker's jobs go: straight through inspection and commit, or into a parcel. */
 #include "parts.h"
 
-static void report_events(const struct worker *worker, const struct batch *batch,
-                          const struct flow_commit *flow, const struct job *job)
+static void emit_events(const struct worker *worker, const struct batch *batch,
+                        const struct flow_commit *flow, const struct job *job)
 {
     const struct engine *engine = worker->engine;
-    const struct report *report = engine->options.report;
+    const struct outputs *outputs = engine->options.outputs;
     const struct sighting *sighting = &job->sighting;
     const struct message *message = sighting->message;
     struct event_list *events = batch->events[worker->index];
-    bool anomalies = engine->report_needs.anomalies;
+    bool anomalies = engine->outputs_needs.anomalies;
     if (message) {
         if (message->flags || (anomalies && message->present & BUFFER_BIT(BUFFER_APP_EVENT)))
-            report_message(report, events, sighting);
+            outputs_message(outputs, events, sighting);
     } else if (job->flags & JOB_PACKET) {
         if (anomalies && (sighting->anomaly || sighting->packet->anomaly))
-            report_anomaly(report, events, sighting);
-    } else if (job->flags & JOB_FLOW_END && engine->report_needs.flows) {
+            outputs_anomaly(outputs, events, sighting);
+    } else if (job->flags & JOB_FLOW_END && engine->outputs_needs.flows) {
         struct flow_record record = job->record;
         record.alerted = flow && flow->memory.alerted;
-        report_flow(report, events, sighting, &record);
+        outputs_flow(outputs, events, sighting, &record);
     }
 }
 
@@ -28,7 +28,7 @@ static void commit_findings(struct worker *worker, const struct batch *batch,
                             const struct finding *findings, size_t count)
 {
     const struct commit commit = {batch->detector, worker->inspector, &worker->pool,
-                                  worker->engine->options.report, batch->events[worker->index]};
+                                  worker->engine->options.outputs, batch->events[worker->index]};
     struct flow_memory forgotten = {0};
     detect_commit(&commit, memory ? memory : &forgotten, job, findings, count);
     if (!memory)
@@ -40,7 +40,7 @@ void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_c
 {
     if (count || (flow && flow_memory_watches(&flow->memory, job)))
         commit_findings(worker, batch, flow ? &flow->memory : NULL, job, findings, count);
-    report_events(worker, batch, flow, job);
+    emit_events(worker, batch, flow, job);
     if (job->flags & JOB_FLOW_END && flow) {
         flow_memory_free(&flow->memory, &worker->pool);
         pool_give(&worker->pool, flow, sizeof *flow);
@@ -70,7 +70,7 @@ bool jobs_need_bare_packets(struct job_sink *sink, const struct sighting *sighti
 {
     const struct worker *worker = worker_of(sink);
     return detector_needs_bare_packets(worker->batch->detector, sighting,
-                                       worker->engine->report_needs.tags);
+                                       worker->engine->outputs_needs.tags);
 }
 
 const struct packet *jobs_keep_packet(struct job_sink *sink, const struct packet *packet)

@@ -100,7 +100,7 @@ void parcel_complete(struct worker *worker, struct parcel *parcel)
 /* With `here`, this worker has to be the one that commits it. */
 static void run_parcel(struct worker *worker, struct parcel *parcel, bool here)
 {
-    if (worker->lane && !here && lanes_take(worker, parcel))
+    if (worker->device_queue && !here && device_queues_take(worker, parcel))
         return;
     inspect_jobs(worker, parcel);
     parcel_complete(worker, parcel);

@@ -37,7 +37,7 @@ struct parcel {
     ARRAY_OF(struct job) jobs;
     ARRAY_OF(struct stream_page *) pages;
     finding_list findings;
-    struct search search; /* while it is in a lane */
+    struct search search; /* while it is in a device queue */
     struct arena copies;
     size_t weight, copied;
     bool relayed;
@@ -99,8 +99,8 @@ struct worker {
     ARRAY_OF(struct parcel *) kept; /* of a relayed flow: inspected once the share is tracked */
     ARRAY_OF(struct flow_commit *) open_flows; /* those with an open parcel */
     struct pool pool;
-    struct lane *lane;                 /* under a matcher that scans on a device */
-    struct device_rules *device_rules; /* those that the lane uses */
+    struct device_queue *device_queue; /* under a matcher that scans on a device */
+    struct device_rules *device_rules; /* those that the device queue uses */
     struct hot_flows hot;
     struct counters counters;
 };
@@ -122,7 +122,7 @@ struct producer {
 struct engine {
     /* Fixed once it runs. */
     struct engine_options options;
-    struct report_needs report_needs;
+    struct outputs_needs outputs_needs;
     struct tracking *tracking;
     struct worker *workers; /* a dedicated producer follows the last */
     unsigned thread_count, started_threads;
@@ -220,14 +220,16 @@ bool parcels_run_kept(struct worker *worker);
 void parcel_complete(struct worker *worker, struct parcel *parcel);
 void parcels_free(struct engine *engine);
 
-/* lanes.c */
-/* If the matcher has devices, opens them and gives each worker a lane. No worker is at work yet. */
-bool lanes_open(struct engine *engine, struct error *error);
-void lanes_close(struct engine *engine);
-/* For a worker with a lane. False if the device does not have the parcel's rules yet. */
-bool lanes_take(struct worker *worker, struct parcel *parcel);
-/* For a worker with a lane: sends an old batch, and goes on with the parcels that are back. */
-void lanes_poll(struct worker *worker);
+/* device queues.c */
+/* If the matcher has devices, opens them and gives each worker a device queue. No worker is at work
+ * yet. */
+bool device_queues_open(struct engine *engine, struct error *error);
+void device_queues_close(struct engine *engine);
+/* For a worker with a device queue. False if the device does not have the parcel's rules yet. */
+bool device_queues_take(struct worker *worker, struct parcel *parcel);
+/* For a worker with a device queue: sends an old batch, and goes on with the parcels that are back.
+ */
+void device_queues_poll(struct worker *worker);
 /* Waits for the worker's device, and goes on with the parcels that are back. False if none is out.
  */
-bool lanes_await(struct worker *worker);
+bool device_queues_await(struct worker *worker);

@@ -12,16 +12,16 @@ static bool oldest_is_finished(struct engine *engine)
     return oldest != engine->published && !slot_of(engine, oldest)->unfinished;
 }
 
-static void report_batch(const struct engine *engine, const struct batch *batch)
+static void output_batch(const struct engine *engine, const struct batch *batch)
 {
     const struct engine_options *options = &engine->options;
     struct packet_run packets = {batch->steered.items, batch->steered.count, sizeof(struct item)};
-    observe_stage(engine, STAGE_REPORT);
-    if (options->report_lock)
-        pthread_mutex_lock(options->report_lock);
-    report_merge(options->report, batch->events, options->threads, packets);
-    if (options->report_lock)
-        pthread_mutex_unlock(options->report_lock);
+    observe_stage(engine, STAGE_OUTPUT);
+    if (options->outputs_lock)
+        pthread_mutex_lock(options->outputs_lock);
+    outputs_merge(options->outputs, batch->events, options->threads, packets);
+    if (options->outputs_lock)
+        pthread_mutex_unlock(options->outputs_lock);
 }
 
 void batch_add_work(struct engine *engine, uint64_t number)
@@ -37,7 +37,7 @@ void batch_finish_work(struct engine *engine, uint64_t number)
      */
     while (oldest_is_finished(engine) && !atomic_exchange(&engine->reporting, true)) {
         while (oldest_is_finished(engine)) {
-            report_batch(engine, slot_of(engine, engine->retired)->batch);
+            output_batch(engine, slot_of(engine, engine->retired)->batch);
             engine->retired++;
             engine_wake_queued(engine);
         }

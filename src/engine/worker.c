@@ -43,7 +43,7 @@ void worker_dawdle(struct worker *worker)
 
 void worker_help(struct worker *worker)
 {
-    if (!parcels_run_kept(worker) && !parcels_run_one(worker) && !lanes_await(worker))
+    if (!parcels_run_kept(worker) && !parcels_run_one(worker) && !device_queues_await(worker))
         sched_yield();
 }
 
@@ -93,12 +93,12 @@ static inline void prefetch_ahead(const struct item *items, const struct share *
 
 static void track_share(struct worker *worker, struct batch *batch)
 {
-    const struct report_needs *outputs = &worker->engine->report_needs;
-    const struct track_needs needs = {detector_buffers(batch->detector) | outputs->buffers,
+    const struct outputs_needs *wanted = &worker->engine->outputs_needs;
+    const struct track_needs needs = {detector_buffers(batch->detector) | wanted->buffers,
                                       detector_long_matches(batch->detector),
                                       detector_apps(batch->detector),
-                                      outputs->logged,
-                                      outputs->files,
+                                      wanted->logged,
+                                      wanted->files,
                                       detector_home_net(batch->detector),
                                       batch->shed_after};
     const struct share *share = &batch->steered.shares[worker->index];
@@ -106,7 +106,7 @@ static void track_share(struct worker *worker, struct batch *batch)
     struct engine_observer *observer = worker->engine->options.observer;
     bool live = worker->engine->options.capture->source->live;
     size_t least_for_device =
-        worker->lane ? devices_least_length(worker->engine->devices) : SIZE_MAX;
+        worker->device_queue ? devices_least_length(worker->engine->devices) : SIZE_MAX;
     uint64_t packets = 0;
     observe_stage(worker->engine, STAGE_TRACK);
     tracker_set_needs(worker->tracker, &needs);
@@ -224,11 +224,11 @@ static bool work_once(struct worker *worker)
     struct engine *engine = worker->engine;
     if (is_producer_only(worker))
         return producer_try(worker, false);
-    if (worker->lane)
-        lanes_poll(worker);
+    if (worker->device_queue)
+        device_queues_poll(worker);
     if (is_short_of_work(worker) && !engine->waiting_parcels && producer_try(worker, false))
         return true;
-    return run_share(worker) || parcels_run_one(worker) || lanes_await(worker);
+    return run_share(worker) || parcels_run_one(worker) || device_queues_await(worker);
 }
 
 static void wait_for_work(struct worker *worker)

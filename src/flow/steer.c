@@ -4,7 +4,7 @@
 #include "ftp_pairs.h"
 #include "key.h"
 #include "lifetime.h"
-#include "sounder/report.h"
+#include "sounder/outputs.h"
 #include "table.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* What the lanes share. */
+/* What the device queues share. */
 #pragma once
 
 #include "driver.h"

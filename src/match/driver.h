@@ -1,4 +1,5 @@
-/* What lanes need of a driver: devices, a copy of the automata on each, and batches that go out. */
+/* What device queues need of a driver: devices, a copy of the automata on each, and batches that go
+ * out. */
 #pragma once
 
 #include "automaton.h"

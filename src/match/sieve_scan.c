@@ -36,7 +36,7 @@ struct pending {
     uint64_t survivors[MOST_PENDING + 2];
 };
 
-static void report(const struct scanning *scanning, uint32_t literal)
+static void outputs(const struct scanning *scanning, uint32_t literal)
 {
     scanning->scratch->stamps[literal] = scanning->scratch->stamp;
     *ARRAY_PUSH(scanning->hits) = (struct hit){scanning->scan, literal};
@@ -66,7 +66,7 @@ INLINE_VECTORS void look_up(const struct scanning *scanning, size_t at, uint32_t
         if (entry->key == key &&
             scanning->scratch->stamps[entry->literal] != scanning->scratch->stamp &&
             is_at(entry, scanning->data, at))
-            report(scanning, entry->literal);
+            outputs(scanning, entry->literal);
 }
 
 /*
@@ -272,7 +272,7 @@ VECTORS void sieve_scan(const struct sieve *sieve, struct sieve_scratch *scratch
          entry < sieve->entries + sieve->count; entry++)
         if (slice_find_byte(data, entry->bytes[0]) != SLICE_NOT_FOUND ||
             (entry->letters && slice_find_byte(data, entry->bytes[0] ^ 0x20) != SLICE_NOT_FOUND))
-            report(&scanning, entry->literal);
+            outputs(&scanning, entry->literal);
 }
 
 #else

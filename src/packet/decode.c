@@ -29,7 +29,7 @@ static inline bool is_fragment(const uint8_t *ip)
     return load_le16(ip + 6) & __builtin_bswap16(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET);
 }
 
-static inline uint8_t card_verdict(const struct frame *frame)
+static inline uint8_t checksum_status(const struct frame *frame)
 {
     return frame->checksum == FRAME_CHECKSUM_VERIFIED ? PACKET_VERIFIED : 0;
 }
@@ -59,7 +59,7 @@ static inline bool decode_plain(const struct decoder *decoder, const struct fram
         .destination_port = load_be16(body.data + 2),
         .ip_version = 4,
         .protocol = protocol,
-        .flags = PACKET_TRANSPORT | card_verdict(frame),
+        .flags = PACKET_TRANSPORT | checksum_status(frame),
         .link = LINK_ETHERNET,
         .interface = frame->interface,
     };
@@ -85,7 +85,7 @@ __attribute__((noinline)) static void decode_any(struct decoder *decoder, const 
         .time = frame->time,
         .frame_length = frame->length,
         .wire_length = frame->wire_length & PACKET_LENGTH_MASK,
-        .flags = card_verdict(frame),
+        .flags = checksum_status(frame),
         .link = (unsigned)frame->link & PACKET_LINK_MASK,
         .interface = frame->interface,
     };

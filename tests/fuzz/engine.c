@@ -80,20 +80,20 @@ static struct outcome run(struct engine_options options, struct list_capture lis
     struct error error;
     struct proto_config protocols;
     INVARIANT(proto_config_read(&protocols, options.settings, &error) &&
-              report_configure_protocols(options.settings, &protocols, &error));
-    const struct report_options outputs = {.settings = options.settings,
-                                           .proto_config = &protocols,
-                                           .log_folder = scratch_folder(),
-                                           .discard = !written};
+              outputs_configure_protocols(options.settings, &protocols, &error));
+    const struct outputs_options outputs = {.settings = options.settings,
+                                            .proto_config = &protocols,
+                                            .log_folder = scratch_folder(),
+                                            .discard = !written};
     list.capture.source = &source;
     options.capture = &list.capture;
     options.protocols = &protocols;
-    options.report = report_open(&outputs, &error);
-    INVARIANT(options.report);
+    options.outputs = outputs_open(&outputs, &error);
+    INVARIANT(options.outputs);
     struct engine *engine = engine_new(&options, &error);
     INVARIANT(engine && engine_start(engine, &error) && engine_join(engine, &error));
-    struct outcome outcome = {report_digest(options.report), reached_a_cap(engine)};
-    INVARIANT(report_close(options.report, &error));
+    struct outcome outcome = {outputs_digest(options.outputs), reached_a_cap(engine)};
+    INVARIANT(outputs_close(options.outputs, &error));
     engine_free(engine);
     return outcome;
 }

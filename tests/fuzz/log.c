@@ -1,6 +1,6 @@
 /* An EVE log, plain or compressed, for `sounder report`. */
 #include "fuzz.h"
-#include "sounder/digest.h"
+#include "sounder/report.h"
 
 static size_t count_tags(const struct text *page)
 {
@@ -14,9 +14,9 @@ static size_t tags_in_page_of(struct slice log)
 {
     const char *path = scratch_write("log.json", log);
     struct text page = {0};
-    struct digest_totals totals;
+    struct report_totals totals;
     struct error error;
-    bool made = digest_logs(&path, 1, &page, &totals, &error);
+    bool made = report_logs(&path, 1, &page, &totals, &error);
     size_t tags = made ? count_tags(&page) : 0;
     text_free(&page);
     return tags;

@@ -14,18 +14,18 @@ static void use(const struct settings *settings)
 
     struct proto_config protocols;
     if (!proto_config_read(&protocols, settings, &error) ||
-        !report_configure_protocols(settings, &protocols, &error))
+        !outputs_configure_protocols(settings, &protocols, &error))
         return;
     const struct engine_options engine = {
         .settings = settings, .protocols = &protocols, .scheduler = scheduler_default};
     engine_check_settings(&engine, &error);
-    const struct report_options outputs = {.settings = settings,
-                                           .proto_config = &protocols,
-                                           .log_folder = scratch_folder(),
-                                           .discard = true};
-    struct report *report = report_open(&outputs, &error);
-    if (report)
-        report_close(report, &error);
+    const struct outputs_options options = {.settings = settings,
+                                            .proto_config = &protocols,
+                                            .log_folder = scratch_folder(),
+                                            .discard = true};
+    struct outputs *outputs = outputs_open(&options, &error);
+    if (outputs)
+        outputs_close(outputs, &error);
 
     struct state_names names = {0};
     ruleset_free(fixture_parse(

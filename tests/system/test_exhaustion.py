@@ -120,7 +120,7 @@ def test_a_maze_hides_no_match_of_an_expression(sounder: Sounder) -> None:
         assert (run.sids, run.counters["detect.pcre_limit"]) == ({sid: 2}, 0)
 
 
-def test_tiny_segments_cue_a_literal_once(sounder: Sounder) -> None:
+def test_tiny_segments_find_a_literal_once(sounder: Sounder) -> None:
     """The bytes after it would find it again, in those that each scan repeats."""
     rules = rule('content:"qzjxkwvq"; flow:only_stream;')
     run = sounder(connection().ask(b"qzjxkwvq" + b"." * 30, 1).packets, rules)

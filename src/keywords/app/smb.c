@@ -1,4 +1,4 @@
-#include "../../proto/dcerpc/call.h"
+#include "../../app/dcerpc/call.h"
 #include "list.h"
 #include "sounder/verify.h"
 

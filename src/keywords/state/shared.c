@@ -1,4 +1,4 @@
-/* The keywords whose state spans flows. src/report applies them. */
+/* The keywords whose state spans flows. src/output applies them. */
 #include "lists.h"
 
 enum { XBITS_SECONDS = 30, HOSTBITS_SECONDS = 300, TAG_DEFAULT_PACKETS = 256 };

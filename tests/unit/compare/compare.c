@@ -1,8 +1,8 @@
 /* The statistics, and the model on recordings whose outcome can be worked out by hand. */
 #include <stdlib.h>
 
-#include "../../../src/compare/model.h"
-#include "../../../src/compare/present.h"
+#include "../../../src/tools/compare/model.h"
+#include "../../../src/tools/compare/present.h"
 #include "../unit.h"
 
 enum { BATCHES = 400, ITEMS = 256, MANY = BATCHES * ITEMS };
@@ -12,7 +12,7 @@ enum { BATCHES = 400, ITEMS = 256, MANY = BATCHES * ITEMS };
 
 struct shape {
     uint32_t flows;
-    float steer, track, match, commit, report; /* for each item */
+    float steer, track, match, commit, outputs; /* for each item */
 };
 
 static struct recording recording_of(struct shape shape)
@@ -24,7 +24,7 @@ static struct recording recording_of(struct shape shape)
         *ARRAY_PUSH(&recording.batches) = (struct recorded_batch){.first = batch * ITEMS,
                                                                   .count = ITEMS,
                                                                   .steer = shape.steer * ITEMS,
-                                                                  .report = shape.report * ITEMS};
+                                                                  .outputs = shape.outputs * ITEMS};
     for (uint32_t i = 0; i < BATCHES * ITEMS; i++) {
         *ARRAY_PUSH(&recording.items) =
             (struct recorded_item){.flow = 1 + i % shape.flows,
@@ -56,7 +56,7 @@ static double speedup(struct shape shape, struct model_options options)
     struct recording recording = recording_of(shape);
     double time = model_play(&recording, &options).time;
     recording_free(&recording);
-    double item = shape.steer + shape.track + shape.match + shape.commit + shape.report;
+    double item = shape.steer + shape.track + shape.match + shape.commit + shape.outputs;
     return item * BATCHES * ITEMS / time;
 }
 
@@ -79,9 +79,9 @@ TEST(many_even_flows_fill_every_worker)
 TEST(serial_stages_bound_the_speedup)
 {
     struct shape steering = {.flows = MANY, .steer = 100, .match = 900};
-    struct shape report = {.flows = MANY, .match = 800, .report = 200};
+    struct shape outputs = {.flows = MANY, .match = 800, .outputs = 200};
     assert_between(speedup(steering, on("flow", 64)), 9.5, 10);
-    assert_between(speedup(report, on("flow", 64)), 4.5, 5);
+    assert_between(speedup(outputs, on("flow", 64)), 4.5, 5);
 }
 
 TEST(only_spreading_speeds_up_one_flow)

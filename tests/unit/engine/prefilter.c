@@ -10,7 +10,7 @@ enum { RULES = 300, ROUNDS = 3000, LONGEST_DATA = 48 };
 struct rig {
     uint64_t seed;
     struct arena arena;
-    struct cue cues[RULES];
+    struct fast_pattern fast_patterns[RULES];
     uint32_t numbers[RULES];
     struct rule_list all;
     rule_array found;
@@ -41,24 +41,25 @@ static uint8_t any_byte(struct rig *rig)
     return few[below(&rig->seed, sizeof few)];
 }
 
-static void choose_cues(struct rig *rig, enum cue_kind kind, size_t longest)
+static void choose_fast_patterns(struct rig *rig, enum fast_pattern_kind kind, size_t longest)
 {
-    for (struct cue *cue = rig->cues; cue < rig->cues + RULES; cue++) {
-        cue->kind = (uint8_t)(below(&rig->seed, 10) ? kind : CUE_FLOATING);
-        cue->first = (uint16_t)below(&rig->seed, 30);
-        cue->last = (uint16_t)(cue->first + below(&rig->seed, 4));
-        cue->literal.length = (uint8_t)(2 + below(&rig->seed, longest - 1));
-        cue->literal.nocase = below(&rig->seed, 2);
-        for (size_t i = 0; i < cue->literal.length; i++)
-            cue->literal.bytes[i] =
-                cue->literal.nocase ? ascii_lower(any_byte(rig)) : any_byte(rig);
+    for (struct fast_pattern *fast = rig->fast_patterns; fast < rig->fast_patterns + RULES;
+         fast++) {
+        fast->kind = (uint8_t)(below(&rig->seed, 10) ? kind : FAST_PATTERN_FLOATING);
+        fast->first = (uint16_t)below(&rig->seed, 30);
+        fast->last = (uint16_t)(fast->first + below(&rig->seed, 4));
+        fast->literal.length = (uint8_t)(2 + below(&rig->seed, longest - 1));
+        fast->literal.nocase = below(&rig->seed, 2);
+        for (size_t i = 0; i < fast->literal.length; i++)
+            fast->literal.bytes[i] =
+                fast->literal.nocase ? ascii_lower(any_byte(rig)) : any_byte(rig);
     }
 }
 
 /* Random bytes that end with one of the literals. */
 static struct slice choose_data(struct rig *rig, uint8_t bytes[LONGEST_DATA])
 {
-    const struct literal *literal = &rig->cues[below(&rig->seed, RULES)].literal;
+    const struct literal *literal = &rig->fast_patterns[below(&rig->seed, RULES)].literal;
     size_t before = below(&rig->seed, LONGEST_DATA - literal->length);
     for (size_t i = 0; i < before; i++)
         bytes[i] = any_byte(rig);
@@ -92,8 +93,8 @@ static void anchors_find_each_literal_at_its_offsets(void **state)
 {
     struct rig *rig = *state;
     struct anchors anchors = {0};
-    choose_cues(rig, CUE_ANCHORED, ANCHOR_BYTES);
-    anchors_build(&anchors, &rig->arena, rig->cues, rig->all);
+    choose_fast_patterns(rig, FAST_PATTERN_ANCHORED, ANCHOR_BYTES);
+    anchors_build(&anchors, &rig->arena, rig->fast_patterns, rig->all);
     for (unsigned round = 0; round < ROUNDS; round++) {
         uint8_t bytes[LONGEST_DATA];
         struct slice data = choose_data(rig, bytes);
@@ -101,10 +102,11 @@ static void anchors_find_each_literal_at_its_offsets(void **state)
         rig->found.count = 0;
         anchors_find(&anchors, data, origin, &rig->found);
         for (uint32_t rule = 0; rule < RULES; rule++) {
-            const struct cue *cue = &rig->cues[rule];
+            const struct fast_pattern *fast = &rig->fast_patterns[rule];
             bool wanted = false;
-            for (size_t at = MAX_OF(cue->first, origin); at <= cue->last; at++)
-                wanted |= cue->kind == CUE_ANCHORED && stands_at(&cue->literal, data, at - origin);
+            for (size_t at = MAX_OF(fast->first, origin); at <= fast->last; at++)
+                wanted |= fast->kind == FAST_PATTERN_ANCHORED &&
+                          stands_at(&fast->literal, data, at - origin);
             check_rule(rig, rule, wanted);
         }
     }
@@ -115,17 +117,18 @@ static void suffixes_find_each_literal_at_the_end(void **state)
 {
     struct rig *rig = *state;
     struct suffixes suffixes = {0};
-    choose_cues(rig, CUE_SUFFIX, LITERAL_MAX_LENGTH);
-    suffixes_build(&suffixes, &rig->arena, rig->cues, rig->all);
+    choose_fast_patterns(rig, FAST_PATTERN_SUFFIX, LITERAL_MAX_LENGTH);
+    suffixes_build(&suffixes, &rig->arena, rig->fast_patterns, rig->all);
     for (unsigned round = 0; round < ROUNDS; round++) {
         uint8_t bytes[LONGEST_DATA];
         struct slice data = choose_data(rig, bytes);
         rig->found.count = 0;
         suffixes_find(&suffixes, data, &rig->found);
         for (uint32_t rule = 0; rule < RULES; rule++) {
-            const struct literal *literal = &rig->cues[rule].literal;
+            const struct literal *literal = &rig->fast_patterns[rule].literal;
             check_rule(rig, rule,
-                       rig->cues[rule].kind == CUE_SUFFIX && literal->length <= data.length &&
+                       rig->fast_patterns[rule].kind == FAST_PATTERN_SUFFIX &&
+                           literal->length <= data.length &&
                            stands_at(literal, data, data.length - literal->length));
         }
     }

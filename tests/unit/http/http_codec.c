@@ -1,7 +1,7 @@
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
-#include "../../../src/proto/http/codec.h"
+#include "../../../src/app/http/codec.h"
 #include "wire.h"
 
 #define SKIPPABLE "\x5e\x2a\x4d\x18\3\0\0\0xyz"

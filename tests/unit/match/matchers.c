@@ -170,20 +170,22 @@ static struct devices *open_devices(const char *const assignments[], struct erro
 
 #define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static void scan_in_lane(struct devices *devices, struct lane *lane, uint64_t seed)
+static void scan_in_device_queue(struct devices *devices, struct device_queue *device_queue,
+                                 uint64_t seed)
 {
     struct example *example = example_new(seed << 32);
     struct scan_request requests[SCANS / SCANS_A_REQUEST] = {0};
     compile(example, &matcher_opencl);
     struct resident *resident = resident_new(devices, example->pointers, TABLES);
-    lane_use(lane, resident);
+    device_queue_use(device_queue, resident);
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
-        lane_add(lane, &requests[i], &example->scans[i * SCANS_A_REQUEST], SCANS_A_REQUEST);
-        lane_poll(lane);
+        device_queue_add(device_queue, &requests[i], &example->scans[i * SCANS_A_REQUEST],
+                         SCANS_A_REQUEST);
+        device_queue_poll(device_queue);
     }
     size_t taken = 0;
-    for (; lane_wait(lane); taken++) {
-        struct scan_request *request = lane_take(lane);
+    for (; device_queue_wait(device_queue); taken++) {
+        struct scan_request *request = device_queue_take(device_queue);
         assert_hits(example, (size_t)(request - requests) * SCANS_A_REQUEST, SCANS_A_REQUEST,
                     &request->hits);
         free(request->hits.items);
@@ -202,11 +204,11 @@ static void scan_on_device(const char *const assignments[], struct counters *cou
         skip();
     if (!devices)
         fail_msg("%s", error.text);
-    struct lane *lane = lane_new(devices, 0, counters, &error);
-    assert_non_null(lane);
+    struct device_queue *device_queue = device_queue_new(devices, 0, counters, &error);
+    assert_non_null(device_queue);
     for (uint64_t seed = 0; seed < 6; seed++)
-        scan_in_lane(devices, lane, seed);
-    lane_free(lane);
+        scan_in_device_queue(devices, device_queue, seed);
+    device_queue_free(device_queue);
     devices_close(devices);
 }
 

@@ -1,0 +1,140 @@
+/*
+ * Events and outputs. Workers format their events into lists, in parallel. Then one thread at a
+ * time merges a batch's lists in capture order, applies the state that spans flows, and writes.
+ */
+#pragma once
+
+#include "sounder/pool.h"
+#include "sounder/proto.h"
+#include "sounder/rule.h"
+
+struct outputs;
+struct event_list; /* one thread at a time */
+
+/* What became of a match. */
+enum match_fate {
+    FATE_ALERTED,
+    FATE_SILENT, /* the rule is not one that alerts */
+    FATE_HOST_BIT,
+    FATE_KNOWN_VALUE, /* its dataset has the value already, or is full */
+    FATE_PASSED,
+    FATE_SUPPRESSED,
+    FATE_FILTERED,
+    FATE_THRESHOLD,
+    FATE_OVERFLOW,
+};
+
+struct judgement {
+    enum match_fate fate;
+    const struct host_bit *bit; /* FATE_HOST_BIT: the test that failed */
+    const struct rule *pass;    /* FATE_PASSED */
+};
+
+/* Watches a run of one thread. Each match is shown when it is made, and again in the same order. */
+struct outputs_observer {
+    void (*matched)(struct outputs_observer *observer, const struct rule *rule);
+    void (*judged)(struct outputs_observer *observer, const struct rule *rule,
+                   const struct judgement *judgement);
+};
+
+struct outputs_options {
+    const struct settings *settings;
+    const struct proto_config *proto_config;
+    const char *log_folder;
+    bool print_alerts;             /* readable ones, on standard output */
+    bool discard;                  /* format everything and write nothing: see outputs_digest */
+    bool live;                     /* never wait for an output: lose events, and count them */
+    const char *const *interfaces; /* by packet.interface, when live */
+    struct outputs_observer *observer;
+};
+
+/* What the outputs ask of the earlier stages. */
+struct outputs_needs {
+    buffer_set buffers;
+    app_set logged;
+    bool files, flows, anomalies, tags;
+    unsigned stats_interval; /* seconds between calls of outputs_stats; 0 if no output wants it */
+};
+
+/* Sets what the outputs decide of the parsers' settings: the version of DNS events. */
+bool outputs_configure_protocols(const struct settings *settings, struct proto_config *config,
+                                 struct error *error);
+
+/* Fails at once if an output cannot be written. Starts threads, so fork before it. */
+struct outputs *outputs_open(const struct outputs_options *options, struct error *error);
+/* Hands on the events that a replay holds back for larger writes. Not during a merge. */
+void outputs_flush(struct outputs *outputs);
+/* Flushes. False if a replay's output could not be written. */
+bool outputs_close(struct outputs *outputs, struct error *error);
+/* The same. It also adds to `counters` what flushing has added to the report's. */
+bool outputs_close_counting(struct outputs *outputs, struct counters *counters,
+                            struct error *error);
+struct outputs_needs outputs_needs(const struct outputs *outputs);
+const struct counters *outputs_counters(const struct outputs *outputs);
+/* A hash of the EVE events so far, to compare runs. Kept only when discarding. */
+uint64_t outputs_digest(const struct outputs *outputs);
+
+/* Any thread, but not a signal handler. */
+
+/* Closes every file and connection, and opens it again by name. */
+void outputs_reopen(struct outputs *outputs);
+/* Writes a `stats` event. `uptime` is in seconds. */
+void outputs_stats(struct outputs *outputs, uint64_t time, const struct counters *counters,
+                   uint64_t uptime);
+
+enum { RECENT_ALERTS = 32 };
+
+struct recent_alert {
+    uint64_t time;
+    uint32_t gid, sid, priority;
+    struct flow_key key;
+    uint8_t side;      /* of the sender */
+    char message[128]; /* the start of the rule's, as it was written */
+};
+
+/* The latest alerts of a live run, newest first. Gives their number. */
+size_t outputs_recent_alerts(struct outputs *outputs, struct recent_alert alerts[RECENT_ALERTS]);
+
+/* The budget refuses nothing: a merge frees lists while it is half used, and the caller waits. */
+struct event_list *event_list_new(struct budget *budget);
+/* Brings the budget up to date with the memory that the list holds. */
+void event_list_charge(struct event_list *list);
+void event_list_free(struct event_list *list);
+
+/* Any thread. They copy what they need, except that packets and rules live until the merge. */
+
+/* A rule of any action matched `payload` (the packet's, or the stream's), or the message. */
+void outputs_match(const struct outputs *outputs, struct event_list *list, const struct rule *rule,
+                   const struct sighting *sighting, struct slice payload);
+/* A message with a flag or an anomaly that the outputs asked for. */
+void outputs_message(const struct outputs *outputs, struct event_list *list,
+                     const struct sighting *sighting);
+/* A packet with an anomaly of its own or of the stream. */
+void outputs_anomaly(const struct outputs *outputs, struct event_list *list,
+                     const struct sighting *sighting);
+
+enum flow_end_reason { FLOW_END_TIMEOUT, FLOW_END_REUSE, FLOW_END_EVICTED, FLOW_END_SHUTDOWN };
+
+struct flow_record {
+    uint8_t reason;
+    uint8_t tcp_flags[2]; /* all that were seen, by direction */
+    bool established, closed, alerted;
+};
+
+/* The sighting is toward the server. */
+void outputs_flow(const struct outputs *outputs, struct event_list *list,
+                  const struct sighting *sighting, const struct flow_record *record);
+
+/* The packets of a batch, for tags. A packet's index is its `order`. */
+struct packet_run {
+    const void *first; /* a struct packet; one whose frame is NULL stands for no packet */
+    size_t count, stride;
+};
+
+/*
+ * One thread at a time, for each batch in turn. Events go out by `order`; those with the same one
+ * are in one list, and keep their sequence. A `pass` match silences the alerts of its order. The
+ * lists come back empty.
+ */
+void outputs_merge(struct outputs *outputs, struct event_list *const lists[], size_t count,
+                   struct packet_run packets);

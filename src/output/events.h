@@ -1,0 +1,73 @@
+/*
+ * Events between a worker and the merge. Most are text already. A match that shared state may
+ * silence is only copied, and formatted if it survives, so a storm under a threshold is cheap.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "output.h"
+#include "shared_state.h"
+
+/* An event's records for one output. */
+struct piece {
+    size_t start, length; /* in the list's text for that output */
+    uint8_t output;
+};
+
+struct event {
+    const struct event_list *list;
+    struct match match; /* `rule` is NULL unless it is one; `sighting` if the merge needs none */
+    struct offered_values values;
+    uint32_t order;
+    uint32_t frame; /* the low bits of its number, for a match */
+    uint32_t first_piece, piece_count;
+    bool deferred, on_message;
+};
+
+struct event_list {
+    struct budget *budget;
+    size_t charged;
+    ARRAY_OF(struct event) events;
+    ARRAY_OF(struct piece) pieces;
+    struct text texts[MAX_OUTPUTS];
+    struct arena copies;
+    struct calendar calendar;
+    /* Made for the first dataset:set. Detection has already counted what it meets. */
+    struct verifier *verifier;
+    struct counters *uncounted;
+};
+
+void event_list_clear(struct event_list *list);
+
+struct queued_event {
+    uint32_t order;
+    const struct event *event;
+};
+
+struct outputs {
+    /* Fixed once it is open, but for each output's `pending`. */
+    struct outputs_options options;
+    struct output members[MAX_OUTPUTS];
+    uint8_t output_count;
+    struct outputs_needs needs;
+    size_t payload_limit;
+    bool tagged_packets;
+    uint64_t packet_alert_max;
+
+    /* The merge's own. */
+    struct counters counters;
+    struct shared_state shared;
+    ARRAY_OF(struct queued_event) sorted;
+    struct calendar calendar;
+    uint64_t digest;
+
+    pthread_mutex_t recent_lock;
+    struct recent_alert recent[RECENT_ALERTS];
+    uint64_t recent_count; /* ever */
+};
+
+static inline bool rule_alerts(const struct rule *rule)
+{
+    return rule->action != ACTION_PASS && !(rule->flags & RULE_NO_ALERT);
+}

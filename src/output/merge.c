@@ -1,0 +1,251 @@
+/* The serial side of reporting: order, shared state, and the hand-over to the sinks. */
+#include <stdlib.h>
+
+#include "events.h"
+
+enum { WRITE_SIZE = 256 << 10 };
+
+static int compare_events(const void *a, const void *b)
+{
+    const struct queued_event *x = a, *y = b;
+    if (x->order != y->order)
+        return x->order < y->order ? -1 : 1;
+    return (x->event > y->event) - (x->event < y->event); /* they are in one array */
+}
+
+static void sort_events(struct outputs *outputs, struct event_list *const lists[], size_t count)
+{
+    outputs->sorted.count = 0;
+    uint32_t previous = 0;
+    bool in_order = true;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t at = 0; at < lists[i]->events.count; at++) {
+            const struct event *event = &lists[i]->events.items[at];
+            in_order &= previous <= event->order;
+            previous = event->order;
+            *ARRAY_PUSH(&outputs->sorted) = (struct queued_event){event->order, event};
+        }
+    }
+    if (!in_order)
+        qsort(outputs->sorted.items, outputs->sorted.count, sizeof *outputs->sorted.items,
+              compare_events);
+}
+
+static struct page page_of(struct outputs *outputs, struct output *output)
+{
+    return (struct page){&output->pending, &outputs->calendar};
+}
+
+static void write_event(struct outputs *outputs, const struct event *event)
+{
+    for (uint32_t i = 0; i < event->piece_count; i++) {
+        const struct piece *piece = &event->list->pieces.items[event->first_piece + i];
+        text_add(&outputs->members[piece->output].pending,
+                 slice_of(event->list->texts[piece->output].data + piece->start, piece->length));
+    }
+    for (uint8_t i = 0; event->deferred && i < outputs->output_count; i++) {
+        struct output *output = &outputs->members[i];
+        if (output->alerts)
+            output->type->alert(output, page_of(outputs, output), &event->match);
+    }
+}
+
+static void remember_alert(struct outputs *outputs, const struct match *match)
+{
+    const struct rule *rule = match->rule;
+    struct recent_alert alert = {
+        .time = match->sighting->time,
+        .gid = rule->gid,
+        .sid = rule->sid,
+        .priority = rule->priority,
+        .key = *match->sighting->key,
+        .side = match->sighting->side,
+    };
+    if (rule->message.length)
+        memcpy(alert.message, rule->message.data,
+               MIN_OF(rule->message.length, sizeof alert.message - 1));
+    pthread_mutex_lock(&outputs->recent_lock);
+    outputs->recent[outputs->recent_count++ % RECENT_ALERTS] = alert;
+    pthread_mutex_unlock(&outputs->recent_lock);
+}
+
+/* Applies a match's shared options. `pass` is a pass rule that matched the same item, or NULL. */
+static struct judgement judge(struct outputs *outputs, const struct event *event,
+                              const struct rule *pass)
+{
+    const struct rule *rule = event->match.rule;
+    const struct sighting *sighting = event->match.sighting;
+    if (rule->shared_options) {
+        const struct host_bit *bit = shared_state_failed_bit(&outputs->shared, rule, sighting);
+        if (bit)
+            return (struct judgement){FATE_HOST_BIT, .bit = bit};
+        const struct dataset_addition *addition = rule->shared_options->addition;
+        if (addition &&
+            !shared_state_add(&outputs->shared, addition, event->values, sighting->time))
+            return (struct judgement){.fate = FATE_KNOWN_VALUE};
+        shared_state_change_bits(&outputs->shared, rule, sighting);
+    }
+    if (pass) {
+        counter_add(&outputs->counters, COUNTER_ALERTS_PASSED, rule_alerts(rule));
+        return (struct judgement){rule_alerts(rule) ? FATE_PASSED : FATE_SILENT, .pass = pass};
+    }
+    if (rule->shared_options) {
+        enum match_fate fate = shared_state_admit(&outputs->shared, rule, sighting);
+        if (fate != FATE_ALERTED) {
+            counter_add(&outputs->counters, COUNTER_ALERTS_SUPPRESSED, rule_alerts(rule));
+            return (struct judgement){.fate = fate};
+        }
+        if (outputs->tagged_packets)
+            shared_state_tag(&outputs->shared, rule, sighting);
+    }
+    return (struct judgement){.fate = rule_alerts(rule) ? FATE_ALERTED : FATE_SILENT};
+}
+
+/* Says whether a match raises an alert. `alerts` counts those of its packet. */
+static bool merge_match(struct outputs *outputs, const struct event *event, const struct rule *pass,
+                        uint64_t *alerts)
+{
+    struct judgement judgement = judge(outputs, event, pass);
+    if (judgement.fate == FATE_ALERTED && ++*alerts > outputs->packet_alert_max) {
+        counter_bump(&outputs->counters, COUNTER_ALERTS_OVERFLOW);
+        judgement.fate = FATE_OVERFLOW;
+    }
+    if (UNLIKELY(outputs->options.observer))
+        outputs->options.observer->judged(outputs->options.observer, event->match.rule, &judgement);
+    if (judgement.fate != FATE_ALERTED)
+        return false;
+    counter_bump(&outputs->counters, COUNTER_ALERTS);
+    if (outputs->options.live)
+        remember_alert(outputs, &event->match);
+    return true;
+}
+
+/* As in Suricata, a packet's own rules have had their say before its message is passed. */
+static const struct rule *silencer(const struct event *pass, const struct rule *rule)
+{
+    bool own = rule->flags & RULE_PACKET_ONLY && rule->apps == APPS_ANY;
+    return !pass || (pass->on_message && own) ? NULL : pass->match.rule;
+}
+
+/* The events of one packet, or of a flow's end. Says whether they raised an alert. */
+static bool merge_packet(struct outputs *outputs, const struct queued_event *events, size_t count)
+{
+    const struct event *pass = NULL;
+    for (size_t i = 0; i < count && !pass; i++) {
+        const struct rule *rule = events[i].event->match.rule;
+        pass = rule && rule->action == ACTION_PASS ? events[i].event : NULL;
+    }
+    uint64_t alerts = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = events[i].event;
+        if (!event->match.rule ||
+            merge_match(outputs, event, silencer(pass, event->match.rule), &alerts))
+            write_event(outputs, event);
+    }
+    return alerts > 0;
+}
+
+/* An item brings with it the packets that waited for it, and each is judged by itself. */
+static bool merge_item(struct outputs *outputs, const struct queued_event *events, size_t count)
+{
+    const struct event *last = NULL;
+    bool alerted = false;
+    size_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = events[i].event;
+        if (!event->match.rule)
+            continue;
+        if (last && last->frame != event->frame) {
+            alerted |= merge_packet(outputs, events + first, i - first);
+            first = i;
+        }
+        last = event;
+    }
+    return (count && merge_packet(outputs, events + first, count - first)) || alerted;
+}
+
+/* The packet at `index` if a tag covers it, and else NULL. */
+static const struct packet *charge_tags(struct outputs *outputs, struct packet_run packets,
+                                        size_t index, struct flow_key *key, uint64_t *flow_id)
+{
+    if (index >= packets.count || !outputs->shared.tags_expiry)
+        return NULL;
+    const struct packet *packet =
+        (const void *)((const uint8_t *)packets.first + index * packets.stride);
+    if (!packet->frame || !packet->ip_version || packet->time >= outputs->shared.tags_expiry)
+        return NULL;
+    *key = (struct flow_key){
+        .addresses = {packet_source(packet), packet_destination(packet)},
+        .ports = {packet->source_port, packet->destination_port},
+        .protocol = packet->protocol,
+        .ip_version = packet->ip_version,
+    };
+    return shared_state_tagged(&outputs->shared, packet, key, flow_id) ? packet : NULL;
+}
+
+/* A packet that raises an alert is logged as that, not as a tagged one. */
+static void merge_order(struct outputs *outputs, struct packet_run packets, size_t order,
+                        const struct queued_event *events, size_t count)
+{
+    struct flow_key key;
+    uint64_t flow_id = 0;
+    const struct packet *tagged = charge_tags(outputs, packets, order, &key, &flow_id);
+    if (merge_item(outputs, events, count) || !tagged)
+        return;
+    struct sighting sighting = {.packet = tagged, .key = &key, .time = tagged->time};
+    counter_bump(&outputs->counters, COUNTER_TAGGED_PACKETS);
+    for (uint8_t i = 0; i < outputs->output_count; i++) {
+        struct output *output = &outputs->members[i];
+        if (output->tagged_packets)
+            output->type->tagged(output, page_of(outputs, output), &sighting, flow_id);
+    }
+}
+
+static void merge_quiet_packets(struct outputs *outputs, struct packet_run packets, size_t first,
+                                size_t end)
+{
+    for (size_t order = first; outputs->shared.tags_expiry && order < MIN_OF(end, packets.count);
+         order++)
+        merge_order(outputs, packets, order, NULL, 0);
+}
+
+static void hand_over(struct outputs *outputs, struct output *output, bool batch_is_done)
+{
+    if (!output->sink) {
+        struct slice lines = text_slice(&output->pending);
+        while (output->type == &output_eve && lines.length)
+            outputs->digest = hash_bytes(slice_split(&lines, '\n'), outputs->digest);
+        output->pending.length = 0;
+        return;
+    }
+    bool urgent = batch_is_done && (outputs->options.live || sink_is_stdout(output->sink));
+    if (output->pending.length >= (urgent ? 1 : WRITE_SIZE))
+        sink_submit(output->sink, &output->pending);
+}
+
+static void hand_over_all(struct outputs *outputs, bool batch_is_done)
+{
+    for (uint8_t i = 0; i < outputs->output_count; i++)
+        hand_over(outputs, &outputs->members[i], batch_is_done);
+}
+
+void outputs_merge(struct outputs *outputs, struct event_list *const lists[], size_t count,
+                   struct packet_run packets)
+{
+    sort_events(outputs, lists, count);
+    const struct queued_event *events = outputs->sorted.items;
+    size_t next_order = 0;
+    for (size_t first = 0, end = 0; first < outputs->sorted.count; first = end) {
+        size_t order = events[first].order;
+        while (end < outputs->sorted.count && events[end].order == order)
+            end++;
+        merge_quiet_packets(outputs, packets, next_order, order);
+        merge_order(outputs, packets, order, events + first, end - first);
+        next_order = order + 1;
+        hand_over_all(outputs, false); /* or a storm would be held a second time, as pending text */
+    }
+    merge_quiet_packets(outputs, packets, next_order, packets.count);
+    for (size_t i = 0; i < count; i++)
+        event_list_clear(lists[i]);
+    hand_over_all(outputs, true);
+}

@@ -1,0 +1,211 @@
+/* Opening and closing the outputs that the settings name. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "events.h"
+
+enum { DEFAULT_HOST_MEMCAP = 256 << 20, DEFAULT_PACKET_ALERT_MAX = 200 };
+
+static const struct output_type *const output_types[] = {
+    &output_eve,
+    &output_fast,
+    &output_syslog,
+    &output_pcapng,
+};
+
+const char *output_item_name(const struct setting *item, const struct setting **node)
+{
+    *node = setting_first(item);
+    const char *name = *node ? setting_name(*node) : setting_text(item);
+    return name ? name : "";
+}
+
+static bool make_folder(const char *folder, struct error *error)
+{
+    char *path = must_copy_string(folder);
+    bool made = true;
+    for (char *at = path; made && *at; at++) {
+        char next = at[1];
+        if (next != '/' && next != '\0')
+            continue;
+        at[1] = '\0';
+        struct stat status;
+        made = stat(path, &status) == 0 || mkdir(path, 0755) == 0 || errno == EEXIST ||
+               error_set(error, "cannot create the log folder %s: %s; name another with -l", path,
+                         strerror(errno));
+        at[1] = next;
+    }
+    free(path);
+    return made;
+}
+
+static void add_needs(struct outputs *outputs, const struct output *output)
+{
+    struct outputs_needs *needs = &outputs->needs;
+    needs->buffers |= output->needs.buffers;
+    needs->logged |= output->needs.logged;
+    needs->files |= output->needs.files;
+    needs->flows |= output->needs.flows;
+    needs->tags |= output->tagged_packets;
+    needs->anomalies |= output->needs.anomalies;
+    needs->stats_interval = MAX_OF(needs->stats_interval, output->needs.stats_interval);
+    outputs->payload_limit = MAX_OF(outputs->payload_limit, output->payload_limit);
+    outputs->tagged_packets |= output->tagged_packets;
+}
+
+static bool add_output(struct outputs *outputs, const struct output_type *type,
+                       const struct setting *node, struct error *error)
+{
+    if (outputs->output_count == MAX_OUTPUTS)
+        return error_set(error, "at most %d outputs can be enabled", MAX_OUTPUTS);
+    struct output *output = &outputs->members[outputs->output_count++];
+    *output = (struct output){.type = type, .options = &outputs->options};
+    if (!type->configure(output, node, error))
+        return false;
+    add_needs(outputs, output);
+    if (outputs->options.discard)
+        return true;
+    struct sink_options options = {
+        .node = node,
+        .transport = type->transport,
+        .framing = type->framing,
+        .folder = outputs->options.log_folder,
+        .filename = type->filename,
+        .live = outputs->options.live,
+        .counters = &outputs->counters,
+    };
+    output->sink = sink_open(&options, error);
+    return output->sink != NULL;
+}
+
+static bool add_listed_output(struct outputs *outputs, const struct setting *item,
+                              struct error *error)
+{
+    const struct setting *node = NULL;
+    const char *name = output_item_name(item, &node);
+    for (size_t i = 0; i < COUNT_OF(output_types); i++) {
+        if (strcmp(name, output_types[i]->name) != 0)
+            continue;
+        bool enabled = true;
+        return setting_bool(node, "enabled", &enabled, error) &&
+               (!enabled || add_output(outputs, output_types[i], node, error));
+    }
+    return true; /* settings_warn_unsupported names it */
+}
+
+static bool add_outputs(struct outputs *outputs, const struct setting *list, struct error *error)
+{
+    for (const struct setting *item = setting_first(list); item; item = setting_next(item))
+        if (!add_listed_output(outputs, item, error))
+            return false;
+    bool prints = outputs->options.print_alerts;
+    for (uint8_t i = 0; i < outputs->output_count; i++)
+        prints &= !sink_is_stdout(outputs->members[i].sink);
+    return !prints || add_output(outputs, &output_terminal, NULL, error);
+}
+
+struct outputs *outputs_open(const struct outputs_options *options, struct error *error)
+{
+    tzset();
+    struct outputs *outputs = must_allocate(1, sizeof *outputs);
+    outputs->options = *options;
+    if (!options->log_folder)
+        outputs->options.log_folder = ".";
+    outputs->packet_alert_max = DEFAULT_PACKET_ALERT_MAX;
+    outputs->shared.table = (struct state_table){
+        .seed = hash_random_seed(), .memcap = DEFAULT_HOST_MEMCAP, .counters = &outputs->counters};
+    pthread_mutex_init(&outputs->recent_lock, NULL);
+    const struct setting *root = settings_root(options->settings);
+    if (setting_size(root, "host.memcap", &outputs->shared.table.memcap, error) &&
+        setting_number(root, "packet-alert-max", 1, UINT16_MAX, &outputs->packet_alert_max,
+                       error) &&
+        (options->discard || make_folder(outputs->options.log_folder, error)) &&
+        add_outputs(outputs, setting_find(root, "outputs"), error))
+        return outputs;
+    outputs_close(outputs, &(struct error){0});
+    return NULL;
+}
+
+void outputs_flush(struct outputs *outputs)
+{
+    for (uint8_t i = 0; i < outputs->output_count; i++)
+        if (outputs->members[i].sink)
+            sink_submit(outputs->members[i].sink, &outputs->members[i].pending);
+}
+
+bool outputs_close(struct outputs *outputs, struct error *error)
+{
+    struct counters unused = {0};
+    return !outputs || outputs_close_counting(outputs, &unused, error);
+}
+
+bool outputs_close_counting(struct outputs *outputs, struct counters *counters, struct error *error)
+{
+    struct counters before = {0};
+    counters_add_all(&before, &outputs->counters);
+    outputs_flush(outputs);
+    bool written = true;
+    for (uint8_t i = 0; i < outputs->output_count; i++) {
+        struct output *output = &outputs->members[i];
+        written &= sink_close(output->sink, error);
+        text_free(&output->pending);
+        free(output->config);
+    }
+    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+        counter_add(counters, counter,
+                    counter_value(&outputs->counters, counter) - counter_value(&before, counter));
+    state_table_free(&outputs->shared.table);
+    pthread_mutex_destroy(&outputs->recent_lock);
+    free(outputs->sorted.items);
+    free(outputs);
+    return written;
+}
+
+struct outputs_needs outputs_needs(const struct outputs *outputs)
+{
+    return outputs->needs;
+}
+
+const struct counters *outputs_counters(const struct outputs *outputs)
+{
+    return &outputs->counters;
+}
+
+uint64_t outputs_digest(const struct outputs *outputs)
+{
+    return outputs->digest;
+}
+
+void outputs_reopen(struct outputs *outputs)
+{
+    for (uint8_t i = 0; i < outputs->output_count; i++)
+        if (outputs->members[i].sink)
+            sink_reopen(outputs->members[i].sink);
+}
+
+void outputs_stats(struct outputs *outputs, uint64_t time, const struct counters *counters,
+                   uint64_t uptime)
+{
+    struct text text = {0};
+    struct calendar calendar = {0};
+    for (uint8_t i = 0; i < outputs->output_count; i++) {
+        const struct output *output = &outputs->members[i];
+        if (output->sink && output->needs.stats_interval) {
+            output->type->stats((struct page){&text, &calendar}, time, counters, uptime);
+            sink_submit(output->sink, &text);
+        }
+    }
+    text_free(&text);
+}
+
+size_t outputs_recent_alerts(struct outputs *outputs, struct recent_alert alerts[RECENT_ALERTS])
+{
+    pthread_mutex_lock(&outputs->recent_lock);
+    size_t count = MIN_OF(outputs->recent_count, RECENT_ALERTS);
+    for (size_t i = 0; i < count; i++)
+        alerts[i] = outputs->recent[(outputs->recent_count - 1 - i) % RECENT_ALERTS];
+    pthread_mutex_unlock(&outputs->recent_lock);
+    return count;
+}

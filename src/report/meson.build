@@ -1,5 +1,0 @@
-sources += files('eve.c', 'eve_alert.c', 'eve_config.c', 'eve_stats.c', 'eve_traffic.c', 'events.c',
-                 'format.c', 'lines.c', 'merge.c', 'pcapng.c', 'report.c', 'shared_state.c',
-                 'sink.c', 'state_table.c', 'transport.c', 'transport_file.c', 'transport_redis.c',
-                 'transport_socket.c')
-libraries += [dependency('libcrypto'), dependency('hiredis')]

@@ -1,0 +1,137 @@
+/* The observed run that reads no clock: which batches, items and flows a trace makes. */
+#include <stdlib.h>
+
+#include "measure.h"
+#include "recording.h"
+#include "sounder/hash.h"
+
+enum { ENOUGH_PACKETS = 4 << 20 }; /* more loops than make this many would only repeat costs */
+
+struct census {
+    struct engine_observer observer;
+    struct recording *recording;
+    struct names places;        /* the addresses of flows, which later ones take over */
+    ARRAY_OF(uint32_t) tenants; /* by place: the flow that has it now */
+};
+
+static void note_stage(struct engine_observer *observer, enum stage stage)
+{
+    struct recording *recording = ((struct census *)observer)->recording;
+    if (stage == STAGE_STEER)
+        *ARRAY_PUSH(&recording->batches) = (struct recorded_batch){.first = recording->items.count};
+}
+
+static uint32_t flow_number(struct census *census, const struct item *item)
+{
+    struct recording *recording = census->recording;
+    uintptr_t address = (uintptr_t)item->flow;
+    if (!address)
+        return NO_FLOW;
+    uint32_t place = names_intern(&census->places, slice_of(&address, sizeof address));
+    if (place == census->tenants.count)
+        *ARRAY_PUSH(&census->tenants) = NO_FLOW;
+    if (item->marks & ITEM_NEW) {
+        census->tenants.items[place] = (uint32_t)recording->flows.count;
+        *ARRAY_PUSH(&recording->flows) = (struct recorded_flow){.first = recording->items.count};
+    }
+    return census->tenants.items[place];
+}
+
+static void note_item(struct engine_observer *observer, const struct item *item)
+{
+    struct census *census = (struct census *)observer;
+    struct recording *recording = census->recording;
+    uint32_t flow = flow_number(census, item), weight = sched_weight(item->packet.payload_length);
+    if (!(item->marks & ITEM_NO_PACKET)) {
+        recording->flows.items[flow].last = recording->items.count;
+        recording->flows.items[flow].bytes += item->packet.frame_length;
+    }
+    recording->batches.items[recording->batches.count - 1].count++;
+    *ARRAY_PUSH(&recording->items) = (struct recorded_item){
+        .flow = flow, .weight = (uint16_t)MIN_OF(weight, UINT16_MAX), .marks = item->marks};
+}
+
+static void note_job(struct engine_observer *observer, const struct flow *flow,
+                     const struct job *job, const struct flow_memory *memory)
+{
+    (void)flow;
+    (void)memory;
+    struct recording *recording = ((struct census *)observer)->recording;
+    struct recorded_item *item = &recording->items.items[recording->items.count - 1];
+    const struct message *message = job->sighting.message;
+    size_t bytes = MAX_OF(job->payload.length, job->window.bytes.length - job->window.fresh);
+    for (uint32_t i = 0; message && i < message->count; i++)
+        if (!i || message->fields[i].value.data != message->fields[i - 1].value.data)
+            bytes += message->fields[i].value.length;
+    item->bytes = (uint32_t)MIN_OF(item->bytes + bytes, UINT32_MAX);
+    if (item->jobs < UINT16_MAX)
+        item->jobs++;
+}
+
+bool recording_take_census(struct recording *recording, const struct compare_options *options,
+                           struct error *error)
+{
+    uint64_t enough = ENOUGH_PACKETS / MAX_OF(trace_packets(options->trace), 1);
+    recording->loops = (unsigned)MIN_OF(options->loops, MAX_OF(enough, 1));
+    *ARRAY_PUSH(&recording->flows) = (struct recorded_flow){0};
+    struct census census = {.observer = {.stage = note_stage, .item = note_item, .job = note_job},
+                            .recording = recording};
+    struct engine_options engine = trial_alone(options);
+    engine.observer = &census.observer;
+    bool done = trial_run(engine, options->trace, recording->loops, NULL, error);
+    names_free(&census.places);
+    free(census.tenants.items);
+    return done;
+}
+
+static void count_at_once(const struct recording *recording, struct trace_description *trace)
+{
+    uint64_t open = 0, packets = 0;
+    double total = 0;
+    for (size_t i = 0; i < recording->items.count; i++) {
+        const struct recorded_item *item = &recording->items.items[i];
+        const struct recorded_flow *flow = &recording->flows.items[item->flow];
+        if (item->flow == NO_FLOW || item->marks & ITEM_NO_PACKET)
+            continue;
+        open += flow->first == i;
+        trace->most_at_once = MAX_OF(trace->most_at_once, open);
+        total += (double)open;
+        packets++;
+        open -= flow->last == i;
+    }
+    trace->usually_at_once = packets ? total / (double)packets : 0;
+}
+
+struct trace_description recording_describe(struct recording *recording)
+{
+    struct trace_description trace = {.flows = (recording->flows.count - 1) / recording->loops};
+    count_at_once(recording, &trace);
+    double bytes = 0, cost = 0;
+    for (size_t i = 0; i < recording->batches.count; i++) {
+        const struct recorded_batch *batch = &recording->batches.items[i];
+        cost += batch->read + batch->steer + batch->work + batch->outputs;
+    }
+    for (size_t i = 0; i < recording->items.count; i++) {
+        const struct recorded_item *item = &recording->items.items[i];
+        recording->flows.items[item->flow].cost +=
+            item->track + item->match + item->verify + item->commit;
+    }
+    for (size_t i = 0; i < recording->flows.count; i++)
+        bytes += (double)recording->flows.items[i].bytes;
+    /* Each loop begins its flows anew, and the shares are of one loop. */
+    for (size_t i = 1; i < recording->flows.count; i++) {
+        const struct recorded_flow *flow = &recording->flows.items[i];
+        double of_bytes = (double)flow->bytes * recording->loops / bytes;
+        double of_time = cost > 0 ? flow->cost * recording->loops / cost : 0;
+        trace.largest_bytes = MAX_OF(trace.largest_bytes, of_bytes);
+        trace.largest_time = MAX_OF(trace.largest_time, MIN_OF(of_time, 1));
+    }
+    return trace;
+}
+
+void recording_free(struct recording *recording)
+{
+    free(recording->items.items);
+    free(recording->batches.items);
+    free(recording->flows.items);
+}

@@ -1,0 +1,407 @@
+#include "model.h"
+
+#include <stdlib.h>
+
+#include "sounder/engine.h"
+
+/* Cache lines that cross between cores, by what makes them. */
+enum {
+    LINES_OF_AN_ITEM = 3,     /* the item there and back, and its packet's headers */
+    LINES_OF_STEERING = 2,    /* a flow's slot and its producer's line, when the role has moved */
+    LINES_OF_A_HANDOVER = 4,  /* of a share or a parcel: both ends of its queue, itself, the ring */
+    LINES_OF_A_MOVE = 2,      /* a flow's tracker line and session, which are prefetched */
+    LINES_OF_A_LOOK_BACK = 2, /* the end of a moved flow's stream, which is not */
+};
+
+enum activity { IDLE, PRODUCING, TRACKING, INSPECTING, COMMITTING, REPORTING };
+
+struct parcel {
+    struct parcel *next_in_flow, *next_in_line;
+    struct flow_state *flow;
+    uint32_t batch;
+    unsigned tracker;
+    size_t weight;
+    double inspect, commit;
+    bool inspected, relayed;
+};
+
+struct parcel_line {
+    struct parcel *first, *last;
+    size_t count;
+};
+
+struct flow_state {
+    struct sched_flow sched;
+    struct parcel *oldest, *newest; /* the reorder buffer; only the newest may be open */
+    uint8_t producer;
+    bool open, committing;
+};
+
+struct queued_share {
+    uint32_t batch, weight;
+    uint16_t first, last; /* of its items in the batch, which are chained */
+    uint8_t producer;
+};
+
+enum { END_OF_SHARE = UINT16_MAX };
+
+struct slot {
+    uint32_t unfinished;
+    struct handover handover;
+    uint16_t next[BATCH_MAX_ITEMS];
+    struct placement placements[BATCH_MAX_ITEMS];
+    bool moved[BATCH_MAX_ITEMS];
+};
+
+struct thread {
+    unsigned index;
+    enum activity activity;
+    double until;
+    struct queued_share queue[MOST_BATCHES];
+    uint32_t head, tail, finished, load;
+    bool in_share;
+    uint16_t at; /* the share's next item */
+
+    uint32_t kept_weight; /* of the share whose parcels it has kept */
+    struct parcel_line kept;
+    struct parcel_line open;
+    struct parcel_line to_send; /* closed, and not yet handed over */
+    struct parcel *parcel;      /* being inspected or committed */
+};
+
+struct model {
+    const struct recording *recording;
+    const struct model_options *options;
+    double now;
+    struct thread *threads;
+    unsigned thread_count, busy;
+    struct flow_state *flows;
+    struct sched_flow flowless;
+    struct sched_view view;
+    struct queued_share shares[MAX_WORKERS]; /* of the batch being produced */
+    struct slot ring[MOST_BATCHES];
+    uint32_t ring_size, published, retired;
+    bool producing, reporting;
+    struct parcel_line waiting;
+    struct model_outcome outcome;
+};
+
+static void line_push(struct parcel_line *line, struct parcel *parcel)
+{
+    *(line->count++ ? &line->last->next_in_line : &line->first) = parcel;
+    line->last = parcel;
+}
+
+static struct parcel *line_pop(struct parcel_line *line)
+{
+    struct parcel *parcel = line->first;
+    line->first = parcel->next_in_line;
+    line->count--;
+    return parcel;
+}
+
+static struct slot *slot_of(struct model *model, uint32_t batch)
+{
+    return &model->ring[batch % MOST_BATCHES];
+}
+
+/* It grows up to the crowd that was measured. A larger machine is taken to be no worse. */
+static double slowdown_now(const struct model *model)
+{
+    const struct machine *machine = &model->options->machine;
+    if (machine->crowd < 2 || machine->slowdown < 1)
+        return 1;
+    return 1 +
+           (machine->slowdown - 1) * MIN_OF(model->busy, machine->crowd - 1) / (machine->crowd - 1);
+}
+
+/* `own` is a recorded cost, and `crossing` is spent waiting for cache lines. */
+static bool begin(struct model *model, struct thread *thread, enum activity activity, double own,
+                  double crossing)
+{
+    double time = own * slowdown_now(model) / model->options->core_speed + crossing;
+    model->busy++;
+    thread->activity = activity;
+    thread->until = model->now + time;
+    model->outcome.producing += activity == PRODUCING ? time : 0;
+    model->outcome.reporting += activity == REPORTING ? time : 0;
+    model->outcome.working += thread->index < model->options->threads ? time : 0;
+    return true;
+}
+
+static struct placement place(struct model *model, size_t index, bool *moved)
+{
+    const struct recorded_item *item = &model->recording->items.items[index];
+    bool flowless = item->flow == NO_FLOW, unplaced = flowless || item->marks & ITEM_NEW;
+    struct sched_flow *flow = flowless ? &model->flowless : &model->flows[item->flow].sched;
+    uint8_t before = flow->worker;
+    struct placement placement = {0};
+    if (item->marks & ITEM_NO_PACKET)
+        placement = sched_keep(&model->view, flow, item->weight);
+    else if (model->view.workers > 1)
+        placement =
+            sched_assign(model->options->scheduler, &model->view, flow,
+                         model_flow_hash(flowless ? index : item->flow), unplaced, item->weight);
+    *moved = !unplaced && placement.worker != before;
+    return placement;
+}
+
+static bool try_producing(struct model *model, struct thread *thread)
+{
+    const struct model_options *options = model->options;
+    if (model->producing || model->published == model->recording->batches.count ||
+        model->published - model->retired >= model->ring_size)
+        return false;
+    model->producing = true;
+    model->view.batch = model->published;
+    model->view.retired = model->retired;
+    for (unsigned i = 0; i < options->threads; i++) {
+        model->view.finished[i] = model->threads[i].finished;
+        model->view.loads[i] = model->threads[i].load;
+        model->shares[i] = (struct queued_share){
+            .batch = model->published, .first = END_OF_SHARE, .producer = (uint8_t)thread->index};
+    }
+    sched_begin_batch(&model->view, thread->index);
+    const struct recorded_batch *batch = &model->recording->batches.items[model->published];
+    struct slot *slot = slot_of(model, model->published);
+    double lines = 0;
+    for (uint16_t at = 0; at < batch->count; at++) {
+        const struct recorded_item *item = &model->recording->items.items[batch->first + at];
+        struct placement placement = place(model, batch->first + at, &slot->moved[at]);
+        struct flow_state *flow = &model->flows[item->flow];
+        lines += item->flow != NO_FLOW && flow->producer != thread->index ? LINES_OF_STEERING : 0;
+        flow->producer = (uint8_t)thread->index;
+        slot->placements[at] = placement;
+        slot->next[at] = END_OF_SHARE;
+        struct queued_share *share = &model->shares[placement.worker];
+        *(share->first == END_OF_SHARE ? &share->first : &slot->next[share->last]) = at;
+        share->last = at;
+        share->weight += item->weight;
+    }
+    slot->handover = model->view.handover;
+    /* It reads each other worker's progress, and writes to its queue. */
+    lines += 2 * (model->thread_count - 1);
+    return begin(model, thread, PRODUCING,
+                 batch->read + batch->steer + options->placing * (double)batch->count,
+                 lines * options->machine.line_streamed);
+}
+
+static void finish_producing(struct model *model)
+{
+    struct slot *slot = slot_of(model, model->published++);
+    for (unsigned i = 0; i < model->options->threads; i++) {
+        struct thread *worker = &model->threads[i];
+        if (model->shares[i].first == END_OF_SHARE)
+            continue;
+        worker->queue[worker->tail++ % MOST_BATCHES] = model->shares[i];
+        worker->load += model->shares[i].weight;
+        slot->unfinished++;
+    }
+    model->producing = false;
+}
+
+static struct parcel *open_parcel(struct model *model, struct thread *thread,
+                                  struct flow_state *flow, uint32_t batch)
+{
+    if (flow->open)
+        return flow->newest;
+    struct parcel *parcel = must_allocate(1, sizeof *parcel);
+    *parcel = (struct parcel){.flow = flow, .batch = batch, .tracker = thread->index};
+    *(flow->oldest ? &flow->newest->next_in_flow : &flow->oldest) = parcel;
+    flow->newest = parcel;
+    flow->open = true;
+    line_push(&thread->open, parcel);
+    slot_of(model, batch)->unfinished++;
+    return parcel;
+}
+
+static void close_parcels(struct thread *thread, bool all)
+{
+    for (size_t left = thread->open.count; left; left--) {
+        struct parcel *parcel = line_pop(&thread->open);
+        parcel->flow->open = !all && parcel->weight < FULL_WEIGHT;
+        line_push(parcel->flow->open ? &thread->open : &thread->to_send, parcel);
+    }
+}
+
+/* Tracks until a parcel is full or the share ends. False if it waits for a relayed flow. */
+static bool try_tracking(struct model *model, struct thread *thread)
+{
+    const struct model_options *options = model->options;
+    const struct queued_share *share = &thread->queue[thread->head % MOST_BATCHES];
+    const struct slot *slot = slot_of(model, share->batch);
+    size_t first = model->recording->batches.items[share->batch].first;
+    double own = 0, streamed = 0, fetched = 0;
+    bool far = share->producer != thread->index, full = false;
+    const struct handover *handover = &slot->handover;
+    if (handover->needed && handover->to == thread->index &&
+        model->threads[handover->from].finished <= handover->after)
+        return false;
+    if (!thread->in_share) {
+        thread->in_share = true;
+        thread->at = share->first;
+
+        fetched += far ? LINES_OF_A_HANDOVER : 0;
+    }
+    for (; thread->at != END_OF_SHARE && !full; thread->at = slot->next[thread->at]) {
+        const struct recorded_item *item = &model->recording->items.items[first + thread->at];
+        struct flow_state *flow = &model->flows[item->flow];
+        double inspect = item->match / options->matcher_speedup + item->verify;
+        bool leaves = item->jobs && (flow->oldest || slot->placements[thread->at].spread);
+        if (leaves && item->flow != NO_FLOW) {
+            struct parcel *parcel = open_parcel(model, thread, flow, share->batch);
+            parcel->weight += item->bytes + (size_t)WEIGHT_OF_A_JOB * item->jobs;
+            parcel->relayed = slot->placements[thread->at].relayed;
+            parcel->inspect += inspect;
+            parcel->commit += item->commit;
+            full = parcel->weight >= FULL_WEIGHT;
+        } else {
+            own += inspect + item->commit;
+        }
+        own += item->track;
+        streamed += far ? LINES_OF_AN_ITEM : 0;
+        streamed += slot->moved[thread->at] ? LINES_OF_A_MOVE : 0;
+        fetched += slot->moved[thread->at] && item->bytes ? LINES_OF_A_LOOK_BACK : 0;
+    }
+    close_parcels(thread, thread->at == END_OF_SHARE);
+    return begin(model, thread, TRACKING, own,
+                 streamed * options->machine.line_streamed +
+                     fetched * options->machine.line_fetched);
+}
+
+static void finish_share(struct model *model, struct thread *thread)
+{
+    const struct queued_share *share = &thread->queue[thread->head++ % MOST_BATCHES];
+    thread->in_share = false;
+    thread->kept_weight = share->weight;
+
+    thread->finished = share->batch + 1;
+    slot_of(model, share->batch)->unfinished--;
+}
+
+static bool begin_inspecting(struct model *model, struct thread *thread, struct parcel *parcel)
+{
+    double crossing = LINES_OF_A_HANDOVER * model->options->machine.line_fetched +
+                      (double)parcel->weight / CACHE_LINE * model->options->machine.line_streamed;
+    thread->parcel = parcel;
+    return begin(model, thread, INSPECTING, parcel->inspect,
+                 parcel->tracker == thread->index ? 0 : crossing);
+}
+
+static bool try_waiting_parcel(struct model *model, struct thread *thread)
+{
+    return model->waiting.count && begin_inspecting(model, thread, line_pop(&model->waiting));
+}
+
+/* Whoever completes the head of a reorder buffer commits the finished run. */
+static void finish_parcel_step(struct model *model, struct thread *thread, enum activity step)
+{
+    struct parcel *parcel = thread->parcel;
+    struct flow_state *flow = parcel->flow;
+    parcel->inspected = true;
+    if (step == COMMITTING) {
+        flow->oldest = parcel->next_in_flow;
+        flow->committing = false;
+        slot_of(model, parcel->batch)->unfinished--;
+        free(parcel);
+    }
+    if (flow->committing || !flow->oldest || !flow->oldest->inspected)
+        return;
+    flow->committing = true;
+    thread->parcel = flow->oldest;
+    begin(model, thread, COMMITTING, flow->oldest->commit, 0);
+}
+
+static bool try_reporting(struct model *model, struct thread *thread)
+{
+    if (model->reporting || model->retired == model->published ||
+        slot_of(model, model->retired)->unfinished)
+        return false;
+    model->reporting = true;
+    /* It looks at each other worker's list of events. */
+    return begin(model, thread, REPORTING, model->recording->batches.items[model->retired].outputs,
+                 (model->thread_count - 1) * model->options->machine.line_streamed);
+}
+
+static bool choose_activity(struct model *model, struct thread *thread)
+{
+    const struct model_options *options = model->options;
+    while (thread->to_send.count) {
+        struct parcel *parcel = line_pop(&thread->to_send);
+        if (!parcel->relayed &&
+            model->waiting.count >= (size_t)WAITING_PER_HELPER * (options->threads - 1))
+            return begin_inspecting(model, thread, parcel);
+        line_push(parcel->relayed ? &thread->kept : &model->waiting, parcel);
+    }
+    if (thread->in_share && thread->at == END_OF_SHARE)
+        finish_share(model, thread);
+    if (!thread->in_share && thread->kept.count)
+        return begin_inspecting(model, thread, line_pop(&thread->kept));
+    thread->load -= thread->kept_weight;
+    thread->kept_weight = 0;
+    if (try_reporting(model, thread))
+        return true;
+    if (thread->index == options->threads)
+        return try_producing(model, thread);
+    uint32_t queued = thread->tail - thread->head;
+    uint32_t enough = options->threads > 1 && !model->view.relayed ? ENOUGH_SHARES : 1;
+    if (!thread->in_share && !options->dedicated_producer && queued < enough &&
+        !model->waiting.count && try_producing(model, thread))
+        return true;
+    return (queued && try_tracking(model, thread)) || try_waiting_parcel(model, thread);
+}
+
+static void finish_activity(struct model *model, struct thread *thread)
+{
+    enum activity activity = thread->activity;
+    model->now = thread->until;
+    model->busy--;
+    thread->activity = IDLE;
+    if (activity == PRODUCING) {
+        finish_producing(model);
+    } else if (activity == INSPECTING || activity == COMMITTING) {
+        finish_parcel_step(model, thread, activity);
+    } else if (activity == REPORTING) {
+        model->retired++;
+        model->reporting = false;
+    }
+}
+
+/* Gives work to the idle threads, `first` before the others. Returns the one that is done next. */
+static struct thread *dispatch(struct model *model, unsigned first)
+{
+    struct thread *soonest = NULL;
+    for (unsigned i = 0; i < model->thread_count; i++) {
+        struct thread *thread = &model->threads[(first + i) % model->thread_count];
+        if ((thread->activity != IDLE || choose_activity(model, thread)) &&
+            (!soonest || thread->until < soonest->until))
+            soonest = thread;
+    }
+    return soonest;
+}
+
+struct model_outcome model_play(const struct recording *recording,
+                                const struct model_options *options)
+{
+    struct model *model = must_allocate(1, sizeof *model);
+    model->recording = recording;
+    model->options = options;
+    model->thread_count = options->threads + options->dedicated_producer;
+    model->threads = must_allocate(model->thread_count, sizeof *model->threads);
+    model->flows = must_allocate(recording->flows.count, sizeof *model->flows);
+    model->ring_size = MIN_OF(BATCHES_PER_THREAD * (options->threads + 1), MOST_BATCHES);
+    model->view.workers = options->threads;
+    model->view.reassign_threshold = options->reassign_threshold;
+    for (unsigned i = 0; i < model->thread_count; i++)
+        model->threads[i].index = i;
+    for (struct thread *thread = dispatch(model, 0); thread;
+         thread = dispatch(model, thread->index))
+        finish_activity(model, thread);
+    INVARIANT(model->retired == recording->batches.count);
+    struct model_outcome outcome = model->outcome;
+    outcome.time = model->now;
+    free(model->threads);
+    free(model->flows);
+    free(model);
+    return outcome;
+}

@@ -1,0 +1,49 @@
+/*
+ * What one thread did with a trace, and what each step cost. A replay makes the same batches and
+ * items every time, so separate runs can each watch one thing and leave the rest undisturbed.
+ */
+#pragma once
+
+#include "sounder/compare.h"
+
+enum { NO_FLOW = 0 };
+
+/* Costs are in nanoseconds once the recording is scaled. */
+struct recorded_item {
+    uint32_t flow;  /* numbered from 1 as they begin */
+    uint32_t bytes; /* that its jobs hand to inspection */
+    uint16_t weight, jobs;
+    uint8_t marks; /* enum item_mark */
+    float track, match, verify, commit;
+};
+
+struct recorded_batch {
+    size_t first, count; /* items */
+    double read, steer, work, outputs;
+};
+
+struct recorded_flow {
+    size_t first, last; /* packets, as items */
+    uint64_t bytes;
+    double cost;
+};
+
+struct recording {
+    unsigned loops;
+    ARRAY_OF(struct recorded_item) items;
+    ARRAY_OF(struct recorded_batch) batches;
+    ARRAY_OF(struct recorded_flow) flows; /* the first stands for packets without one */
+};
+
+/* census.c */
+/* Lists the batches, items and flows, without their costs. */
+bool recording_take_census(struct recording *recording, const struct compare_options *options,
+                           struct error *error);
+struct trace_description recording_describe(struct recording *recording);
+void recording_free(struct recording *recording);
+
+/* timing.c */
+bool recording_take_costs(struct recording *recording, const struct compare_options *options,
+                          struct error *error);
+/* Makes the costs add up to this time, and gives each phase's share of it. */
+void recording_scale(struct recording *recording, double nanoseconds, double shares[PHASES]);

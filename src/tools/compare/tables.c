@@ -1,0 +1,238 @@
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "present.h"
+
+enum { FEWEST_FOR_CONFIDENCE = 6 };
+
+static const double NOISY = 0.2;
+
+const struct phase_info phase_table[PHASES] = {
+    [PHASE_READ] = {"read", "fetch the frames' headers from memory; serial"},
+    [PHASE_STEER] = {"steer", "decode, find the flow, choose a worker; serial"},
+    [PHASE_TRACK] = {"track", "reassemble streams, parse protocols"},
+    [PHASE_MATCH] = {"match", "scan for literals"},
+    [PHASE_VERIFY] = {"verify", "pick candidate rules and test them"},
+    [PHASE_COMMIT] = {"commit", "apply flow state, format events"},
+    [PHASE_OUTPUT] = {"report", "merge events in capture order; serial"},
+};
+
+const char *bottleneck_name(enum bottleneck bottleneck)
+{
+    static const char *const names[] = {
+        [BOTTLENECK_CORES] = "cores",
+        [BOTTLENECK_STEERING] = "steering",
+        [BOTTLENECK_OUTPUT] = "report",
+        [BOTTLENECK_FLOWS] = "uneven flows",
+    };
+    return names[bottleneck];
+}
+
+struct figure grouped(double count)
+{
+    return figure_count((uint64_t)llround(count));
+}
+
+static struct row *add_row(struct table *table)
+{
+    struct row *row = ARRAY_PUSH(&table->rows);
+    *row = (struct row){0};
+    return row;
+}
+
+PRINTF_LIKE(2, 3) static void add_cell(struct row *row, const char *format, ...)
+{
+    INVARIANT(row->count < MOST_COLUMNS);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(row->cells[row->count++], CELL_ROOM, format, arguments);
+    va_end(arguments);
+}
+
+static void add_headings(struct table *table, struct slice headings)
+{
+    struct row *row = add_row(table);
+    while (headings.length) {
+        struct slice heading = slice_split(&headings, '|');
+        add_cell(row, "%.*s", SLICE_FORMAT(heading));
+    }
+}
+
+static void add_rates(struct row *row, const struct study *study, double speedup)
+{
+    add_cell(row, "%.2f", gigabits_at(study, speedup));
+    add_cell(row, "%.2f", packet_rate_at(study, speedup) / 1e6);
+    add_cell(row, "%.2f×", speedup);
+}
+
+static void add_scheduling(struct row *row, const struct study *study,
+                           const struct measurement *measurement)
+{
+    const struct sample *typical = &measurement->typical;
+    struct spread relative = measurement->relative;
+    add_cell(row, "%.2f–%.2f", measurement->speedup.low, measurement->speedup.high);
+    if (measurement->scheduler == study->reference)
+        row->count++;
+    else
+        add_cell(row, "%+.1f%% ±%.1f", 100 * (relative.median - 1),
+                 100 * fmax(relative.high - relative.median, relative.median - relative.low));
+    add_cell(row, "%.0f%%", 100 * typical->balance);
+    add_cell(row, "%s", grouped(typical->flows_moved).text);
+    if (typical->parcels > 0)
+        add_cell(row, "%s (%.0f)", grouped(typical->parcels).text, typical->reorder_peak);
+    else
+        add_cell(row, "0");
+}
+
+static bool is_fastest(const struct study *study, const struct measurement *measurement)
+{
+    for (size_t i = 0; i < study->measurements.count; i++) {
+        const struct measurement *other = &study->measurements.items[i];
+        if (other->scheduler && other->threads == measurement->threads &&
+            other->relative.median > measurement->relative.median)
+            return false;
+    }
+    return true;
+}
+
+/* The widest spread of a speed-up, as a share of it. */
+static double widest_spread(const struct study *study)
+{
+    double widest = 0;
+    for (size_t i = 0; i < study->measurements.count; i++) {
+        struct spread speedup = study->measurements.items[i].speedup;
+        widest = fmax(widest, (speedup.high - speedup.low) / speedup.median);
+    }
+    return widest;
+}
+
+static void explain_measurements(const struct study *study, struct text *note)
+{
+    const struct compare_options *options = study->options;
+    text_format(note, "Medians of %u interleaved run%s. Spread and ± give %s. ", options->runs,
+                options->runs == 1 ? "" : "s",
+                options->runs < FEWEST_FOR_CONFIDENCE ? "their range"
+                                                      : "the median's 95% interval");
+    text_add_string(note, "Balance is the workers' mean busy time over the greatest. Moves are of "
+                          "flows between workers. Parcels went through reorder buffers (at most "
+                          "so many of one flow at once).");
+    if (widest_spread(study) > NOISY)
+        text_add_string(note,
+                        " These runs vary widely: try more --runs, --loop or a quieter machine.");
+    if (options->engine.dedicated_producer)
+        text_add_string(note, " Each scheduler has one more thread, for the producer.");
+    if (!study_fits(study, options->measured.items[options->measured.count - 1]))
+        text_format(note, " * More threads than the %u core%s here.", study->cores,
+                    study->cores == 1 ? "" : "s");
+}
+
+struct table table_of_measurements(const struct study *study)
+{
+    struct table table = {.words = 1 << 1};
+    add_headings(&table, SLICE("Threads|Scheduler|Gb/s|Mpps|Speed-up|Spread"));
+    struct row *row = &table.rows.items[0];
+    add_cell(row, "vs %s", study->reference->name);
+    add_cell(row, "Balance");
+    add_cell(row, "Moves");
+    add_cell(row, "Parcels");
+    for (size_t i = 0; i < study->measurements.count; i++) {
+        const struct measurement *measurement = &study->measurements.items[i];
+        const struct scheduler *scheduler = measurement->scheduler;
+        if (measurement->matcher)
+            continue;
+        row = add_row(&table);
+        row->begins_group = scheduler == study->options->schedulers[0];
+        row->best = scheduler && is_fastest(study, measurement);
+        add_cell(row, "%s%u", scheduler && !study_fits(study, measurement->threads) ? "*" : "",
+                 measurement->threads);
+        add_cell(row, "%s", scheduler ? scheduler->name : "none needed");
+        add_rates(row, study, measurement->speedup.median);
+        if (scheduler)
+            add_scheduling(row, study, measurement);
+    }
+    explain_measurements(study, &table.note);
+    return table;
+}
+
+static void explain_predictions(const struct study *study, struct text *note)
+{
+    const struct compare_options *options = study->options;
+    const struct machine *machine = &study->machine;
+    text_add_string(note, "One thread's costs, played through the schedulers in virtual time. ");
+    if (options->matcher_speedup != 1)
+        text_format(note, "Assumes a matcher %g times as fast. ", options->matcher_speedup);
+    if (options->core_speed != 1)
+        text_format(note, "Assumes cores %g times as fast. ", options->core_speed);
+    if (assumes_another_machine(options))
+        text_add_string(note, "Speed-ups are over the thread that was measured. ");
+    if (machine->crowd)
+        text_format(note,
+                    "Here %u engines side by side take %.2f times as long as one, and a cache line "
+                    "crosses cores in %.0f ns; a larger machine is taken to be no worse.",
+                    machine->crowd, machine->slowdown, machine->line_fetched);
+    else
+        text_add_string(note,
+                        "With one core, what threads cost each other is unknown, and left out.");
+}
+
+struct table table_of_predictions(const struct study *study)
+{
+    struct table table = {.words = 1 << 1 | 1 << 5};
+    const struct prediction *predictions = study->predictions.items;
+    size_t group = study->options->scheduler_count;
+    if (!study->predictions.count)
+        return table;
+    add_headings(&table,
+                 assumes_another_machine(study->options)
+                     ? SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Limited by")
+                     : SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Limited by|Measured|Error"));
+    for (size_t i = 0; i < study->predictions.count; i++) {
+        const struct prediction *prediction = &predictions[i];
+        bool alone = prediction->threads == 1 && !study->options->engine.dedicated_producer;
+        if (alone && i % group)
+            continue;
+        struct row *row = add_row(&table);
+        row->begins_group = i && i % group == 0;
+        row->best = !alone;
+        for (size_t other = i - i % group; other < i - i % group + group; other++)
+            row->best &= predictions[other].speedup <= prediction->speedup;
+        add_cell(row, "%u", prediction->threads);
+        add_cell(row, "%s", alone ? "none needed" : prediction->scheduler->name);
+        add_rates(row, study, prediction->speedup);
+        add_cell(row, "%s", bottleneck_name(prediction->bottleneck));
+        if (prediction->measured && !alone) {
+            add_cell(row, "%.2f×", prediction->measured->speedup.median);
+            add_cell(row, "%+.1f%%", 100 * prediction_error(prediction));
+        }
+    }
+    explain_predictions(study, &table.note);
+    return table;
+}
+
+struct table table_of_matchers(const struct study *study)
+{
+    struct table table = {.words = 1};
+    if (!study->options->matcher_count)
+        return table;
+    add_headings(&table, SLICE("Matcher|Gb/s|Mpps|Speed|Spread"));
+    for (size_t i = 0; i < study->measurements.count; i++) {
+        const struct measurement *measurement = &study->measurements.items[i];
+        if (!measurement->matcher)
+            continue;
+        struct row *row = add_row(&table);
+        add_cell(row, "%s", measurement->matcher);
+        add_rates(row, study, measurement->speedup.median);
+        add_cell(row, "%.2f–%.2f", measurement->speedup.low, measurement->speedup.high);
+    }
+    text_format(&table.note, "The whole engine on one thread, against the same with %s.",
+                study->options->matcher->name);
+    return table;
+}
+
+void table_free(struct table *table)
+{
+    free(table->rows.items);
+    text_free(&table->note);
+}
