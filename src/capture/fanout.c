@@ -82,6 +82,23 @@ static void pass_header(struct writer *writer, uint32_t length, uint16_t size, u
     recall(writer, KEPT);
 }
 
+/* A header that states its own length in a byte, and the type of the next in another. */
+struct measured_header {
+    uint32_t type_at, length_at, mask, unit, more;
+};
+
+static void pass_measured(struct writer *writer, struct measured_header header)
+{
+    load(writer, BPF_B, header.type_at);
+    keep(writer, KEPT);
+    load(writer, BPF_B, header.length_at);
+    compute(writer, BPF_AND, header.mask);
+    compute(writer, BPF_MUL, header.unit);
+    compute(writer, BPF_ADD, header.more);
+    advance_by_result(writer);
+    recall(writer, KEPT);
+}
+
 static void go_on_with(struct writer *writer, uint16_t type, struct label *label)
 {
     code_add(writer->code, BPF_LD | BPF_IMM, type);
@@ -143,13 +160,8 @@ static void pass_nsh(struct writer *writer)
     static const uint16_t types[] = {ETH_P_IP, ETH_P_IPV6, ETH_P_TEB, ETH_P_NSH, ETH_P_MPLS_UC};
     struct label other = {0};
     code_jump_unless(writer->code, BPF_JEQ, ETH_P_NSH, &other);
-    load(writer, BPF_B, 3);
-    keep(writer, KEPT);
-    load(writer, BPF_B, 1);
-    compute(writer, BPF_AND, 0x3f);
-    compute(writer, BPF_LSH, 2);
-    advance_by_result(writer);
-    recall(writer, KEPT);
+    pass_measured(writer,
+                  (struct measured_header){.type_at = 3, .length_at = 1, .mask = 0x3f, .unit = 4});
     for (uint32_t i = 0; i < COUNT_OF(types); i++)
         go_on_if(writer, i + 1, types[i], &other);
     code_jump(writer->code, &writer->done);
@@ -246,13 +258,7 @@ static void pass_ip(struct writer *writer)
     note_addresses(writer, 4, IPV4_HEADER);
     load(writer, BPF_H, 6);
     code_jump_if(writer->code, BPF_JSET, FRAGMENT_BITS, &writer->done);
-    load(writer, BPF_B, 9);
-    keep(writer, KEPT);
-    load(writer, BPF_B, 0);
-    compute(writer, BPF_AND, 15);
-    compute(writer, BPF_LSH, 2);
-    advance_by_result(writer);
-    recall(writer, KEPT);
+    pass_measured(writer, (struct measured_header){.type_at = 9, .mask = 15, .unit = 4});
     code_jump(writer->code, &passed);
 
     code_place(writer->code, &six);
@@ -265,13 +271,8 @@ static void pass_ip(struct writer *writer)
         code_jump_if(writer->code, BPF_JEQ, IPPROTO_ROUTING, &extension);
         code_jump_unless(writer->code, BPF_JEQ, IPPROTO_DSTOPTS, &passed);
         code_place(writer->code, &extension);
-        load(writer, BPF_B, 0);
-        keep(writer, KEPT);
-        load(writer, BPF_B, 1);
-        compute(writer, BPF_ADD, 1);
-        compute(writer, BPF_LSH, 3);
-        advance_by_result(writer);
-        recall(writer, KEPT);
+        pass_measured(writer,
+                      (struct measured_header){.length_at = 1, .mask = 0xff, .unit = 8, .more = 8});
     }
     code_place(writer->code, &passed);
 }

@@ -235,6 +235,12 @@ def test_fanout_and_fragmented_tunnels(rig: Rig, enters: bool) -> None:
     assert enters or found == {2: 16}
 
 
+def skip_unless_built(rig: Rig, capture: str) -> None:
+    asked = subprocess.run([rig.sounder.binary, "--capture", "xdp", "-V"], capture_output=True, check=False)
+    if capture == "xdp" and b"no way to capture" in asked.stderr:
+        pytest.skip("built without XDP")
+
+
 TAGS = [(), (7,), (8,), (7, 9)]
 FILTERS = {"udp port 8000": [0, 1, 2, 3], "not udp port 8000": [], "len = 60 and udp[8] = 0x61": [0, 1, 2, 3],
            "not vlan": [0], "vlan 7": [1, 3], "vlan and udp": [1, 2], "vlan and vlan 9 and port 8000": [3],
@@ -243,9 +249,7 @@ FILTERS = {"udp port 8000": [0, 1, 2, 3], "not udp port 8000": [], "len = 60 and
 
 @pytest.mark.parametrize("capture", ["replay", "afpacket", "pcap", "xdp"])
 def test_a_filter_has_one_meaning_on_tagged_frames(rig: Rig, capture: str) -> None:
-    asked = subprocess.run([rig.sounder.binary, "--capture", "xdp", "-V"], capture_output=True, check=False)
-    if capture == "xdp" and b"no way to capture" in asked.stderr:
-        pytest.skip("built without XDP")
+    skip_unless_built(rig, capture)
     for end in rig.wire:
         end.ip(f"link set {INTERFACE} mtu 1500")
     frames = [ethernet(packet, tags) for packet, tags in zip(datagrams("apple" + "." * 13, len(TAGS)), TAGS)]
@@ -276,6 +280,11 @@ def test_a_filter_that_fits_the_kernel_only_once_is_taken(rig: Rig) -> None:
 @pytest.mark.parametrize("word", ["inbound", "outbound"])
 def test_a_direction_is_refused_where_frames_have_none(sounder: Sounder, word: str) -> None:
     assert word in sounder(datagrams("apple"), MARK_RULE, word, status=1).stderr
+
+
+def test_a_direction_is_refused_under_xdp(rig: Rig) -> None:
+    skip_unless_built(rig, "xdp")
+    assert "inbound" in rig.refusal("--capture", "xdp", "inbound")
 
 
 @pytest.mark.parametrize("capture", ["afpacket", "pcap"])
