@@ -32,6 +32,60 @@ const char *setting_name(const struct setting *node);
 /* NULL for a map, a list, or a key with nothing after it. */
 const char *setting_text(const struct setting *node);
 
+enum setting_type {
+    SETTING_BOOL,   /* yes or no */
+    SETTING_SWITCH, /* yes, no, or one of `choices` */
+    SETTING_NUMBER, /* from `least` to `most` */
+    SETTING_SIZE,   /* bytes, such as 100kb; from `least` to `most`, unless `most` is 0 */
+    SETTING_CHOICE, /* one of `choices` */
+    SETTING_TEXT,
+    SETTING_LIST,  /* the module walks all that is under the key; `choices` may name the items */
+    SETTING_FIXED, /* never read: Sounder always acts as `preset` says, and warns of other values */
+};
+
+/*
+ * One setting. A module lists its rows in an array that ends with {0}, and reads through them:
+ *
+ *     [TIMEOUT] = {"timeout", SETTING_NUMBER, "60", "Seconds from the first fragment", 1, 3600},
+ *     [POLICY] = {"policy", SETTING_CHOICE, "bsd", "Which copy wins", .choices = policies},
+ */
+struct setting_row {
+    const char *key; /* dotted, from the node that the row is read under */
+    enum setting_type type;
+    const char *preset; /* the default, as a file would spell it; NULL if there is none */
+    const char *help;   /* one line of Markdown, without a full stop */
+    uint64_t least, most;
+    const char *const *choices; /* ends with NULL */
+};
+
+/* Rows, and where they are read. */
+struct setting_table {
+    /* A dotted key, or "" for the top. A step may be * for each item of a list, or a|b for both. */
+    const char *place;
+    const struct setting_row *rows;
+};
+
+/* What a SETTING_SWITCH gives. Its choices follow, from SWITCH_CHOICE on. */
+enum { SWITCH_NO, SWITCH_YES, SWITCH_CHOICE };
+
+/*
+ * Reads of a row's key under `node`, which may be NULL. An absent key gives the row's default, and
+ * leaves *value as it was if there is none. A wrong value fails with the file, the line, the key
+ * and what is allowed.
+ */
+bool setting_read_bool(const struct setting *node, const struct setting_row *row, bool *value,
+                       struct error *error);
+/* For a SETTING_NUMBER or a SETTING_SIZE. */
+bool setting_read_number(const struct setting *node, const struct setting_row *row, uint64_t *value,
+                         struct error *error);
+/* For a SETTING_CHOICE, the index in `choices`, or a SETTING_SWITCH. */
+bool setting_read_choice(const struct setting *node, const struct setting_row *row, unsigned *value,
+                         struct error *error);
+/* The text, or the default, or NULL. */
+const char *setting_read_text(const struct setting *node, const struct setting_row *row);
+/* The row's own node, to walk a list or to refuse a value. NULL if the key is absent. */
+const struct setting *setting_at(const struct setting *node, const struct setting_row *row);
+
 /*
  * Typed reads of the key under `node`. An absent key leaves *value as it was. A wrong value fails
  * with the file, the line, the key and what is allowed.

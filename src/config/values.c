@@ -134,3 +134,57 @@ bool setting_choice(const struct setting *node, const char *key, const char *con
     text_free(&why);
     return false;
 }
+
+const struct setting *setting_at(const struct setting *node, const struct setting_row *row)
+{
+    return setting_find(node, row->key);
+}
+
+const char *setting_read_text(const struct setting *node, const struct setting_row *row)
+{
+    const char *text = setting_text(setting_at(node, row));
+    return text ? text : row->preset;
+}
+
+/* What was set, or else `spare` filled in with the default, so that both are parsed alike. */
+static const struct setting *given_or_preset(const struct setting *node,
+                                             const struct setting_row *row, struct setting *spare)
+{
+    node = setting_at(node, row);
+    *spare = (struct setting){.name = row->key, .text = row->preset, .origin.file = "defaults"};
+    return is_absent(node) ? spare : node;
+}
+
+bool setting_read_bool(const struct setting *node, const struct setting_row *row, bool *value,
+                       struct error *error)
+{
+    struct setting spare;
+    return setting_bool(given_or_preset(node, row, &spare), "", value, error);
+}
+
+bool setting_read_number(const struct setting *node, const struct setting_row *row, uint64_t *value,
+                         struct error *error)
+{
+    struct setting spare;
+    node = given_or_preset(node, row, &spare);
+    if (row->type == SETTING_NUMBER)
+        return setting_number(node, "", row->least, row->most, value, error);
+    return setting_size(node, "", value, error);
+}
+
+bool setting_read_choice(const struct setting *node, const struct setting_row *row, unsigned *value,
+                         struct error *error)
+{
+    struct setting spare;
+    node = given_or_preset(node, row, &spare);
+    if (row->type != SETTING_SWITCH || is_absent(node))
+        return setting_choice(node, "", row->choices, value, error);
+    bool on = false;
+    if (find_word(value_of(node), row->choices, value))
+        *value += SWITCH_CHOICE;
+    else if (setting_bool(node, "", &on, error))
+        *value = on;
+    else
+        return false;
+    return true;
+}
