@@ -29,6 +29,7 @@ struct flow {
     uint32_t last_seen;                       /* seconds */
     uint32_t syn_sequence;
     struct sched_flow sched;
+    uint16_t seen; /* enum seen_bit; 0 once the flow is removed */
     _Alignas(CACHE_LINE) struct flow_track track;
 };
 _Static_assert(sizeof(struct flow) == 2 * (size_t)CACHE_LINE, "a flow is two cache lines");
@@ -56,7 +57,8 @@ struct item {
     struct packet packet;
     struct flow *flow; /* NULL for a packet without one */
     uint32_t frame;    /* counted from the batch's first */
-    uint8_t marks, end_reason;
+    uint16_t marks;    /* enum item_mark */
+    uint8_t end_reason;
     bool ends;
 };
 _Static_assert(sizeof(struct item) == CACHE_LINE, "an item is one cache line");

@@ -39,11 +39,10 @@ struct sched_view {
 
 /* Kept for each flow. Only the producer touches it. */
 struct sched_flow {
-    uint32_t last_batch; /* its low half: see sched_last_batch */
+    uint16_t last_batch; /* its low bits: see sched_last_batch */
     uint16_t queued;     /* packets in flight, roughly */
     uint8_t worker;
-    bool spread : 1;       /* since it was last idle */
-    unsigned steering : 7; /* free for the flow table, which has no byte to spare */
+    bool spread; /* since it was last idle */
 };
 
 struct sched_packet {
@@ -75,11 +74,14 @@ static inline uint32_t sched_weight(uint32_t payload_length)
     return 1 + payload_length / 128;
 }
 
-/* After 2^32 batches of silence this is too late a one, which only keeps the flow where it is. */
+/*
+ * The batch of the flow's last packet. After 2^16 batches of silence the answer is too recent. The
+ * flow may then seem busy, which only keeps it on its worker for one more packet.
+ */
 static inline uint64_t sched_last_batch(const struct sched_view *view,
                                         const struct sched_flow *flow)
 {
-    return view->batch - (uint32_t)(view->batch - flow->last_batch);
+    return view->batch - (uint16_t)(view->batch - flow->last_batch);
 }
 
 /* After the view has been refreshed. */
@@ -90,7 +92,7 @@ unsigned sched_least_loaded(const struct sched_view *view);
 static inline struct placement sched_keep(struct sched_view *view, struct sched_flow *flow,
                                           uint32_t weight)
 {
-    flow->last_batch = (uint32_t)view->batch;
+    flow->last_batch = (uint16_t)view->batch;
     view->loads[flow->worker] += weight;
     return (struct placement){.worker = flow->worker};
 }

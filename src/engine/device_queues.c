@@ -42,7 +42,8 @@ static bool device_queue_serves(struct worker *worker, const struct detector *de
     struct engine *engine = worker->engine;
     if (device_rules_serve(worker->device_rules, detector))
         return true;
-    if (detector != engine->detector || pthread_mutex_trylock(&engine->devices_lock))
+    if (detector != atomic_load_explicit(&engine->detector, memory_order_relaxed) ||
+        pthread_mutex_trylock(&engine->devices_lock))
         return false;
     if (!device_rules_serve(engine->device_rules, detector)) {
         device_rules_release(engine->device_rules);

@@ -65,7 +65,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     struct engine *engine = must_allocate_aligned(1, sizeof *engine);
     engine->options = *options;
     engine->outputs_needs = outputs_needs(options->outputs);
-    engine->detector = options->detector;
+    atomic_init(&engine->detector, options->detector);
     engine->producer.view.workers = options->threads;
     engine->producer.view.reassign_threshold = options->reassign_threshold;
     pthread_mutex_init(&engine->parcels_lock, NULL);
@@ -152,17 +152,17 @@ bool engine_start(struct engine *engine, struct error *error)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    engine->producing = true;
+    atomic_store_explicit(&engine->producing, true, memory_order_seq_cst);
     int failure = 0;
     while (!failure && engine->started_threads < engine->thread_count) {
         failure = start_thread(&engine->workers[engine->started_threads]);
         engine->started_threads += !failure;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    engine->running = engine->started_threads;
+    atomic_store_explicit(&engine->running, engine->started_threads, memory_order_seq_cst);
     engine->start_time = clock_steady();
-    engine->produced_all = failure != 0;
-    engine->producing = false;
+    atomic_store_explicit(&engine->produced_all, failure != 0, memory_order_seq_cst);
+    atomic_store_explicit(&engine->producing, false, memory_order_seq_cst);
     engine_wake_all(engine);
     if (!failure)
         return true;
@@ -175,7 +175,8 @@ bool engine_wait(struct engine *engine, unsigned milliseconds)
 {
     uint64_t until = clock_wall() + milliseconds * 1000000ULL;
     struct timespec deadline = {(time_t)(until / NANOSECONDS), (long)(until % NANOSECONDS)};
-    return engine->end_time || sem_timedwait(&engine->finished, &deadline) == 0;
+    return atomic_load_explicit(&engine->end_time, memory_order_seq_cst) ||
+           sem_timedwait(&engine->finished, &deadline) == 0;
 }
 
 bool engine_join(struct engine *engine, struct error *error)
@@ -189,7 +190,7 @@ bool engine_join(struct engine *engine, struct error *error)
 
 void engine_stop(struct engine *engine)
 {
-    engine->stopping = true;
+    atomic_store_explicit(&engine->stopping, true, memory_order_relaxed);
 }
 
 void engine_statistics(const struct engine *engine, struct engine_statistics *statistics)
@@ -199,29 +200,31 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
     counters_add_all(&statistics->counters, &engine->producer.counters);
     for (unsigned i = 0; i < engine->options.threads; i++) {
         const struct worker *worker = &engine->workers[i];
-        uint64_t reorder_peak = worker->reorder_peak;
+        uint64_t reorder_peak = atomic_load_explicit(&worker->reorder_peak, memory_order_relaxed);
         counters_add_all(&statistics->counters, &worker->counters);
         statistics->workers[i] = (struct worker_statistics){
-            worker->packets, counter_value(&worker->counters, COUNTER_SCANNED_BYTES),
-            worker->busy_nanoseconds};
+            atomic_load_explicit(&worker->packets, memory_order_relaxed),
+            counter_value(&worker->counters, COUNTER_SCANNED_BYTES),
+            atomic_load_explicit(&worker->busy_nanoseconds, memory_order_relaxed)};
         statistics->reorder_peak = MAX_OF(statistics->reorder_peak, reorder_peak);
     }
     if (!engine->options.outputs_lock)
         counters_add_all(&statistics->counters, outputs_counters(engine->options.outputs));
-    uint64_t end = engine->end_time;
+    uint64_t end = atomic_load_explicit(&engine->end_time, memory_order_seq_cst);
     statistics->seconds = (double)((end ? end : clock_steady()) - engine->start_time) / 1e9;
 }
 
 uint32_t engine_heartbeat(const struct engine *engine)
 {
-    return (uint32_t)engine->retired;
+    return (uint32_t)atomic_load_explicit(&engine->retired, memory_order_seq_cst);
 }
 
 void engine_swap_detector(struct engine *engine, const struct detector *detector)
 {
-    engine->detector = detector;
-    uint64_t users_end = engine->numbered;
-    while (engine->retired < users_end && !engine->end_time)
+    atomic_store_explicit(&engine->detector, detector, memory_order_seq_cst);
+    uint64_t users_end = atomic_load_explicit(&engine->numbered, memory_order_seq_cst);
+    while (atomic_load_explicit(&engine->retired, memory_order_seq_cst) < users_end &&
+           !atomic_load_explicit(&engine->end_time, memory_order_seq_cst))
         clock_sleep(2000000);
     struct bypass *bypass = engine->options.capture->bypass;
     if (bypass)

@@ -89,7 +89,8 @@ void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job)
     if (job->flags & JOB_SWEEP && !has_jobs_out(commit) && !worker->engine->options.observer &&
         !(commit && flow_memory_watches(&commit->memory, job)))
         return;
-    /* Even a job without bytes: an item's events keep their order only in one worker's list. */
+    /* A job without bytes goes into the parcel too, so that one worker lists all the item's events.
+     */
     if (UNLIKELY(has_jobs_out(commit) || worker->spread) && flow && ensure_commit(worker, flow)) {
         parcel_add(worker, flow->track.commit, job);
         return;

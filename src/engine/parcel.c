@@ -181,14 +181,15 @@ static void send_parcel(struct worker *worker, struct flow_commit *flow)
     batch_add_work(engine, parcel->batch->number);
     size_t out = reorder_append(flow->reorder, &parcel->slot);
     counter_bump(&worker->counters, COUNTER_PARCELS);
-    if (out > worker->reorder_peak)
-        worker->reorder_peak = out;
+    if (out > atomic_load_explicit(&worker->reorder_peak, memory_order_relaxed))
+        atomic_store_explicit(&worker->reorder_peak, out, memory_order_relaxed);
     if (parcel->relayed && !stays) {
         *ARRAY_PUSH(&worker->kept) = parcel;
         return;
     }
     /* With enough waiting to keep the others busy, do it here, where its bytes are in the cache. */
-    if (stays || engine->waiting_parcels >= WAITING_PER_HELPER * (engine->options.threads - 1)) {
+    if (stays || atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst) >=
+                     WAITING_PER_HELPER * (engine->options.threads - 1)) {
         run_parcel(worker, parcel, stays);
         return;
     }
@@ -196,7 +197,7 @@ static void send_parcel(struct worker *worker, struct flow_commit *flow)
     pthread_mutex_lock(&engine->parcels_lock);
     *(engine->first_waiting ? &engine->last_waiting->next : &engine->first_waiting) = parcel;
     engine->last_waiting = parcel;
-    engine->waiting_parcels++;
+    atomic_fetch_add_explicit(&engine->waiting_parcels, 1, memory_order_seq_cst);
     pthread_mutex_unlock(&engine->parcels_lock);
     engine_wake_one(engine);
 }
@@ -227,13 +228,13 @@ bool parcels_run_kept(struct worker *worker)
 bool parcels_run_one(struct worker *worker)
 {
     struct engine *engine = worker->engine;
-    if (!engine->waiting_parcels)
+    if (!atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst))
         return false;
     pthread_mutex_lock(&engine->parcels_lock);
     struct parcel *parcel = engine->first_waiting;
     if (parcel) {
         engine->first_waiting = parcel->next;
-        engine->waiting_parcels--;
+        atomic_fetch_sub_explicit(&engine->waiting_parcels, 1, memory_order_seq_cst);
     }
     pthread_mutex_unlock(&engine->parcels_lock);
     if (parcel)

@@ -1,4 +1,10 @@
-/* The inside of an engine. Each field says who writes it. */
+/*
+ * The inside of an engine. Each field says who writes it.
+ *
+ * Whatever decides if a thread has work is sequentially consistent. A thread that makes work stores
+ * it and then looks for sleepers, and one that falls asleep says so and then looks for work. Weaker
+ * orders would let both miss each other. These operations run once a batch, never once a packet.
+ */
 #pragma once
 
 #include <pthread.h>

@@ -32,7 +32,8 @@ void producer_plan_memory(struct engine *engine)
 static struct batch *batch_new(struct engine *engine)
 {
     unsigned workers = engine->options.threads;
-    tracking_budget(engine->tracking)->used += engine->batch_charge;
+    atomic_fetch_add_explicit(&tracking_budget(engine->tracking)->used, engine->batch_charge,
+                              memory_order_relaxed);
     struct batch *batch = must_allocate(1, sizeof *batch);
     batch->steered.items = must_allocate_aligned(BATCH_MAX_ITEMS, sizeof(struct item));
     batch->steered.shares = must_allocate(workers, sizeof(struct share));
@@ -64,7 +65,7 @@ static void recycle_retired(struct engine *engine)
 {
     struct producer *producer = &engine->producer;
     struct capture *capture = engine->options.capture;
-    producer->view.retired = engine->retired;
+    producer->view.retired = atomic_load_explicit(&engine->retired, memory_order_seq_cst);
     for (; producer->recycled != producer->view.retired; producer->recycled++) {
         struct batch *batch = engine->ring[producer->recycled % MOST_BATCHES].batch;
         if (batch->block)
@@ -84,7 +85,7 @@ static bool fetch(struct engine *engine, bool may_block)
     struct producer *producer = &engine->producer;
     struct capture *capture = engine->options.capture;
     enum capture_status status =
-        engine->stopping
+        atomic_load_explicit(&engine->stopping, memory_order_relaxed)
             ? CAPTURE_END
             : capture->source->next(capture, may_block, &producer->block, &producer->error);
     if (status == CAPTURE_BLOCK) {
@@ -126,7 +127,7 @@ static struct batch *begin_batch(struct engine *engine, unsigned holder)
     struct sched_view *view = &producer->view;
     struct batch *batch = producer->spare ? producer->spare : batch_new(engine);
     producer->spare = batch->next_spare;
-    batch->number = view->batch = engine->published;
+    batch->number = view->batch = atomic_load_explicit(&engine->published, memory_order_seq_cst);
     batch->steered.count = 0;
     batch->block = NULL;
     view->short_of_memory =
@@ -150,49 +151,58 @@ static void publish(struct engine *engine, struct batch *batch)
     unsigned workers = engine->options.threads, shares = 0;
     for (unsigned i = 0; i < workers; i++)
         shares += batch->steered.shares[i].count > 0;
-    engine->numbered = batch->number + 1;
-    batch->detector = engine->detector;
+    atomic_store_explicit(&engine->numbered, batch->number + 1, memory_order_seq_cst);
+    batch->detector = atomic_load_explicit(&engine->detector, memory_order_seq_cst);
     batch->handover = engine->producer.view.handover;
-    if (engine->relaying != engine->producer.view.relayed)
-        engine->relaying = engine->producer.view.relayed;
+    if (atomic_load_explicit(&engine->relaying, memory_order_relaxed) !=
+        engine->producer.view.relayed)
+        atomic_store_explicit(&engine->relaying, engine->producer.view.relayed,
+                              memory_order_relaxed);
     slot->batch = batch;
-    slot->unfinished = shares + 1; /* the producer's own keeps it from retiring half queued */
+    atomic_store_explicit(
+        &slot->unfinished, shares + 1,
+        memory_order_seq_cst); /* the producer's own keeps it from retiring half queued */
     for (unsigned i = 0; i < workers; i++) {
         struct worker *worker = &engine->workers[i];
         if (!batch->steered.shares[i].count)
             continue;
         engine->producer.queued_weight[i] += batch->steered.shares[i].weight;
-        worker->queue[worker->queue_tail % MOST_BATCHES] = batch;
-        worker->queue_tail++;
+        worker->queue[atomic_load_explicit(&worker->queue_tail, memory_order_seq_cst) %
+                      MOST_BATCHES] = batch;
+        atomic_fetch_add_explicit(&worker->queue_tail, 1, memory_order_seq_cst);
         worker_wake(worker);
     }
-    engine->published++;
+    atomic_fetch_add_explicit(&engine->published, 1, memory_order_seq_cst);
 }
 
 static bool has_room(const struct engine *engine)
 {
-    uint64_t retired = engine->retired;
-    return !engine->produced_all && engine->published - retired < engine->ring_size;
+    uint64_t retired = atomic_load_explicit(&engine->retired, memory_order_seq_cst);
+    return !atomic_load_explicit(&engine->produced_all, memory_order_seq_cst) &&
+           atomic_load_explicit(&engine->published, memory_order_seq_cst) - retired <
+               engine->ring_size;
 }
 
 bool producer_is_wanted(const struct engine *engine)
 {
-    return !engine->producing && has_room(engine);
+    return !atomic_load_explicit(&engine->producing, memory_order_seq_cst) && has_room(engine);
 }
 
 bool producer_try(struct worker *worker, bool may_block)
 {
     struct engine *engine = worker->engine;
-    if (!producer_is_wanted(engine) || atomic_exchange(&engine->producing, true))
+    if (!producer_is_wanted(engine) ||
+        atomic_exchange_explicit(&engine->producing, true, memory_order_seq_cst))
         return false;
     struct producer *producer = &engine->producer;
     /* The last holder of the role may have queued work here, which must not wait for input. */
-    may_block &= worker->queue_head == worker->queue_tail;
+    may_block &= atomic_load_explicit(&worker->queue_head, memory_order_seq_cst) ==
+                 atomic_load_explicit(&worker->queue_tail, memory_order_seq_cst);
     bool room = has_room(engine);
     observe_stage(engine, STAGE_READ);
     recycle_retired(engine);
     bool produced = room && (producer->steering_left || fetch(engine, may_block));
-    uint64_t number = engine->published;
+    uint64_t number = atomic_load_explicit(&engine->published, memory_order_seq_cst);
     if (produced) {
         observe_stage(engine, STAGE_STEER);
         struct batch *batch = begin_batch(engine, worker->index);
@@ -202,13 +212,15 @@ bool producer_try(struct worker *worker, bool may_block)
             batch->block = producer->block;
         bool idle = !batch->steered.count;
         publish(engine, batch);
-        engine->produced_all = producer->input_ended && !producer->steering_left;
-        engine->producing = false;
+        atomic_store_explicit(&engine->produced_all,
+                              producer->input_ended && !producer->steering_left,
+                              memory_order_seq_cst);
+        atomic_store_explicit(&engine->producing, false, memory_order_seq_cst);
         if (!idle && !engine->options.dedicated_producer)
             engine_wake_one(engine); /* to take the role while this thread works */
         batch_finish_work(engine, number);
     } else {
-        engine->producing = false;
+        atomic_store_explicit(&engine->producing, false, memory_order_seq_cst);
     }
     return produced;
 }

@@ -8,8 +8,9 @@ static struct ring_slot *slot_of(struct engine *engine, uint64_t number)
 
 static bool oldest_is_finished(struct engine *engine)
 {
-    uint64_t oldest = engine->retired;
-    return oldest != engine->published && !slot_of(engine, oldest)->unfinished;
+    uint64_t oldest = atomic_load_explicit(&engine->retired, memory_order_seq_cst);
+    return oldest != atomic_load_explicit(&engine->published, memory_order_seq_cst) &&
+           !atomic_load_explicit(&slot_of(engine, oldest)->unfinished, memory_order_seq_cst);
 }
 
 static void output_batch(const struct engine *engine, const struct batch *batch)
@@ -26,27 +27,31 @@ static void output_batch(const struct engine *engine, const struct batch *batch)
 
 void batch_add_work(struct engine *engine, uint64_t number)
 {
-    slot_of(engine, number)->unfinished++;
+    atomic_fetch_add_explicit(&slot_of(engine, number)->unfinished, 1, memory_order_seq_cst);
 }
 
 void batch_finish_work(struct engine *engine, uint64_t number)
 {
-    if (--slot_of(engine, number)->unfinished)
+    if (atomic_fetch_sub_explicit(&slot_of(engine, number)->unfinished, 1, memory_order_seq_cst) >
+        1)
         return;
     /* A batch that finishes while another thread has the role is caught by that thread's recheck.
      */
-    while (oldest_is_finished(engine) && !atomic_exchange(&engine->reporting, true)) {
+    while (oldest_is_finished(engine) &&
+           !atomic_exchange_explicit(&engine->reporting, true, memory_order_seq_cst)) {
         while (oldest_is_finished(engine)) {
-            output_batch(engine, slot_of(engine, engine->retired)->batch);
-            engine->retired++;
+            output_batch(engine, slot_of(engine, atomic_load_explicit(&engine->retired,
+                                                                      memory_order_seq_cst))
+                                     ->batch);
+            atomic_fetch_add_explicit(&engine->retired, 1, memory_order_seq_cst);
             engine_wake_queued(engine);
         }
-        engine->reporting = false;
-        if (engine->produced_all)
+        atomic_store_explicit(&engine->reporting, false, memory_order_seq_cst);
+        if (atomic_load_explicit(&engine->produced_all, memory_order_seq_cst))
             engine_wake_all(engine);
         else if (engine->options.dedicated_producer)
             worker_wake(&engine->workers[engine->options.threads]);
-        else if (!engine->producing)
+        else if (!atomic_load_explicit(&engine->producing, memory_order_seq_cst))
             engine_wake_one(engine);
     }
 }

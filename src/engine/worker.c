@@ -10,14 +10,18 @@ enum { PREFETCH_FLOW = 12, PREFETCH_SESSION = 6, PREFETCH_PAGE = 2 };
 
 void worker_wake(struct worker *worker)
 {
-    if (worker->asleep && atomic_exchange(&worker->asleep, false))
+    if (atomic_load_explicit(&worker->asleep, memory_order_seq_cst) &&
+        atomic_exchange_explicit(&worker->asleep, false, memory_order_seq_cst))
         sem_post(&worker->alarm);
 }
 
 void engine_wake_one(struct engine *engine)
 {
-    for (unsigned i = 0; engine->sleepers && i < engine->options.threads; i++) {
-        if (engine->workers[i].asleep && atomic_exchange(&engine->workers[i].asleep, false)) {
+    for (unsigned i = 0; atomic_load_explicit(&engine->sleepers, memory_order_seq_cst) &&
+                         i < engine->options.threads;
+         i++) {
+        if (atomic_load_explicit(&engine->workers[i].asleep, memory_order_seq_cst) &&
+            atomic_exchange_explicit(&engine->workers[i].asleep, false, memory_order_seq_cst)) {
             sem_post(&engine->workers[i].alarm);
             return;
         }
@@ -56,7 +60,9 @@ static uint64_t place_of(uint64_t batch, uint32_t order)
 /* Whether `other` has tracked all that precedes this place. */
 static bool has_passed(const struct worker *other, uint64_t place)
 {
-    return other->queue_head == other->queue_tail || other->waits_at >= place;
+    return atomic_load_explicit(&other->queue_head, memory_order_seq_cst) ==
+               atomic_load_explicit(&other->queue_tail, memory_order_seq_cst) ||
+           atomic_load_explicit(&other->waits_at, memory_order_seq_cst) >= place;
 }
 
 /* The earliest waiter always finds the others past it, so this cannot deadlock. */
@@ -64,8 +70,8 @@ static void wait_for_earlier_items(struct worker *worker, uint32_t order)
 {
     struct engine *engine = worker->engine;
     uint64_t batch = worker->batch->number, place = place_of(batch, order);
-    worker->waits_at = place;
-    while (engine->published == batch)
+    atomic_store_explicit(&worker->waits_at, place, memory_order_seq_cst);
+    while (atomic_load_explicit(&engine->published, memory_order_seq_cst) == batch)
         sched_yield(); /* the other shares are still being queued */
     for (unsigned i = 0; i < engine->options.threads; i++)
         while (!has_passed(&engine->workers[i], place))
@@ -136,7 +142,8 @@ static void track_share(struct worker *worker, struct batch *batch)
 
 static uint32_t queued_shares(const struct worker *worker)
 {
-    return worker->queue_tail - worker->queue_head;
+    return atomic_load_explicit(&worker->queue_tail, memory_order_seq_cst) -
+           atomic_load_explicit(&worker->queue_head, memory_order_seq_cst);
 }
 
 static bool events_are_at_cap(const struct engine *engine)
@@ -152,21 +159,27 @@ static struct batch *ready_batch(struct worker *worker)
 {
     if (!queued_shares(worker))
         return NULL;
-    struct batch *batch = worker->queue[worker->queue_head % MOST_BATCHES];
+    struct batch *batch =
+        worker
+            ->queue[atomic_load_explicit(&worker->queue_head, memory_order_seq_cst) % MOST_BATCHES];
     const struct handover *handover = &batch->handover;
     uint64_t place = place_of(batch->number, 0);
-    if (worker->waits_at != place)
-        worker->waits_at = place;
-    if (UNLIKELY(events_are_at_cap(worker->engine)) && batch->number != worker->engine->retired)
+    if (atomic_load_explicit(&worker->waits_at, memory_order_seq_cst) != place)
+        atomic_store_explicit(&worker->waits_at, place, memory_order_seq_cst);
+    if (UNLIKELY(events_are_at_cap(worker->engine)) &&
+        batch->number != atomic_load_explicit(&worker->engine->retired, memory_order_seq_cst))
         return NULL;
     bool waits = handover->needed && handover->to == worker->index &&
-                 worker->engine->workers[handover->from].finished_batch <= handover->after;
+                 atomic_load_explicit(&worker->engine->workers[handover->from].finished_batch,
+                                      memory_order_seq_cst) <= handover->after;
     return waits ? NULL : batch;
 }
 
 void engine_wake_queued(struct engine *engine)
 {
-    for (unsigned i = 0; engine->sleepers && i < engine->options.threads; i++)
+    for (unsigned i = 0; atomic_load_explicit(&engine->sleepers, memory_order_seq_cst) &&
+                         i < engine->options.threads;
+         i++)
         if (queued_shares(&engine->workers[i]))
             worker_wake(&engine->workers[i]);
 }
@@ -178,12 +191,13 @@ static bool run_share(struct worker *worker)
         return false;
     worker_dawdle(worker);
     track_share(worker, batch);
-    worker->finished_batch = batch->number + 1;
-    worker->queue_head++;
+    atomic_store_explicit(&worker->finished_batch, batch->number + 1, memory_order_seq_cst);
+    atomic_fetch_add_explicit(&worker->queue_head, 1, memory_order_seq_cst);
     engine_wake_queued(worker->engine);
     parcels_run_kept(worker);
     event_list_charge(batch->events[worker->index]);
-    worker->finished_weight += batch->steered.shares[worker->index].weight;
+    atomic_fetch_add_explicit(&worker->finished_weight, batch->steered.shares[worker->index].weight,
+                              memory_order_relaxed);
     batch_finish_work(worker->engine, batch->number);
     return true;
 }
@@ -200,22 +214,31 @@ static bool may_produce(const struct worker *worker)
 
 static bool all_is_done(const struct engine *engine)
 {
-    return engine->produced_all && engine->retired == engine->published;
+    return atomic_load_explicit(&engine->produced_all, memory_order_seq_cst) &&
+           atomic_load_explicit(&engine->retired, memory_order_seq_cst) ==
+               atomic_load_explicit(&engine->published, memory_order_seq_cst);
 }
 
-/* It produces a little before running dry, so that nobody has to wait for the role. But what is
- * read ahead leaves the cache, so not when alone or in a relay. */
+/*
+ * A worker produces while it still has a share queued, so that it need not idle if the role is
+ * taken. Packets that are read early may leave the cache, though. So a lone worker, and one that
+ * will track what it reads in a relay, first empties its queue.
+ */
 static bool is_short_of_work(const struct worker *worker)
 {
-    uint32_t enough =
-        worker->engine->options.threads > 1 && !worker->engine->relaying ? ENOUGH_SHARES : 1;
+    uint32_t enough = worker->engine->options.threads > 1 &&
+                              !atomic_load_explicit(&worker->engine->relaying, memory_order_relaxed)
+                          ? ENOUGH_SHARES
+                          : 1;
     return may_produce(worker) && queued_shares(worker) < enough;
 }
 
 static bool has_work(struct worker *worker)
 {
     const struct engine *engine = worker->engine;
-    return ready_batch(worker) || (engine->waiting_parcels && !is_producer_only(worker)) ||
+    return ready_batch(worker) ||
+           (atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst) &&
+            !is_producer_only(worker)) ||
            (is_short_of_work(worker) && producer_is_wanted(engine)) || all_is_done(engine);
 }
 
@@ -226,7 +249,9 @@ static bool work_once(struct worker *worker)
         return producer_try(worker, false);
     if (worker->device_queue)
         device_queues_poll(worker);
-    if (is_short_of_work(worker) && !engine->waiting_parcels && producer_try(worker, false))
+    if (is_short_of_work(worker) &&
+        !atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst) &&
+        producer_try(worker, false))
         return true;
     return run_share(worker) || parcels_run_one(worker) || device_queues_await(worker);
 }
@@ -242,12 +267,13 @@ static void wait_for_work(struct worker *worker)
 #endif
     }
     /* Whoever makes work stores it and then looks at `asleep`, so one of the two sees the other. */
-    engine->sleepers++;
-    worker->asleep = true;
-    if (!has_work(worker) || !atomic_exchange(&worker->asleep, false))
+    atomic_fetch_add_explicit(&engine->sleepers, 1, memory_order_seq_cst);
+    atomic_store_explicit(&worker->asleep, true, memory_order_seq_cst);
+    if (!has_work(worker) ||
+        !atomic_exchange_explicit(&worker->asleep, false, memory_order_seq_cst))
         while (sem_wait(&worker->alarm) && errno == EINTR)
             continue;
-    engine->sleepers--;
+    atomic_fetch_sub_explicit(&engine->sleepers, 1, memory_order_seq_cst);
 }
 
 void *worker_run(void *argument)
@@ -264,8 +290,8 @@ void *worker_run(void *argument)
             wait_for_work(worker);
     }
     engine_wake_all(engine);
-    if (--engine->running == 0) {
-        engine->end_time = clock_steady();
+    if (atomic_fetch_sub_explicit(&engine->running, 1, memory_order_acq_rel) == 1) {
+        atomic_store_explicit(&engine->end_time, clock_steady(), memory_order_seq_cst);
         sem_post(&engine->finished);
     }
     return NULL;

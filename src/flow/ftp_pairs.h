@@ -82,3 +82,34 @@ static inline void ftp_pairs_watch(struct ftp_pairs *pairs, const struct flow_ke
         pairs->pairs[index].until = now + FTP_PAIR_SECONDS;
     }
 }
+
+/* For each packet of a flow: updates what is `seen` of the flow, and returns the item's marks. */
+static inline unsigned ftp_pairs_mark(struct ftp_pairs *pairs, const struct flow_key *key,
+                                      const struct packet *packet, uint32_t now, unsigned *seen)
+{
+    unsigned marks = 0;
+    if (UNLIKELY(((*seen & (SEEN_DATA | SEEN_GREETING)) != SEEN_DATA) &
+                 (packet->payload_length > 0) & (packet->protocol == IP_TCP))) {
+        if (!(*seen & SEEN_DATA) && ftp_pairs_find(pairs, key, now))
+            marks |= ITEM_ANNOUNCED;
+        *seen |= ftp_may_control(packet) ? SEEN_GREETING : 0;
+        if (*seen & SEEN_GREETING)
+            ftp_pairs_watch(pairs, key, packet, now);
+    }
+    return marks | (*seen & SEEN_GREETING ? ITEM_CONTROL : 0);
+}
+
+/* For an item with ITEM_CONTROL or ITEM_ANNOUNCED, once it is placed. Returns its final marks. */
+static inline unsigned ftp_pairs_order(struct ftp_pairs *pairs, const struct sched_view *view,
+                                       const struct flow_key *key, uint32_t now, unsigned marks,
+                                       uint8_t worker)
+{
+    struct ftp_pair *pair = ftp_pairs_find(pairs, key, now);
+    if (!pair)
+        return marks & ~(unsigned)ITEM_CONTROL;
+    if (marks & ITEM_ANNOUNCED && ftp_pair_is_behind(pair, view, worker))
+        marks |= ITEM_WAITS;
+    if (marks & ITEM_CONTROL)
+        ftp_pair_note(pair, view, worker);
+    return marks;
+}

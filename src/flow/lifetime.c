@@ -34,7 +34,7 @@ bool timeouts_read(struct timeouts *timeouts, const struct settings *settings, s
 
 unsigned flow_life_stage(const struct flow *flow)
 {
-    unsigned bits = flow->sched.steering;
+    unsigned bits = flow->seen;
     bool both_sides = (bits & SEEN_BOTH_SIDES) == SEEN_BOTH_SIDES;
     if (flow->key.protocol != IP_TCP)
         return both_sides ? LIFE_ESTABLISHED : LIFE_NEW;
@@ -55,18 +55,17 @@ bool flow_timed_out(const struct flow *flow, const struct timeouts *timeouts, ui
 
 bool flow_needs_waking(const struct flow *flow, uint32_t last_visit, uint32_t now)
 {
-    if (flow->key.protocol != IP_TCP || !(flow->sched.steering & SEEN_DATA))
+    if (flow->key.protocol != IP_TCP || !(flow->seen & SEEN_DATA))
         return false;
     uint32_t longest_wait_ends = flow->last_seen + SILENT_HOLE_SECONDS;
     return last_visit <= flow->last_seen + ONE_SIDED_HOLE_SECONDS ||
            (last_visit <= longest_wait_ends && now > longest_wait_ends);
 }
 
-/* In a flow that is still open, a forged SYN must not wipe the stream: the server has to accept it.
- */
+/* A forged SYN must not wipe an open stream, so there it counts only once the server accepts it. */
 bool flow_is_reused(struct flow *flow, const struct packet *packet)
 {
-    unsigned bits = flow->sched.steering;
+    unsigned bits = flow->seen;
     uint32_t sequence = packet_tcp_sequence(packet);
     if (packet->tcp_flags & TCP_ACK)
         return (bits & SEEN_LATE_SYN) && packet_tcp_acknowledged(packet) == flow->syn_sequence + 1;
@@ -76,6 +75,6 @@ bool flow_is_reused(struct flow *flow, const struct packet *packet)
     if (bits & SEEN_FIN)
         return true;
     if (bits & SEEN_DATA)
-        flow->sched.steering |= SEEN_LATE_SYN;
+        flow->seen |= SEEN_LATE_SYN;
     return false;
 }

@@ -6,8 +6,8 @@
 
 #include "sounder/flow.h"
 
-/* In sched_flow.steering. */
-enum steering_bit {
+/* In flow.seen. */
+enum seen_bit {
     SEEN_SIDE_0 = 1 << 0,
     SEEN_SIDE_1 = 1 << 1,
     SEEN_DATA = 1 << 2,
@@ -28,8 +28,7 @@ struct timeouts {
 bool timeouts_read(struct timeouts *timeouts, const struct settings *settings, struct error *error);
 unsigned flow_life_stage(const struct flow *flow);
 bool flow_timed_out(const struct flow *flow, const struct timeouts *timeouts, uint32_t now);
-/* Whether one of its tracker's waits may have run out since the last visit, with no packet to tell.
- */
+/* Whether the flow has been silent for so long that its tracker may have a hole to give up. */
 bool flow_needs_waking(const struct flow *flow, uint32_t last_visit, uint32_t now);
 /* For a packet with SYN: whether it belongs to a new connection on the same ports. */
 bool flow_is_reused(struct flow *flow, const struct packet *packet);
@@ -43,7 +42,7 @@ static inline uint32_t flow_first_syn(const struct packet *packet)
                                        : packet_tcp_sequence(packet);
 }
 
-/* The flow's steering bits after this packet. */
+/* What is seen of the flow after this packet. */
 static inline unsigned flow_bits_after(unsigned bits, const struct packet *packet, unsigned side)
 {
     unsigned flags = packet->tcp_flags;

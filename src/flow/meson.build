@@ -1,1 +1,2 @@
-sources += files('key.c', 'lifetime.c', 'steer.c', 'table.c')
+sources += files('classify.c', 'eviction.c', 'expiry.c', 'key.c', 'lifetime.c', 'steer.c',
+                 'table.c')

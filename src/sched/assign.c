@@ -10,7 +10,11 @@ enum { WORTH_A_MOVE = 3072 };
 
 void sched_begin_batch(struct sched_view *view, unsigned producer)
 {
-    /* A lead of a half means three quarters of the packets. A batch's remainder decides nothing. */
+    /*
+     * Each packet of the leader raised the lead by one, and each other packet lowered it. So a lead
+     * of half the packets means that the leader sent three quarters of them. A batch that is too
+     * small to judge by can end a flow's dominance, and cannot begin it.
+     */
     if (view->placed >= view->reassign_threshold)
         view->dominant = 2 * view->lead >= view->placed && view->lead >= view->reassign_threshold
                              ? view->leader
@@ -43,8 +47,9 @@ uint8_t sched_rebalanced(const struct sched_view *view, const struct sched_flow 
 }
 
 /*
- * A flow that is never idle need not have a backlog. Its packets are taken to be even over the
- * batches in flight, so that as many leave the count as batches have come since its last one.
+ * `queued` is reset only when the flow is idle, so for a steady flow it would grow without end.
+ * Assume that its packets are spread evenly over the `in_flight` batches, and that one of those
+ * was finished for each batch that has `passed` since its last packet.
  */
 static void discount_finished(struct sched_flow *flow, uint64_t passed, uint64_t in_flight)
 {
@@ -73,7 +78,7 @@ struct placement sched_assign(const struct scheduler *scheduler, struct sched_vi
     view->placed++;
     view->relayed |= placement.relayed;
     flow->worker = placement.worker;
-    flow->last_batch = (uint32_t)view->batch;
+    flow->last_batch = (uint16_t)view->batch;
     if (flow->queued < UINT16_MAX)
         flow->queued++;
     flow->spread |= placement.spread;

@@ -44,7 +44,7 @@ size_t reorder_append(struct reorder_buffer *buffer, struct reorder_slot *slot)
     pthread_mutex_lock(&buffer->lock);
     *(buffer->head ? &buffer->tail->next : &buffer->head) = slot;
     buffer->tail = slot;
-    size_t out = ++buffer->out;
+    size_t out = atomic_fetch_add_explicit(&buffer->out, 1, memory_order_relaxed) + 1;
     pthread_mutex_unlock(&buffer->lock);
     return out;
 }
@@ -64,7 +64,7 @@ bool reorder_complete(struct reorder_buffer *buffer, struct reorder_slot *slot,
         commit(head, context);
         pthread_mutex_lock(&buffer->lock);
         buffer->committing = false;
-        buffer->out--;
+        atomic_fetch_sub_explicit(&buffer->out, 1, memory_order_release);
     }
     pthread_mutex_unlock(&buffer->lock);
     if (ended)

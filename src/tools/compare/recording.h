@@ -13,7 +13,7 @@ struct recorded_item {
     uint32_t flow;  /* numbered from 1 as they begin */
     uint32_t bytes; /* that its jobs hand to inspection */
     uint16_t weight, jobs;
-    uint8_t marks; /* enum item_mark */
+    uint16_t marks; /* enum item_mark */
     float track, match, verify, commit;
 };
 
