@@ -158,8 +158,12 @@ static unsigned steer(struct rig *rig, enum packet_kind kind, unsigned port)
     assert_false(steering_fill(rig->steering, &rig->view, &batch));
     rig->view.batch++;
     rig->placed = rig->items[batch.count - 1].flow != NULL;
-    rig->ended = batch.count - 1;
-    return rig->ended ? rig->items[0].flow->key.ports[0] : NOBODY;
+    unsigned first = NOBODY;
+    rig->ended = 0;
+    for (const struct item *item = rig->items; item < rig->items + batch.count; item++)
+        if (item->marks & ITEM_NO_PACKET && item->ends && !rig->ended++)
+            first = item->flow->key.ports[0];
+    return first;
 }
 
 static void establish(struct rig *rig, unsigned first, unsigned last)
