@@ -31,15 +31,21 @@ struct rule_description {
 uint32_t detector_number_of(const struct detector *detector, const struct rule *rule);
 struct rule_description detector_describe(const struct detector *detector, uint32_t number);
 
-enum { MOST_VIEWS = 3 };
+/* One way in which a rule sees a job: the buffers of `sighting`, with `raw` as the payload. */
+struct job_view {
+    const struct sighting *sighting;
+    struct slice raw;
+};
 
-/* The ways in which a rule sees a job's payload. */
+enum { MOST_VIEWS = 4 };
+
 struct job_views {
-    struct slice raw[MOST_VIEWS];
+    struct job_view items[MOST_VIEWS];
     size_t count; /* 0 if the rule is not tried on such a job */
 };
 
+/* In the order in which the engine tries them. They may point into the job and into `arena`. */
 struct job_views detector_views(const struct detector *detector, uint32_t number,
-                                const struct job *job);
-/* Whether a drop rule has ended the inspection of the flow by the time of this job. */
-bool detector_drops(const struct flow_memory *memory, const struct job *job);
+                                const struct job *job, struct arena *arena);
+/* Whether the rule is grouped with those for the key's transport, or for frames without IP. */
+bool detector_takes_frame(const struct rule *rule, const struct flow_key *key);

@@ -74,12 +74,22 @@ struct flow_memory {
 
 void flow_memory_free(struct flow_memory *memory, struct pool *pool);
 
+/* Whether a drop rule has ended the inspection of the flow by the time of this job. */
+static inline bool flow_memory_drops(const struct flow_memory *memory, const struct job *job)
+{
+    return memory->dropped &&
+           job->sighting.totals->packets[!memory->dropper] > memory->drop_after &&
+           job->sighting.packet;
+}
+
 struct commit {
     const struct detector *detector;
     struct inspector *inspector;
     struct pool *pool;
-    const struct outputs *outputs;
-    struct event_list *events;
+    /* Takes each match that has an effect beyond its flow. `payload` is what the rule saw. */
+    void (*matched)(void *context, const struct rule *rule, const struct sighting *sighting,
+                    struct slice payload);
+    void *context;
 };
 
 /* False if a job without findings would change nothing, so that detect_commit can be left out. */

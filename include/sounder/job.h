@@ -32,3 +32,9 @@ struct job {
     uint8_t flags;
     struct flow_record record;
 };
+
+/* The stream's bytes if the job has any, and else the packet's. */
+static inline struct slice job_raw_bytes(const struct job *job)
+{
+    return job->window.bytes.length ? job->window.bytes : job->payload;
+}

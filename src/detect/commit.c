@@ -32,13 +32,6 @@ static void note_drop(struct flow_memory *memory, const struct job *job, const s
     memory->drop_after = sighting->totals->packets[!sighting->direction];
 }
 
-static bool is_dropped(const struct flow_memory *memory, const struct job *job)
-{
-    return memory->dropped &&
-           job->sighting.totals->packets[!memory->dropper] > memory->drop_after &&
-           job->sighting.packet;
-}
-
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                  const struct plan *plan, enum outcome outcome)
 {
@@ -55,9 +48,9 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
     if (rule->action == ACTION_DROP && whole_flow)
         note_drop(memory, job, plan);
     if (!silent || rule->shared_options || rule->action == ACTION_PASS)
-        outputs_match(commit->outputs, commit->events, rule, &job->sighting,
-                      outcome == OUTCOME_STREAM || job->sighting.message ? job_raw_bytes(job)
-                                                                         : job->payload);
+        commit->matched(commit->context, rule, &job->sighting,
+                        outcome == OUTCOME_STREAM || job->sighting.message ? job_raw_bytes(job)
+                                                                           : job->payload);
 }
 
 static struct fired fired_entry(const struct commit *commit, const struct message *message,
@@ -116,7 +109,7 @@ void detect_commit(const struct commit *commit, struct flow_memory *memory, cons
         stream_watches_renumber(commit->detector, &memory->watched[1]);
         file_watches_renumber(commit->detector, &memory->begun);
     }
-    if (memory->passed || is_dropped(memory, job)) {
+    if (memory->passed || flow_memory_drops(memory, job)) {
         counter_add(commit->inspector->counters, COUNTER_PASSED_JOBS, count > 0);
     } else if (job->sighting.message) {
         commit_message(commit, memory, job, findings, count);

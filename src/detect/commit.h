@@ -33,6 +33,14 @@ void commit_sweep(const struct commit *commit, struct flow_memory *memory, const
 void stream_watches_renumber(const struct detector *detector, struct bytes *watched);
 
 /* file_watch.c */
+struct file_sweep {
+    struct job job;
+    struct message message;
+    bool whole; /* it begins with the file */
+};
+
+/* Makes of a job with a window of a file one with all the bytes that were kept. */
+void file_sweep_widen(struct file_sweep *sweep, const struct job *job, struct arena *scratch);
 void commit_message(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                     const struct finding *findings, size_t count);
 void file_watches_renumber(const struct detector *detector, struct bytes *begun);

@@ -1,6 +1,7 @@
 #include "sounder/describe.h"
 
-#include "detector.h"
+#include "commit.h"
+#include "views.h"
 
 uint32_t detector_number_of(const struct detector *detector, const struct rule *rule)
 {
@@ -43,61 +44,47 @@ struct rule_description detector_describe(const struct detector *detector, uint3
     };
 }
 
-/* The functions below list what plan_verify tries, in its order. */
-
-static struct job_views views_of_message(const struct plan *plan, const struct job *job)
+static bool list_view(void *context, const struct plan *plan, const struct job *job,
+                      struct slice raw)
 {
-    const struct stream_window *window = &job->window;
-    if (!window->bytes.length || !(plan->rule->buffers & BUFFER_BIT(BUFFER_PAYLOAD)))
-        return (struct job_views){{job->payload}, 1};
-    struct slice whole = job_message_bytes(job);
-    bool began_earlier = window->continues &&
-                         (whole.length == window->message_length || !(plan->flags & PLAN_ANCHORED));
-    return (struct job_views){{slice_from(window->bytes, window->chunk), whole},
-                              began_earlier ? 2 : 1};
+    (void)plan;
+    struct job_views *views = context;
+    INVARIANT(views->count < MOST_VIEWS);
+    views->items[views->count++] = (struct job_view){&job->sighting, raw};
+    return false;
 }
 
-static struct job_views views_of_payload(const struct plan *plan, const struct job *job)
+/* Whether the rule is in one of the groups that inspection searches for such a job. */
+static bool is_searched(const struct plan *plan, const struct job *job)
 {
-    const struct stream_window *window = &job->window;
-    struct job_views views = {0};
-    if (job->flags & JOB_SWEEP && !(plan->flags & PLAN_LONG))
-        return views;
-    bool by_itself = plan->flags & PLAN_ON_PACKET || !(job->flags & JOB_STREAMED) ||
-                     (job->flags & JOB_APART && !(plan->flags & (PLAN_NEEDS_END | PLAN_GATED)));
-    if (job->flags & JOB_PACKET && !(plan->rule->flags & RULE_STREAM_ONLY) && by_itself)
-        views.raw[views.count++] = job->payload;
-    if (!(plan->flags & PLAN_ON_STREAM) || !window->bytes.length ||
-        (plan->flags & PLAN_NEEDS_END && !(job->flags & JOB_SETTLED)))
-        return views;
-    if (plan->flags & (PLAN_ANCHORED | PLAN_NEEDS_END))
-        views.raw[views.count++] = slice_from(window->bytes, window->chunk);
-    if (!(plan->flags & PLAN_ANCHORED))
-        views.raw[views.count++] =
-            job->flags & JOB_SWEEP
-                ? slice_from(window->bytes, plan_sweep_start(plan, window) - window->start)
-                : window->bytes;
-    return views;
+    if (job->sighting.message)
+        return plan->kind == KIND_MESSAGE && job->sighting.message->fresh;
+    if (plan->kind == KIND_ADDRESSES)
+        return job->flags & JOB_PACKET && job->flags & JOB_FIRST;
+    return plan->kind == KIND_RAW || (plan->kind == KIND_HEADERS && job->flags & JOB_PACKET);
 }
 
 struct job_views detector_views(const struct detector *detector, uint32_t number,
-                                const struct job *job)
+                                const struct job *job, struct arena *arena)
 {
     const struct plan *plan = &detector->plans[number];
     const struct message *message = job->sighting.message;
-    if (message)
-        return plan->kind == KIND_MESSAGE && message->fresh ? views_of_message(plan, job)
-                                                            : (struct job_views){0};
-    if (plan->kind == KIND_RAW)
-        return views_of_payload(plan, job);
-    bool tried =
-        job->flags & JOB_PACKET &&
-        (plan->kind == KIND_HEADERS || (plan->kind == KIND_ADDRESSES && job->flags & JOB_FIRST));
-    return (struct job_views){{job->payload}, tried};
+    struct job_views views = {0};
+    if (!(job->flags & JOB_SWEEP) && is_searched(plan, job))
+        try_views(plan, job, 0, list_view, &views);
+    if (!(plan->flags & PLAN_LONG))
+        return views;
+    if (job->flags & JOB_SWEEP && plan_sweep_is_due(plan, job)) {
+        try_stream(plan, job, plan_sweep_start(plan, &job->window), 0, list_view, &views);
+    } else if (plan->kind == KIND_MESSAGE && message && message->earlier) {
+        struct file_sweep *sweep = ARENA_NEW(arena, struct file_sweep);
+        file_sweep_widen(sweep, job, arena);
+        try_views(plan, &sweep->job, 0, list_view, &views);
+    }
+    return views;
 }
 
-bool detector_drops(const struct flow_memory *memory, const struct job *job)
+bool detector_takes_frame(const struct rule *rule, const struct flow_key *key)
 {
-    return memory->dropped && job->sighting.packet &&
-           job->sighting.totals->packets[!memory->dropper] > memory->drop_after;
+    return rule_runs_over(rule, key->ip_version ? transport_of(key->protocol) : OVER_NOTHING);
 }

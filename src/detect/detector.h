@@ -214,13 +214,8 @@ bool plan_matches_stream(const struct plan *plan, struct inspector *inspector,
 /* The offset from which a long rule sees the window of a sweep. */
 uint64_t plan_sweep_start(const struct plan *plan, const struct stream_window *window);
 bool plan_sweep_is_due(const struct plan *plan, const struct job *job);
-/* What a message's rule sees as payload. */
-static inline struct slice job_raw_bytes(const struct job *job)
-{
-    return job->window.bytes.length ? job->window.bytes : job->payload;
-}
 
-/* The same, from the message's start if the stream still has that. */
+/* job_raw_bytes, from the message's start if the stream still has that. */
 static inline struct slice job_message_bytes(const struct job *job)
 {
     struct slice raw = job_raw_bytes(job);

@@ -32,13 +32,7 @@ static int by_file_and_rule(const void *a, const void *b)
     return order ? order : (x->rule > y->rule) - (x->rule < y->rule);
 }
 
-struct file_sweep {
-    struct job job;
-    struct message message;
-    bool whole; /* it begins with the file */
-};
-
-static void widen(struct file_sweep *sweep, const struct job *job, struct arena *scratch)
+void file_sweep_widen(struct file_sweep *sweep, const struct job *job, struct arena *scratch)
 {
     const struct message *message = job->sighting.message;
     struct field *fields = arena_take(scratch, message->count * sizeof *fields);
@@ -108,7 +102,7 @@ void commit_message(const struct commit *commit, struct flow_memory *memory, con
     size_t old_count = message->has_window ? take_begun(&memory->begun, &file, scratch, &old) : 0;
     struct file_sweep sweep;
     if (message->earlier)
-        widen(&sweep, job, scratch);
+        file_sweep_widen(&sweep, job, scratch);
     /* In the order of the rules, since one may set the flowbit that the next one tests. */
     while (count || old_count) {
         bool triggered = count && (!old_count || findings->rule <= old->rule), open = true;

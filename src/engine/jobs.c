@@ -23,12 +23,25 @@ static void emit_events(const struct worker *worker, const struct batch *batch,
     }
 }
 
+struct match_destination {
+    const struct outputs *outputs;
+    struct event_list *events;
+};
+
+static void emit_match(void *context, const struct rule *rule, const struct sighting *sighting,
+                       struct slice payload)
+{
+    const struct match_destination *to = context;
+    outputs_match(to->outputs, to->events, rule, sighting, payload);
+}
+
 static void commit_findings(struct worker *worker, const struct batch *batch,
                             struct flow_memory *memory, const struct job *job,
                             const struct finding *findings, size_t count)
 {
-    const struct commit commit = {batch->detector, worker->inspector, &worker->pool,
-                                  worker->engine->options.outputs, batch->events[worker->index]};
+    struct match_destination to = {worker->engine->options.outputs, batch->events[worker->index]};
+    const struct commit commit = {batch->detector, worker->inspector, &worker->pool, emit_match,
+                                  &to};
     struct flow_memory forgotten = {0};
     detect_commit(&commit, memory ? memory : &forgotten, job, findings, count);
     if (!memory)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import DEMO, INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, STARTER_RULES, Json, Sounder, connection, rule
-from wire import CLIENT, SYN, Conversation, End, ethernet, pcap, udp
+from wire import CLIENT, SYN, Conversation, End, ethernet, fragments, pcap, udp
 from wire.messages import http_request, http_response, tls_client_hello, tls_record, tls_server_hello
 
 IP, HTTP, UDP = (f"alert {protocol} any any -> any any" for protocol in ("ip", "http", "udp"))
@@ -252,3 +252,21 @@ def test_a_value_that_a_dataset_has(sounder: Sounder) -> None:
     packets = ask(http_request()) + ask(http_request(), End("10.0.0.9", 1234))
     found = answer(sounder, packets, rule("http.host; dataset:set,hosts,type string;", 1, HTTP))
     assert [flow["cause"] for flow in found["closest"]] == ["fired", "dataset"]
+
+
+@pytest.mark.parametrize("ports", ["8000", "!53", ":9000"])
+@pytest.mark.parametrize("ends", [(INSIDE, OUTSIDE), (INSIDE6, OUTSIDE6)])
+def test_a_fragment_has_no_ports(sounder: Sounder, ports: str, ends: tuple[End, End]) -> None:
+    lone = fragments(udp(*ends, b"x" * 64), 16)[1:2]
+    assert answer(sounder, lone, rule("ttl:>0;", 1, UDP))["fired"]
+    found = answer(sounder, lone, rule("ttl:>0;", 1, f"alert udp any any -> any {ports}"))
+    assert "this has none: it is a fragment" in obstacle(found, "port")
+
+
+def test_flows_are_counted_as_a_run_counts_them(sounder: Sounder) -> None:
+    packets = ask(b"hay") + fragments(udp(INSIDE, OUTSIDE, b"x" * 40), 16)
+    rules = rule('content:"needle";', 1, IP)
+    found = answer(sounder, packets, rules)
+    assert found["flows"] == sum(found["flows_by_cause"].values()) == 2
+    assert sum(found["flowless_packets_by_cause"].values()) == 3
+    assert "and 2 flows." in explain(sounder, packets, rules)

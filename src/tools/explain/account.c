@@ -44,7 +44,7 @@ struct account *account_new(struct subject *subject, uint64_t flow, const struct
         .direction = sighting->direction,
         .app = sighting->app,
     };
-    collect_exhibits(subject, job, reading, &account->exhibits);
+    collect_exhibits(subject, reading, &account->exhibits);
     return account;
 }
 

@@ -35,6 +35,25 @@ static void print_conclusion(const struct page *page, const struct findings *fin
     text_add_string(out, ".\n");
 }
 
+static uint64_t sum_of(const uint64_t counts[CAUSE_COUNT])
+{
+    uint64_t sum = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        sum += counts[cause];
+    return sum;
+}
+
+static void print_causes(const struct page *page, const uint64_t counts[CAUSE_COUNT],
+                         const char *one, const char *many)
+{
+    for (enum cause cause = CAUSE_COUNT; cause--;) {
+        enum cause shown = (cause + 1) % CAUSE_COUNT; /* those that fired come first */
+        if (counts[shown])
+            text_format(page->out, "%9" PRIu64 " %-*s %s\n", counts[shown], (int)strlen(many) + 1,
+                        counts[shown] == 1 ? one : many, cause_table[shown].summary);
+    }
+}
+
 static void print_tally(const struct page *page, const struct findings *findings)
 {
     /* The first run saw only a part of some flows, so its counts would mislead. */
@@ -44,12 +63,11 @@ static void print_tally(const struct page *page, const struct findings *findings
         text_add_string(page->out, ".\n");
         return;
     }
-    for (enum cause cause = CAUSE_COUNT; findings->flows > 1 && cause--;) {
-        enum cause shown = (cause + 1) % CAUSE_COUNT; /* the flows that fired come first */
-        uint64_t count = findings->flows_by_cause[shown];
-        if (count)
-            text_format(page->out, "%9" PRIu64 " %-6s %s\n", count, count == 1 ? "flow" : "flows",
-                        cause_table[shown].summary);
+    if (findings->flows + sum_of(findings->flowless_by_cause) > 1) {
+        print_causes(page, findings->flows_by_cause, "flow", "flows");
+        if (sum_of(findings->flowless_by_cause))
+            text_add_string(page->out, "Outside any flow:\n");
+        print_causes(page, findings->flowless_by_cause, "packet", "packets");
     }
     if (findings->limits_untested)
         text_add_string(page->out, "A pipe cannot be read twice. Give a file to learn whether a "

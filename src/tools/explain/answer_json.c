@@ -90,6 +90,15 @@ static void json_account(struct text *json, const struct rule *rule, const struc
     json_close_object(json);
 }
 
+static void json_causes(struct text *json, const char *key, const uint64_t counts[CAUSE_COUNT])
+{
+    json_open_object(json, key);
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (counts[cause])
+            json_number(json, cause_table[cause].name, counts[cause]);
+    json_close_object(json);
+}
+
 void answer_json(const struct subject *subject, const struct findings *findings, struct text *json)
 {
     json_open_object(json, NULL);
@@ -99,11 +108,8 @@ void answer_json(const struct subject *subject, const struct findings *findings,
     json_number(json, "matches", findings->matches);
     json_number(json, "packets", findings->packets);
     json_number(json, "flows", findings->flows);
-    json_open_object(json, "flows_by_cause");
-    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-        if (findings->flows_by_cause[cause])
-            json_number(json, cause_table[cause].name, findings->flows_by_cause[cause]);
-    json_close_object(json);
+    json_causes(json, "flows_by_cause", findings->flows_by_cause);
+    json_causes(json, "flowless_packets_by_cause", findings->flowless_by_cause);
     json_number(json, "flows_beyond_limits", findings->flows_beyond_limits);
     json_bool(json, "limits_untested", findings->limits_untested);
     json_open_array(json, "closest");

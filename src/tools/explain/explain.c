@@ -113,6 +113,7 @@ bool explain_rule(const struct question *question, enum presentation presentatio
     shortlist_free(&findings.closest);
     verifier_free(subject.verifier);
     arena_free(&subject.scratch);
+    arena_free(&subject.views);
     free(counters);
     return done;
 }

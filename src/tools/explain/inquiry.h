@@ -51,7 +51,7 @@ struct subject {
     enum rule_scope scope;
     bool silent;
     struct verifier *verifier;
-    struct arena scratch;
+    struct arena scratch, views;
 };
 
 /* One section of the rule, and what it met. */
@@ -70,9 +70,9 @@ typedef ARRAY_OF(struct exhibit) exhibit_list;
 struct reading {
     cause_set causes;
     unsigned distance;
-    bool tried;    /* the rule looks at such a job */
-    bool reversed; /* of a `<>` rule: it fits better with the receiver as its source */
-    struct slice raw;
+    bool tried;           /* the rule looks at such a job */
+    bool reversed;        /* of a `<>` rule: it fits better with the receiver as its source */
+    struct job_view view; /* the closest one; it lasts until the next job is measured */
     const struct test *failed_test;
     size_t failed_use;
 };
@@ -83,7 +83,7 @@ struct reading measure_job(struct subject *subject, const struct job *job,
 /* Adds what the flow's memory holds against the rule. */
 void measure_memory(const struct subject *subject, const struct flow_memory *memory, bool has_flow,
                     struct reading *reading);
-void collect_exhibits(struct subject *subject, const struct job *job, const struct reading *reading,
+void collect_exhibits(struct subject *subject, const struct reading *reading,
                       exhibit_list *exhibits);
 
 struct obstacle {
@@ -143,6 +143,7 @@ struct findings {
     struct shortlist closest;
     uint64_t packets, flows, matches, alerts;
     uint64_t flows_by_cause[CAUSE_COUNT];
+    uint64_t flowless_by_cause[CAUSE_COUNT]; /* packets that belong to no flow */
     uint64_t flows_beyond_limits; /* that match in a run without the limits that were blamed */
     bool limits_untested;         /* the capture could not be read again */
 };

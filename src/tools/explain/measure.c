@@ -16,41 +16,19 @@ static void blame(struct reading *reading, enum cause cause)
     reading->causes |= CAUSE_BIT(cause);
 }
 
-static bool transport_fits(const struct rule *rule, const struct flow_key *key)
-{
-    if (!key->ip_version)
-        return rule->flags & RULE_NEEDS_NO_IP;
-    return (!rule->ip_version || rule->ip_version == key->ip_version) &&
-           (rule->protocol == ANY_PROTOCOL || rule->protocol == key->protocol ||
-            (rule->protocol == IP_ICMP && key->protocol == IP_ICMP6));
-}
-
-static bool app_fits(const struct rule *rule, enum app app)
-{
-    return rule->apps & APP_BIT(app) &&
-           (!rule->services || rule->services & APP_BIT(app) || app <= APP_FAILED ||
-            rule->flags & RULE_ANY_SERVICE_BY_PORT);
-}
-
 static cause_set misfit_of_ends(const struct rule *rule, const struct sighting *sighting,
                                 unsigned source)
 {
-    const struct flow_key *key = sighting->key;
-    bool addresses = address_set_has(rule->source, key->addresses[source], key->ip_version) &&
-                     address_set_has(rule->destination, key->addresses[!source], key->ip_version);
-    bool ports = (!rule->source_ports && !rule->destination_ports) ||
-                 (carries_ports(key->protocol) &&
-                  (rule->services & APP_BIT(sighting->app) ||
-                   (port_set_has(rule->source_ports, key->ports[source]) &&
-                    port_set_has(rule->destination_ports, key->ports[!source]))));
-    return (addresses ? 0 : CAUSE_BIT(CAUSE_ADDRESS)) | (ports ? 0 : CAUSE_BIT(CAUSE_PORT));
+    if (!sighting->key->ip_version)
+        return 0;
+    return (rule_fits_addresses(rule, sighting->key, source) ? 0 : CAUSE_BIT(CAUSE_ADDRESS)) |
+           (rule_fits_ports(rule, sighting, source) ? 0 : CAUSE_BIT(CAUSE_PORT));
 }
 
 static void measure_ends(const struct rule *rule, const struct sighting *sighting,
                          struct reading *reading)
 {
-    unsigned directions = sighting->facts & FACT_FLOW ? 1U << sighting->direction : DIRECTIONS_BOTH;
-    bool wrong_way = (rule->directions & directions) != directions;
+    bool wrong_way = !rule_fits_direction(rule, sighting);
     cause_set misfit = misfit_of_ends(rule, sighting, sighting->side);
     cause_set opposite = misfit_of_ends(rule, sighting, !sighting->side);
     if (rule->flags & RULE_BOTH_WAYS) {
@@ -93,62 +71,55 @@ static struct step_range find_stray(const struct exhibit *exhibit, struct slice 
                      : find_nocase(bytes, literal.bytes);
 }
 
-/* Keeps in `exhibit` and `kept` the value on which its section comes furthest. */
-static void try_value(struct subject *subject, struct slice value, uint32_t origin,
-                      struct exhibit *exhibit, struct slice *kept)
+/* The value on which a section has come furthest. */
+struct best_value {
+    struct subject *subject;
+    struct exhibit *exhibit;
+    struct slice bytes;
+};
+
+static bool trace_value(void *context, const struct section *section, struct slice value,
+                        uint32_t origin)
 {
-    const struct section *section = exhibit->section;
+    struct best_value *best = context;
+    struct subject *subject = best->subject;
+    struct exhibit *exhibit = best->exhibit;
     struct section_trace trace;
-    if ((exhibit->present && !exhibit_failed(exhibit)) ||
-        (section->transforms && !transforms_apply(section->transforms, subject->verifier, value,
-                                                  &subject->scratch, &value)))
-        return;
-    section_trace(section, subject->verifier, value, origin, &trace);
-    if (exhibit->present && trace.passed <= exhibit->trace.passed)
-        return;
-    exhibit->present = true;
-    exhibit->origin = origin;
-    exhibit->trace = trace;
-    *kept = value;
+    if (section->transforms &&
+        !transforms_apply(section->transforms, subject->verifier, value, &subject->scratch, &value))
+        return false;
+    bool matched = section_trace(section, subject->verifier, value, origin, &trace);
+    if (!exhibit->present || trace.passed > exhibit->trace.passed) {
+        exhibit->present = true;
+        exhibit->origin = origin;
+        exhibit->trace = trace;
+        best->bytes = value;
+    }
+    return matched;
 }
 
-/* Gives the bytes that the exhibit is about. */
-static struct slice try_section(struct subject *subject, const struct sighting *sighting,
-                                struct slice raw, struct exhibit *exhibit)
+/* Returns the bytes that the exhibit is about. */
+static struct slice try_section(struct subject *subject, struct job_view view,
+                                struct exhibit *exhibit)
 {
-    enum buffer buffer = exhibit->section->buffer;
-    struct slice kept = {0}, header;
-    if (buffer == BUFFER_PAYLOAD) {
-        if (raw.length)
-            try_value(subject, raw, 0, exhibit, &kept);
-    } else if (buffer_table[buffer].flags & BUFFER_HEADER) {
-        if (sighting->packet && packet_header_buffer(sighting->packet, buffer, &header))
-            try_value(subject, header, 0, exhibit, &kept);
-    } else if (sighting->message) {
-        for (const struct field *field = message_find(sighting->message, buffer); field;
-             field = message_next(sighting->message, buffer, field)) {
-            struct field wide = field_widened(sighting->message, *field);
-            try_value(subject, field->value, field->origin, exhibit, &kept);
-            if (wide.origin < field->origin)
-                try_value(subject, wide.value, wide.origin, exhibit, &kept);
-        }
-    }
+    struct best_value best = {.subject = subject, .exhibit = exhibit};
+    section_try_values(exhibit->section, view.sighting, view.raw, trace_value, &best);
     if (exhibit_failed(exhibit))
-        exhibit->stray = find_stray(exhibit, kept);
-    return kept;
+        exhibit->stray = find_stray(exhibit, best.bytes);
+    return best.bytes;
 }
 
 /* `exhibits` may be NULL. */
-static void measure_sections(struct subject *subject, const struct sighting *sighting,
-                             struct reading *reading, exhibit_list *exhibits)
+static void measure_sections(struct subject *subject, struct reading *reading,
+                             exhibit_list *exhibits)
 {
     const struct rule *rule = subject->rule;
     unsigned steps = 0, missed = 0;
     bool strays = false;
-    verifier_start(subject->verifier, sighting);
+    verifier_start(subject->verifier, reading->view.sighting);
     for (size_t i = 0; i < rule->section_count; i++) {
         struct exhibit exhibit = {.section = &rule->sections[i]};
-        struct slice bytes = try_section(subject, sighting, reading->raw, &exhibit);
+        struct slice bytes = try_section(subject, reading->view, &exhibit);
         steps += exhibit.section->op_count;
         missed += exhibit.section->op_count - exhibit.trace.passed;
         strays |= exhibit.stray.end > 0;
@@ -162,11 +133,6 @@ static void measure_sections(struct subject *subject, const struct sighting *sig
     if (missed)
         reading->distance += ALL_OPTIONS * missed / steps + (strays ? 0 : STRAY_CONTENT_BONUS);
     arena_reset(&subject->scratch);
-}
-
-static struct slice raw_bytes_of(const struct job *job)
-{
-    return job->window.bytes.length ? job->window.bytes : job->payload;
 }
 
 /* Of flows that no parser reads, those that have the rule's literals are the closer. */
@@ -187,21 +153,23 @@ static unsigned distance_of_unparsed(const struct rule *rule, struct slice raw)
 
 static void measure_buffers(struct subject *subject, const struct job *job, struct reading *reading)
 {
-    struct job_views views = detector_views(subject->rules.detector, subject->number, job);
+    arena_reset(&subject->views);
+    struct job_views views =
+        detector_views(subject->rules.detector, subject->number, job, &subject->views);
     const struct reading before = *reading;
     for (size_t i = 0; i < views.count; i++) {
         struct reading attempt = before;
-        attempt.raw = views.raw[i];
+        attempt.view = views.items[i];
         attempt.tried = true;
-        measure_sections(subject, &job->sighting, &attempt, NULL);
+        measure_sections(subject, &attempt, NULL);
         if (!i || attempt.distance < reading->distance)
             *reading = attempt;
     }
     if (reading->tried)
         return;
-    reading->raw = raw_bytes_of(job);
+    reading->view.raw = job_raw_bytes(job);
     if (subject->scope == SCOPE_MESSAGES && reading->causes & CAUSE_BIT(CAUSE_PROTOCOL)) {
-        reading->distance += distance_of_unparsed(subject->rule, reading->raw);
+        reading->distance += distance_of_unparsed(subject->rule, reading->view.raw);
     } else {
         blame(reading, CAUSE_BUFFER);
         reading->distance += ALL_OPTIONS + STRAY_CONTENT_BONUS + NO_BYTES;
@@ -231,17 +199,17 @@ struct reading measure_job(struct subject *subject, const struct job *job,
     const struct rule *rule = subject->rule;
     const struct sighting *sighting = &job->sighting;
     struct reading reading = {0};
-    if (!transport_fits(rule, sighting->key)) {
+    if (!detector_takes_frame(rule, sighting->key) || !rule_fits_transport(rule, sighting->key)) {
         blame(&reading, CAUSE_TRANSPORT);
         return reading;
     }
-    if (!app_fits(rule, sighting->app))
+    if (!rule_fits_app(rule, sighting->app))
         blame(&reading, CAUSE_PROTOCOL);
     measure_ends(rule, sighting, &reading);
-    if (rule->facts & ~sighting->facts)
+    if (!rule_fits_flow_state(rule, sighting))
         blame(&reading, CAUSE_FLOW_STATE);
     measure_memory(subject, memory, sighting->facts & FACT_FLOW, &reading);
-    if (memory && detector_drops(memory, job))
+    if (memory && flow_memory_drops(memory, job))
         blame(&reading, CAUSE_DROP);
     measure_buffers(subject, job, &reading);
     for (size_t i = rule->test_count; reading.tried && i--;) {
@@ -254,14 +222,14 @@ struct reading measure_job(struct subject *subject, const struct job *job,
     return reading;
 }
 
-void collect_exhibits(struct subject *subject, const struct job *job, const struct reading *reading,
+void collect_exhibits(struct subject *subject, const struct reading *reading,
                       exhibit_list *exhibits)
 {
     if (reading->tried) {
-        measure_sections(subject, &job->sighting, &(struct reading){.raw = reading->raw}, exhibits);
-    } else if (reading->raw.length) {
+        measure_sections(subject, &(struct reading){.view = reading->view}, exhibits);
+    } else if (reading->view.raw.length) {
         struct exhibit *exhibit = ARRAY_PUSH(exhibits);
         *exhibit = (struct exhibit){.present = true};
-        text_add(&exhibit->bytes, reading->raw);
+        text_add(&exhibit->bytes, reading->view.raw);
     }
 }

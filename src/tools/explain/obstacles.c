@@ -76,18 +76,21 @@ static void word_address(const struct rule *rule, const struct flow_key *key, un
     }
 }
 
-static void word_port(const struct rule *rule, const struct flow_key *key, unsigned source,
+static void word_port(const struct rule *rule, const struct sighting *sighting, unsigned source,
                       unsigned end, struct account *account)
 {
+    const struct flow_key *key = sighting->key;
     const struct port_set *set = end ? rule->destination_ports : rule->source_ports;
     unsigned port = key->ports[source ^ end];
-    if (!set || (carries_ports(key->protocol) && port_set_has(set, (uint16_t)port)))
+    if (!set || (sighting_has_ports(sighting) && port_set_has(set, (uint16_t)port)))
         return;
     struct slice field = rule_header_text(rule).ports[end];
     struct obstacle *obstacle = account_add(account, CAUSE_PORT);
-    if (!carries_ports(key->protocol)) {
-        text_format(&obstacle->detail, "The rule names a %s port, and this has none.",
-                    end_names[end]);
+    if (!sighting_has_ports(sighting)) {
+        text_format(
+            &obstacle->detail, "The rule names a %s port, and this has none%s.", end_names[end],
+            carries_ports(key->protocol) ? ": it is a fragment, or its transport header is broken"
+                                         : "");
         return;
     }
     text_format(&obstacle->detail, "The %s port %u", end_names[end], port);
@@ -253,7 +256,7 @@ void word_obstacles(const struct subject *subject, const struct job *job,
         if (reading->causes & CAUSE_BIT(CAUSE_ADDRESS))
             word_address(rule, sighting->key, source, end, account);
         if (reading->causes & CAUSE_BIT(CAUSE_PORT))
-            word_port(rule, sighting->key, source, end, account);
+            word_port(rule, sighting, source, end, account);
     }
     if (reading->causes & CAUSE_BIT(CAUSE_DIRECTION))
         word_direction(rule, sighting, account_add(account, CAUSE_DIRECTION));

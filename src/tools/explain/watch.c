@@ -1,6 +1,6 @@
 /*
  * Watching one run. Each live flow has a small note of how close it came, and only the closest few
- * have an account. A match waits in a queue until the report has judged it, at its batch's end.
+ * have an account. A match waits in a queue until the outputs have judged it, at its batch's end.
  */
 #include <limits.h>
 #include <search.h>
@@ -32,6 +32,7 @@ struct watch {
     struct findings *findings;
     bool matches_only;
     void *notes; /* a tree, by flow */
+    uint64_t notes_made;
     ARRAY_OF(struct waiting_match) queue;
     size_t judged; /* of the queue */
 
@@ -53,7 +54,8 @@ static struct note *note_of(struct watch *watch, const struct flow *flow)
     if (found)
         return *found;
     struct note *note = must_allocate(1, sizeof *note);
-    *note = (struct note){.flow = flow, .number = watch->findings->flows++, .distance = UINT_MAX};
+    *note = (struct note){.flow = flow, .number = watch->notes_made++, .distance = UINT_MAX};
+    watch->findings->flows += flow != NULL;
     INVARIANT(tsearch(note, &watch->notes, by_flow));
     return note;
 }
@@ -122,8 +124,9 @@ static void close_note(struct watch *watch, struct note *note)
         if (account->obstacles.items[i].cause == CAUSE_FLOWBIT)
             text_add_string(&account->obstacles.items[i].detail,
                             " The test held only later in the flow.");
-    if (note->distance != UINT_MAX)
-        watch->findings->flows_by_cause[note->cause]++;
+    uint64_t *tally =
+        note->flow ? watch->findings->flows_by_cause : watch->findings->flowless_by_cause;
+    tally[note->cause] += note->distance != UINT_MAX;
     free(note);
 }
 

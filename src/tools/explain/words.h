@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sounder/explain.h"
+#include "sounder/rule_header.h"
 
 enum ink { INK_PLAIN, INK_STRONG, INK_FAINT, INK_GOOD, INK_BAD, INK_NOTABLE };
 
@@ -47,9 +48,4 @@ static inline bool host_bit_is_set_by(const struct host_bit *bit)
 static inline const struct host_bit *host_bits_of(const struct rule *rule)
 {
     return rule->shared_options ? rule->shared_options->bits : NULL;
-}
-
-static inline bool carries_ports(unsigned protocol)
-{
-    return protocol == IP_TCP || protocol == IP_UDP || protocol == IP_SCTP;
 }
