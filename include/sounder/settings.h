@@ -46,7 +46,8 @@ enum setting_type {
 /*
  * One setting. A module lists its rows in an array that ends with {0}, and reads through them:
  *
- *     [TIMEOUT] = {"timeout", SETTING_NUMBER, "60", "Seconds from the first fragment", 1, 3600},
+ *     [TIMEOUT] = {"timeout", SETTING_NUMBER, "60", "Seconds to wait", .least = 1, .most = 3600},
+ *     [STRICT] = {"strict", SETTING_BOOL, "no", .help = "Refuse what overlaps"},
  *     [POLICY] = {"policy", SETTING_CHOICE, "bsd", "Which copy wins", .choices = policies},
  */
 struct setting_row {
@@ -81,6 +82,16 @@ bool setting_read_number(const struct setting *node, const struct setting_row *r
 /* For a SETTING_CHOICE, the index in `choices`, or a SETTING_SWITCH. */
 bool setting_read_choice(const struct setting *node, const struct setting_row *row, unsigned *value,
                          struct error *error);
+/* For an item of a SETTING_LIST: its index in `choices`. */
+bool setting_read_item(const struct setting *item, const struct setting_row *row, unsigned *value,
+                       struct error *error);
+/* Reads each row that has a type to check, and keeps nothing. */
+bool setting_rows_check(const struct setting *node, const struct setting_row *rows,
+                        struct error *error);
+/* Whether the key is there and holds something. */
+bool setting_is_given(const struct setting *node, const struct setting_row *row);
+/* Whether a section says `enabled: no`. */
+bool setting_is_disabled(const struct setting *section);
 /* The text, or the default, or NULL. */
 const char *setting_read_text(const struct setting *node, const struct setting_row *row);
 /* The row's own node, to walk a list or to refuse a value. NULL if the key is absent. */

@@ -80,20 +80,34 @@ static bool set_option(const struct port *port, int option, int value)
     return setsockopt(port->descriptor, SOL_PACKET, option, &value, sizeof value) == 0;
 }
 
+enum { RING_SIZE, BLOCK_SIZE_WANTED, BLOCK_TIMEOUT, DISABLE_PROMISC };
+
+static const struct setting_row rows[] = {
+    [RING_SIZE] = {"ring-size", SETTING_NUMBER, "32768",
+                   "Packets of 2 KB that the ring holds. Under fan-out each worker has such a ring",
+                   .least = 1, .most = MAX_RING_PACKETS},
+    [BLOCK_SIZE_WANTED] =
+        {"block-size", SETTING_SIZE, "256kb",
+         .help = "The bytes of a block, rounded up to a power of two from 128 KB to 4 MB"},
+    [BLOCK_TIMEOUT] = {"block-timeout", SETTING_NUMBER, "20",
+                       "Milliseconds after which the kernel hands over a block that is not full",
+                       .least = 1, .most = MAX_BLOCK_TIMEOUT_MILLISECONDS},
+    [DISABLE_PROMISC] = {"disable-promisc", SETTING_BOOL, "no",
+                         .help = "Leave promiscuous mode off"},
+    {0},
+};
+
+const struct setting_table afpacket_settings = {"af-packet.*", rows};
+
 static bool read_settings(struct ring *ring, const struct port_settings *settings,
                           struct error *error)
 {
-    uint64_t packets = DEFAULT_RING_BYTES / RING_BYTES_PER_PACKET;
-    uint64_t wanted_block = BLOCK_BYTES;
-    uint64_t timeout = DEFAULT_BLOCK_TIMEOUT_MILLISECONDS;
+    uint64_t packets = 0, wanted_block = 0, timeout = 0;
     bool not_promiscuous = false;
-    if (!setting_number(port_setting(settings, "ring-size"), "ring-size", 1, MAX_RING_PACKETS,
-                        &packets, error) ||
-        !setting_size(port_setting(settings, "block-size"), "block-size", &wanted_block, error) ||
-        !setting_number(port_setting(settings, "block-timeout"), "block-timeout", 1,
-                        MAX_BLOCK_TIMEOUT_MILLISECONDS, &timeout, error) ||
-        !setting_bool(port_setting(settings, "disable-promisc"), "disable-promisc",
-                      &not_promiscuous, error))
+    if (!port_read_number(settings, &rows[RING_SIZE], &packets, error) ||
+        !port_read_number(settings, &rows[BLOCK_SIZE_WANTED], &wanted_block, error) ||
+        !port_read_number(settings, &rows[BLOCK_TIMEOUT], &timeout, error) ||
+        !port_read_bool(settings, &rows[DISABLE_PROMISC], &not_promiscuous, error))
         return false;
     unsigned block = MIN_BLOCK_BYTES; /* the kernel allocates powers of two */
     while (block < wanted_block && block < MAX_BLOCK_BYTES)

@@ -10,6 +10,8 @@
 #include "sounder/clock.h"
 #include "sounder/offloads.h"
 
+enum { TIMEOUT_MILLISECONDS = 20 };
+
 struct session {
     pcap_t *handle; /* NULL until the interface is up */
     unsigned kernel_index, drops_seen;
@@ -37,7 +39,7 @@ static bool activate(const struct session *session, struct error *error)
     pcap_t *handle = session->handle;
     pcap_set_snaplen(handle, SNAP_LENGTH);
     pcap_set_promisc(handle, session->promiscuous);
-    pcap_set_timeout(handle, DEFAULT_BLOCK_TIMEOUT_MILLISECONDS);
+    pcap_set_timeout(handle, TIMEOUT_MILLISECONDS);
     pcap_set_buffer_size(handle, session->ring_bytes);
     pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO);
     int status = pcap_activate(handle);
@@ -103,16 +105,25 @@ static bool libpcap_resume(struct port *port, struct error *error)
     return false;
 }
 
+enum { BUFFER_SIZE, PROMISC };
+
+static const struct setting_row rows[] = {
+    [BUFFER_SIZE] = {"buffer-size", SETTING_SIZE, "64mb", .help = "The size of libpcap's ring"},
+    [PROMISC] = {"promisc", SETTING_BOOL, "yes", .help = "Turn promiscuous mode on"},
+    {0},
+};
+
+const struct setting_table libpcap_settings = {"pcap.*", rows};
+
 static bool libpcap_open(struct port *port, const struct port_settings *settings,
                          struct error *error)
 {
     struct session *session = port->state = must_allocate(1, sizeof *session);
     session->buffers.capacity = BLOCK_BYTES + SNAP_LENGTH;
-    session->promiscuous = true;
-    port->max_wait = max_wait_for(DEFAULT_BLOCK_TIMEOUT_MILLISECONDS);
-    uint64_t ring_bytes = DEFAULT_RING_BYTES;
-    if (!setting_size(port_setting(settings, "buffer-size"), "buffer-size", &ring_bytes, error) ||
-        !setting_bool(port_setting(settings, "promisc"), "promisc", &session->promiscuous, error))
+    port->max_wait = max_wait_for(TIMEOUT_MILLISECONDS);
+    uint64_t ring_bytes = 0;
+    if (!port_read_number(settings, &rows[BUFFER_SIZE], &ring_bytes, error) ||
+        !port_read_bool(settings, &rows[PROMISC], &session->promiscuous, error))
         return false;
     session->ring_bytes = (int)MIN_OF(ring_bytes, INT32_MAX / 2);
     if (port->fanout_group)

@@ -5,10 +5,9 @@
 #pragma once
 
 #include "segments.h"
+#include "sounder/capture_settings.h"
 
 #define MILLISECONDS 1000000ULL
-
-enum { DEFAULT_RING_BYTES = 64 << 20, DEFAULT_BLOCK_TIMEOUT_MILLISECONDS = 20 };
 
 extern const struct capture_source capture_afpacket, capture_libpcap, capture_xdp;
 
@@ -54,11 +53,6 @@ struct port {
     _Atomic bool up, carrier;
 };
 
-/* An interface's item in its driver's list of settings, and the item `interface: default`. */
-struct port_settings {
-    const struct setting *own, *fallback;
-};
-
 struct live_driver {
     const char *section; /* of the settings */
     /* Sets port->state, also when it fails. An interface that is down is no failure. */
@@ -81,8 +75,6 @@ static inline uint64_t max_wait_for(uint64_t block_timeout_milliseconds)
     return (2 * block_timeout_milliseconds + 20) * MILLISECONDS;
 }
 
-/* The item that decides `key`. */
-const struct setting *port_setting(const struct port_settings *settings, const char *key);
 bool port_refuse_permission(struct error *error);
 /* An ioctl about the interface of this name. Sets errno. */
 bool interface_ask(const char *name, unsigned long question, struct ifreq *request);

@@ -2,6 +2,8 @@ sources += files('afpacket.c', 'assembler.c', 'buffer.c', 'decompress.c', 'fanou
                  'files.c', 'filter.c', 'format.c', 'input.c', 'libpcap.c', 'link.c', 'live.c',
                  'offloads.c', 'pcapng.c', 'playlist.c', 'port.c', 'reader.c', 'segments.c',
                  'sources.c', 'tags.c', 'trace.c')
+# The rows of XDP's settings are in every build, so that every build reads the same files.
+sources += files('port_settings.c', 'xdp/settings.c')
 libraries += [dependency('libpcap'), dependency('zlib'), dependency('liblzma'),
               dependency('libzstd')]
 subdir('xdp')

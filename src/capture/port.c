@@ -10,8 +10,19 @@
 #include <unistd.h>
 
 #include "live.h"
+#include "sounder/common_settings.h"
 
-enum { DEFAULT_SILENCE_SECONDS = 60, MAX_SILENCE_SECONDS = 365 * 24 * 60 * 60 };
+enum { MAX_SILENCE_SECONDS = 365 * 24 * 60 * 60 };
+enum { SILENCE_WARNING };
+
+static const struct setting_row rows[] = {
+    [SILENCE_WARNING] = {"capture.silence-warning", SETTING_NUMBER, "60",
+                         "Seconds without a packet on an interface before a warning",
+                         .most = MAX_SILENCE_SECONDS},
+    {0},
+};
+
+const struct setting_table capture_settings = {"", rows};
 
 struct presence {
     unsigned index, mtu;
@@ -90,38 +101,16 @@ bool port_refuse_permission(struct error *error)
                             "`setcap cap_net_raw+ep` on the sounder program");
 }
 
-static const struct setting *find_item(const struct setting *list, const char *interface)
-{
-    for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
-        const char *name = setting_text(setting_find(item, "interface"));
-        if (name && strcmp(name, interface) == 0)
-            return item;
-    }
-    return NULL;
-}
-
-const struct setting *port_setting(const struct port_settings *settings, const char *key)
-{
-    return setting_find(settings->own, key) ? settings->own : settings->fallback;
-}
-
-static struct port_settings find_settings(const struct setting *list, const char *interface)
-{
-    struct port_settings settings = {find_item(list, interface), find_item(list, "default")};
-    /* `--set af-packet.0.ring-size=N` alone makes an item that names no interface. */
-    if (!settings.fallback && !setting_find(setting_first(list), "interface"))
-        settings.fallback = setting_first(list);
-    return settings;
-}
-
 bool port_open(struct port *port, const char *name, const struct capture_options *options,
                struct error *error)
 {
     const struct setting *root = settings_root(options->settings);
-    struct port_settings settings = find_settings(setting_find(root, port->driver->section), name);
+    struct port_settings settings =
+        port_settings_find(setting_find(root, port->driver->section), name);
     const char *filter = options->filter;
     if (!filter || !filter[0])
-        filter = setting_text(setting_find(port_setting(&settings, "bpf-filter"), "bpf-filter"));
+        filter = setting_read_text(port_setting(&settings, &port_rows[PORT_BPF_FILTER]),
+                                   &port_rows[PORT_BPF_FILTER]);
     port->name = must_copy_string(name);
     port->filter = filter && filter[0] ? must_copy_string(filter) : NULL;
     port->descriptor = -1;
@@ -131,10 +120,10 @@ bool port_open(struct port *port, const char *name, const struct capture_options
         port->fanout_group =
             (uint16_t)((options->fanout_group - 1 + port->number) % UINT16_MAX + 1);
 
-    port->fanout_enters_tunnels = true;
-    uint64_t seconds = DEFAULT_SILENCE_SECONDS;
-    if (!setting_number(root, "capture.silence-warning", 0, MAX_SILENCE_SECONDS, &seconds, error) ||
-        !setting_bool(root, "capture.fanout-enters-tunnels", &port->fanout_enters_tunnels, error))
+    uint64_t seconds = 0;
+    if (!setting_read_number(root, &rows[SILENCE_WARNING], &seconds, error) ||
+        !setting_read_bool(root, &common_rows[COMMON_FANOUT_ENTERS_TUNNELS],
+                           &port->fanout_enters_tunnels, error))
         return false;
     port->silence_limit = seconds * NANOSECONDS;
 

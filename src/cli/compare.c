@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "setup.h"
+#include "sounder/common_settings.h"
 #include "summary.h"
 
 enum { USUAL_RUNS = 7, MOST_RUNS = 10000, MOST_SCHEDULERS = 16 };
@@ -164,7 +165,7 @@ static bool load_trace(struct request *request, struct error *error)
     const struct capture_options options = {
         .inputs = request->files.items,
         .input_count = request->files.count,
-        .filter = setting_text(setting_find(settings_root(settings), "bpf-filter")),
+        .filter = setting_read_text(settings_root(settings), &common_rows[COMMON_BPF_FILTER]),
         .settings = settings,
         .loops = 1,
     };

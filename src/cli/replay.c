@@ -1,4 +1,5 @@
 #include "replay.h"
+#include "sounder/common_settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,8 +22,9 @@ static struct capture *open_capture(const struct replay *replay, const struct se
     const struct capture_options options = {
         .inputs = replay->files.items,
         .input_count = replay->files.count,
-        .filter = filter.length ? filter.data
-                                : setting_text(setting_find(settings_root(settings), "bpf-filter")),
+        .filter = filter.length
+                      ? filter.data
+                      : setting_read_text(settings_root(settings), &common_rows[COMMON_BPF_FILTER]),
         .settings = settings,
         .loops = 1,
     };

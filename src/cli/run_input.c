@@ -2,6 +2,8 @@
 #include <errno.h>
 
 #include "run.h"
+#include "sounder/capture_settings.h"
+#include "sounder/common_settings.h"
 
 enum { FILTER_FILE_MAX_BYTES = 1 << 20 };
 
@@ -28,7 +30,7 @@ static bool add_listed_interfaces(struct run *run, struct error *error)
     const struct setting *list =
         setting_find(settings_root(run->setup.settings), run->interface_list);
     for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
-        const char *name = setting_text(setting_find(item, "interface"));
+        const char *name = setting_read_text(item, &port_rows[PORT_INTERFACE]);
         if (name && strcmp(name, "default") != 0)
             *ARRAY_PUSH(&run->interfaces) = name;
     }
@@ -62,8 +64,8 @@ bool run_open_input(struct run *run, struct error *error)
     const struct capture_options options = {
         .inputs = inputs->items,
         .input_count = inputs->count,
-        .filter =
-            run->filter.length ? run->filter.data : setting_text(setting_find(root, "bpf-filter")),
+        .filter = run->filter.length ? run->filter.data
+                                     : setting_read_text(root, &common_rows[COMMON_BPF_FILTER]),
         .settings = run->setup.settings,
         .loops = run->preload ? 1 : run->loops,
     };

@@ -1,2 +1,2 @@
-sources += files('defaults.c', 'tree.c', 'unsupported.c', 'values.c', 'yaml.c')
+sources += files('common.c', 'defaults.c', 'tree.c', 'unsupported.c', 'values.c', 'yaml.c')
 libraries += dependency('yaml-0.1')

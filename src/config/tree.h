@@ -46,3 +46,10 @@ bool origin_prefix(struct origin origin, struct error *error);
 
 bool yaml_merge_text(struct settings *settings, struct slice yaml, const char *name,
                      struct error *error);
+
+struct size_text {
+    char text[24];
+};
+
+/* As a file would spell it. */
+struct size_text size_to_text(uint64_t size);

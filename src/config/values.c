@@ -109,6 +109,17 @@ bool size_from_text(struct slice text, uint64_t *size)
     return true;
 }
 
+struct size_text size_to_text(uint64_t size)
+{
+    static const char *const units[] = {"", "kb", "mb", "gb"};
+    size_t unit = 0;
+    for (; size && size % 1024 == 0 && unit + 1 < COUNT_OF(units); unit++)
+        size /= 1024;
+    struct size_text written;
+    (void)snprintf(written.text, sizeof written.text, "%" PRIu64 "%s", size, units[unit]);
+    return written;
+}
+
 bool setting_size(const struct setting *node, const char *key, uint64_t *value, struct error *error)
 {
     node = setting_find(node, key);
@@ -169,7 +180,14 @@ bool setting_read_number(const struct setting *node, const struct setting_row *r
     node = given_or_preset(node, row, &spare);
     if (row->type == SETTING_NUMBER)
         return setting_number(node, "", row->least, row->most, value, error);
-    return setting_size(node, "", value, error);
+    if (!setting_size(node, "", value, error))
+        return false;
+    if (!row->most || is_absent(node) || (*value >= row->least && *value <= row->most))
+        return true;
+    char why[64];
+    (void)snprintf(why, sizeof why, "expected %s to %s", size_to_text(row->least).text,
+                   size_to_text(row->most).text);
+    return setting_refuse(node, why, error);
 }
 
 bool setting_read_choice(const struct setting *node, const struct setting_row *row, unsigned *value,
@@ -187,4 +205,48 @@ bool setting_read_choice(const struct setting *node, const struct setting_row *r
     else
         return false;
     return true;
+}
+
+bool setting_read_item(const struct setting *item, const struct setting_row *row, unsigned *value,
+                       struct error *error)
+{
+    return setting_choice(item, "", row->choices, value, error);
+}
+
+static bool check_row(const struct setting *node, const struct setting_row *row,
+                      struct error *error)
+{
+    switch (row->type) {
+    case SETTING_BOOL:
+        return setting_read_bool(node, row, &(bool){0}, error);
+    case SETTING_NUMBER:
+    case SETTING_SIZE:
+        return setting_read_number(node, row, &(uint64_t){0}, error);
+    case SETTING_SWITCH:
+    case SETTING_CHOICE:
+        return setting_read_choice(node, row, &(unsigned){0}, error);
+    default:
+        return true;
+    }
+}
+
+bool setting_rows_check(const struct setting *node, const struct setting_row *rows,
+                        struct error *error)
+{
+    for (; rows->key; rows++)
+        if (!check_row(node, rows, error))
+            return false;
+    return true;
+}
+
+bool setting_is_given(const struct setting *node, const struct setting_row *row)
+{
+    return !is_absent(setting_at(node, row));
+}
+
+bool setting_is_disabled(const struct setting *section)
+{
+    bool enabled = true;
+    (void)setting_bool(section, "enabled", &enabled, &(struct error){0});
+    return !enabled;
 }

@@ -1,6 +1,7 @@
 /* One budget for all the memory that traffic can make the sensor use. */
 #include <inttypes.h>
 
+#include "sounder/common_settings.h"
 #include "sounder/daemon.h"
 
 enum { LEAST_PER_PIPELINE = 16 << 20, OUTPUTS_PERCENT = 5 };
@@ -31,14 +32,13 @@ static bool assign_size(struct settings *settings, struct text *assignment, uint
 static const char *enabled_output(const struct setting *item)
 {
     const struct setting *output = setting_first(item);
-    bool enabled = true;
-    (void)setting_bool(output, "enabled", &enabled, &(struct error){0});
-    return !enabled ? NULL : output ? setting_name(output) : setting_text(item);
+    return setting_is_disabled(output) ? NULL : output ? setting_name(output) : setting_text(item);
 }
 
 static bool share_among_outputs(struct settings *settings, uint64_t size, struct error *error)
 {
-    const struct setting *first = setting_first(setting_find(settings_root(settings), "outputs"));
+    const struct setting *first =
+        setting_first(setting_at(settings_root(settings), &common_rows[COMMON_OUTPUTS]));
     size_t count = 0;
     for (const struct setting *item = first; item; item = setting_next(item))
         count += enabled_output(item) != NULL;
@@ -56,9 +56,9 @@ static bool share_among_outputs(struct settings *settings, uint64_t size, struct
 
 bool budget_apply(struct settings *settings, unsigned pipelines, struct error *error)
 {
-    const struct setting *memory = setting_find(settings_root(settings), "memory");
+    const struct setting *memory = setting_at(settings_root(settings), &common_rows[COMMON_MEMORY]);
     uint64_t budget = 0;
-    if (!setting_size(memory, "", &budget, error))
+    if (!setting_read_number(settings_root(settings), &common_rows[COMMON_MEMORY], &budget, error))
         return false;
     if (!setting_text(memory))
         return true;

@@ -8,8 +8,9 @@
 
 #include "parts.h"
 #include "sounder/clock.h"
+#include "sounder/common_settings.h"
 
-enum { TURN_MILLISECONDS = 250, REPLAY_TURN_MILLISECONDS = 50, DEFAULT_INTERVAL_SECONDS = 8 };
+enum { TURN_MILLISECONDS = 250, REPLAY_TURN_MILLISECONDS = 50 };
 
 struct daemon_config {
     bool control, control_optional, fanout_enters_tunnels;
@@ -18,35 +19,44 @@ struct daemon_config {
     uint64_t interval_seconds;
 };
 
-/* Yes, no, or one more word, which means yes as well. */
-static bool read_switch(const struct setting *node, const char *word, bool *on, bool *is_word,
-                        struct error *error)
-{
-    *is_word = setting_text(node) && strcmp(setting_text(node), word) == 0;
-    *on |= *is_word;
-    return *is_word || setting_bool(node, "", on, error);
-}
+enum { CONTROL_ENABLED, CONTROL_FILENAME, METRICS_PLACE };
+
+static const struct setting_row rows[] = {
+    [CONTROL_ENABLED] =
+        {"unix-command.enabled", SETTING_SWITCH, "no",
+         "Open the control socket of a live sensor. With `auto`, failing to is no error",
+         .choices = (const char *const[]){"auto", NULL}},
+    [CONTROL_FILENAME] = {"unix-command.filename", SETTING_TEXT, CONTROL_SOCKET,
+                          .help = "The socket's path. A bare name is in the default's folder"},
+    [METRICS_PLACE] = {"metrics.listen", SETTING_TEXT, NULL,
+                       .help = "The port, or address and port, that serves Prometheus metrics"},
+    {0},
+};
+
+const struct setting_table daemon_settings = {"", rows};
 
 static bool read_config(const struct settings *settings, struct daemon_config *config,
                         struct error *error)
 {
     const struct setting *root = settings_root(settings);
-    const struct setting *metrics = setting_find(root, "metrics.listen");
-    *config = (struct daemon_config){.metrics_place = setting_text(metrics),
-                                     .fanout_enters_tunnels = true,
-                                     .interval_seconds = DEFAULT_INTERVAL_SECONDS};
+    *config =
+        (struct daemon_config){.metrics_place = setting_read_text(root, &rows[METRICS_PLACE])};
     if (config->metrics_place && !listen_place_is_valid(config->metrics_place))
-        return setting_refuse(metrics, "use a port, or an address and port such as 10.0.0.2:9917",
-                              error);
-    bool confine = true, kill = false;
-    if (!read_switch(setting_find(root, "security.seccomp"), "kill", &confine, &kill, error))
+        return setting_refuse(setting_at(root, &rows[METRICS_PLACE]),
+                              "use a port, or an address and port such as 10.0.0.2:9917", error);
+    unsigned filter = 0, control = 0;
+    if (!setting_read_choice(root, &common_rows[COMMON_SECCOMP], &filter, error) ||
+        !setting_read_choice(root, &rows[CONTROL_ENABLED], &control, error))
         return false;
-    config->sandbox = kill ? SANDBOX_KILL : confine ? SANDBOX_REFUSE : SANDBOX_OFF;
-    return read_switch(setting_find(root, "unix-command.enabled"), "auto", &config->control,
-                       &config->control_optional, error) &&
-           setting_bool(root, "capture.fanout-enters-tunnels", &config->fanout_enters_tunnels,
-                        error) &&
-           setting_number(root, "stats.interval", 1, UINT32_MAX, &config->interval_seconds, error);
+    config->sandbox = filter == SWITCH_CHOICE ? SANDBOX_KILL
+                      : filter == SWITCH_YES  ? SANDBOX_REFUSE
+                                              : SANDBOX_OFF;
+    config->control = control != SWITCH_NO;
+    config->control_optional = control == SWITCH_CHOICE;
+    return setting_read_bool(root, &common_rows[COMMON_FANOUT_ENTERS_TUNNELS],
+                             &config->fanout_enters_tunnels, error) &&
+           setting_read_number(root, &common_rows[COMMON_STATS_INTERVAL], &config->interval_seconds,
+                               error);
 }
 
 bool daemon_check_settings(const struct settings *settings, struct error *error)
@@ -57,9 +67,7 @@ bool daemon_check_settings(const struct settings *settings, struct error *error)
 
 char *daemon_socket_path(const struct settings *settings)
 {
-    const char *name = setting_text(setting_find(settings_root(settings), "unix-command.filename"));
-    if (!name)
-        return must_copy_string(CONTROL_SOCKET);
+    const char *name = setting_read_text(settings_root(settings), &rows[CONTROL_FILENAME]);
     struct text path = {0};
     text_format(&path, "%s%s%c", strchr(name, '/') ? "" : CONTROL_FOLDER "/", name, '\0');
     return path.data;

@@ -42,18 +42,33 @@ static bool find_group(struct process *process, struct error *error)
     return true;
 }
 
-static void default_to(const char **value, const struct settings *settings, const char *key)
+enum { PID_FILE, RUN_AS_USER, RUN_AS_GROUP };
+
+static const struct setting_row rows[] = {
+    [PID_FILE] = {"pid-file", SETTING_TEXT, NULL,
+                  .help = "The file for the process ID, as `--pidfile`"},
+    [RUN_AS_USER] = {"run-as.user", SETTING_TEXT, NULL,
+                     .help = "The user to become once the sockets are open, as `--user`"},
+    [RUN_AS_GROUP] = {"run-as.group", SETTING_TEXT, NULL,
+                      .help = "The group to become, as `--group`. Without it, the user's own"},
+    {0},
+};
+
+const struct setting_table process_settings = {"", rows};
+
+static void default_to(const char **value, const struct settings *settings,
+                       const struct setting_row *row)
 {
     if (!*value)
-        *value = setting_text(setting_find(settings_root(settings), key));
+        *value = setting_read_text(settings_root(settings), row);
 }
 
 bool process_configure(struct process *process, const struct settings *settings,
                        struct error *error)
 {
-    default_to(&process->pid_file, settings, "pid-file");
-    default_to(&process->user_name, settings, "run-as.user");
-    default_to(&process->group_name, settings, "run-as.group");
+    default_to(&process->pid_file, settings, &rows[PID_FILE]);
+    default_to(&process->user_name, settings, &rows[RUN_AS_USER]);
+    default_to(&process->group_name, settings, &rows[RUN_AS_GROUP]);
     process->user = (uid_t)-1;
     process->group = (gid_t)-1;
     return (!process->user_name || find_user(process, error)) &&

@@ -1,6 +1,7 @@
 /* Under a matcher that scans on a device, a parcel waits in its worker's device queue for the hits.
  */
 #include "parts.h"
+#include "sounder/common_settings.h"
 
 static void continue_parcels(struct worker *worker)
 {
@@ -73,10 +74,11 @@ bool device_queues_take(struct worker *worker, struct parcel *parcel)
 /* A driver that is refused a system call may abort, so the operator has to choose beforehand. */
 static bool driver_may_run(const struct engine_options *options, struct error *error)
 {
-    bool filtered = true;
+    unsigned filter = SWITCH_YES;
     return !options->capture->source->live ||
-           (setting_bool(settings_root(options->settings), "security.seccomp", &filtered, error) &&
-            !filtered) ||
+           (setting_read_choice(settings_root(options->settings), &common_rows[COMMON_SECCOMP],
+                                &filter, error) &&
+            filter == SWITCH_NO) ||
            error_set(error, "a device's driver cannot run under the system call filter; set "
                             "security.seccomp: no, or choose another --matcher");
 }

@@ -5,7 +5,7 @@
 #include "parts.h"
 #include "sounder/clock.h"
 
-enum { SPINS = 4000, WORKER_STACK = 4 << 20, DEFAULT_EVENT_MEMCAP = 64 << 20 };
+enum { SPINS = 4000, WORKER_STACK = 4 << 20 };
 
 static void worker_init(struct worker *worker, struct engine *engine, unsigned index, uint64_t seed)
 {
@@ -38,14 +38,22 @@ static void worker_destroy(struct worker *worker)
     pool_drain(&worker->pool);
 }
 
-static bool read_event_cap(const struct settings *settings, struct budget *events,
-                           struct error *error)
-{
-    uint64_t cap = DEFAULT_EVENT_MEMCAP;
-    bool read = setting_size(settings_root(settings), "event-memcap", &cap, error);
-    events->limit = cap;
-    return read;
-}
+enum { EVENT_MEMCAP, SHED_LOAD, WORKER_DELAY, DELAY_SEED };
+
+static const struct setting_row rows[] = {
+    [EVENT_MEMCAP] =
+        {"event-memcap", SETTING_SIZE, "64mb",
+         .help = "Memory for events on their way to the outputs. At the cap, workers wait"},
+    [SHED_LOAD] = {"capture.shed-load", SETTING_BOOL, "yes",
+                   .help = "Skip the least useful work when a live ring is nearly full"},
+    [WORKER_DELAY] = {"debug.worker-delay-us", SETTING_NUMBER, "0",
+                      "For tests: workers sleep for random times up to this long", .most = 1000000},
+    [DELAY_SEED] = {"debug.seed", SETTING_NUMBER, "0", "For tests: the seed of those times",
+                    .most = UINT64_MAX},
+    {0},
+};
+
+const struct setting_table engine_settings = {"", rows};
 
 bool engine_check_settings(const struct engine_options *options, struct error *error)
 {
@@ -53,7 +61,7 @@ bool engine_check_settings(const struct engine_options *options, struct error *e
     struct tracking *tracking = tracking_new(options->settings, options->protocols, error);
     struct steering *steering =
         tracking ? steering_new(options->settings, options->scheduler, &unused, error) : NULL;
-    bool accepted = steering && read_event_cap(options->settings, &(struct budget){0}, error);
+    bool accepted = steering && setting_rows_check(settings_root(options->settings), rows, error);
     steering_free(steering);
     tracking_free(tracking);
     return accepted;
@@ -72,13 +80,13 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     pthread_mutex_init(&engine->devices_lock, NULL);
     sem_init(&engine->finished, 0, 0);
 
-    const struct setting *debug = setting_find(settings_root(options->settings), "debug");
+    const struct setting *root = settings_root(options->settings);
     uint64_t seed = 0;
-    bool shed = true;
-    if (setting_bool(settings_root(options->settings), "capture.shed-load", &shed, error) &&
-        read_event_cap(options->settings, &engine->events, error) &&
-        setting_number(debug, "worker-delay-us", 0, 1000000, &engine->delay_microseconds, error) &&
-        setting_number(debug, "seed", 0, UINT64_MAX, &seed, error))
+    bool shed = false;
+    if (setting_read_bool(root, &rows[SHED_LOAD], &shed, error) &&
+        setting_read_number(root, &rows[EVENT_MEMCAP], &engine->events.limit, error) &&
+        setting_read_number(root, &rows[WORKER_DELAY], &engine->delay_microseconds, error) &&
+        setting_read_number(root, &rows[DELAY_SEED], &seed, error))
         engine->tracking = tracking_new(options->settings, options->protocols, error);
     if (engine->tracking)
         engine->producer.steering =

@@ -3,6 +3,7 @@
 
 #include "parts.h"
 #include "sounder/clock.h"
+#include "sounder/common_settings.h"
 
 enum { SHORT_OF_MEMORY_EIGHTHS = 6 }; /* the rest is for the batches in flight */
 
@@ -18,7 +19,7 @@ void producer_plan_memory(struct engine *engine)
     unsigned workers = engine->options.threads;
     engine->ring_size = MIN_OF(BATCHES_PER_THREAD * (workers + 1), MOST_BATCHES);
     engine->most_spare_parcels = MOST_SPARE_PARCELS;
-    if (!setting_text(setting_find(settings_root(engine->options.settings), "memory")))
+    if (!setting_read_text(settings_root(engine->options.settings), &common_rows[COMMON_MEMORY]))
         return;
     /* A batch holds its frames, its items and shares, and two spare parcels. */
     engine->batch_charge = USUAL_BLOCK_BYTES + 2 * (size_t)USUAL_PARCEL_BYTES +

@@ -2,34 +2,58 @@
 
 enum { LONGEST_TIMEOUT = 30 * 24 * 3600 };
 
-static bool read_stages(const struct setting *node, uint32_t stages[LIFE_STAGES],
-                        uint32_t *shortest, struct error *error)
-{
-    static const char *const names[LIFE_STAGES] = {"new", "established", "closed"};
-    for (unsigned stage = 0; stage < LIFE_STAGES; stage++) {
-        uint64_t seconds = stages[stage];
-        if (!setting_number(node, names[stage], 0, LONGEST_TIMEOUT, &seconds, error))
-            return false;
-        stages[stage] = (uint32_t)seconds;
-        *shortest = MIN_OF(*shortest, stages[stage]);
-    }
-    return true;
-}
+/* One for each stage of each protocol, in the order of timeouts_read. */
+static const struct setting_row rows[] = {
+    {"flow-timeouts.tcp.new", SETTING_NUMBER, "60",
+     "Seconds without a packet that end a TCP flow before it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.tcp.established", SETTING_NUMBER, "600",
+     "Seconds without a packet that end a TCP flow once it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.tcp.closed", SETTING_NUMBER, "60",
+     "Seconds without a packet that end a TCP flow once it is closed", .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.udp.new", SETTING_NUMBER, "30",
+     "Seconds without a packet that end a UDP flow before it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.udp.established", SETTING_NUMBER, "300",
+     "Seconds without a packet that end a UDP flow once it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.udp.closed", SETTING_NUMBER, "300",
+     "Seconds without a packet that end a UDP flow once it is closed", .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.icmp.new", SETTING_NUMBER, "30",
+     "Seconds without a packet that end an ICMP flow before it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.icmp.established", SETTING_NUMBER, "300",
+     "Seconds without a packet that end an ICMP flow once it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.icmp.closed", SETTING_NUMBER, "300",
+     "Seconds without a packet that end an ICMP flow once it is closed", .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.default.new", SETTING_NUMBER, "30",
+     "Seconds without a packet that end any other flow before it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.default.established", SETTING_NUMBER, "300",
+     "Seconds without a packet that end any other flow once it is established",
+     .most = LONGEST_TIMEOUT},
+    {"flow-timeouts.default.closed", SETTING_NUMBER, "300",
+     "Seconds without a packet that end any other flow once it is closed", .most = LONGEST_TIMEOUT},
+    {0},
+};
+
+const struct setting_table timeout_settings = {"", rows};
 
 bool timeouts_read(struct timeouts *timeouts, const struct settings *settings, struct error *error)
 {
-    *timeouts = (struct timeouts){
-        .tcp = {60, 600, 60},
-        .udp = {30, 300, 300},
-        .icmp = {30, 300, 300},
-        .other = {30, 300, 300},
-        .shortest = LONGEST_TIMEOUT,
-    };
-    const struct setting *node = setting_find(settings_root(settings), "flow-timeouts");
-    return read_stages(setting_find(node, "tcp"), timeouts->tcp, &timeouts->shortest, error) &&
-           read_stages(setting_find(node, "udp"), timeouts->udp, &timeouts->shortest, error) &&
-           read_stages(setting_find(node, "icmp"), timeouts->icmp, &timeouts->shortest, error) &&
-           read_stages(setting_find(node, "default"), timeouts->other, &timeouts->shortest, error);
+    uint32_t *const protocols[] = {timeouts->tcp, timeouts->udp, timeouts->icmp, timeouts->other};
+    _Static_assert(COUNT_OF(rows) == COUNT_OF(protocols) * LIFE_STAGES + 1, "a row for each");
+    timeouts->shortest = LONGEST_TIMEOUT;
+    for (size_t i = 0; rows[i].key; i++) {
+        uint64_t seconds = 0;
+        if (!setting_read_number(settings_root(settings), &rows[i], &seconds, error))
+            return false;
+        protocols[i / LIFE_STAGES][i % LIFE_STAGES] = (uint32_t)seconds;
+        timeouts->shortest = MIN_OF(timeouts->shortest, (uint32_t)seconds);
+    }
+    return true;
 }
 
 unsigned flow_life_stage(const struct flow *flow)

@@ -2,8 +2,16 @@
 #include <stdlib.h>
 
 #include "place.h"
+#include "sounder/common_settings.h"
 
-enum { DEFAULT_MEMCAP = 512 << 20 };
+enum { MEMCAP };
+
+static const struct setting_row rows[] = {
+    [MEMCAP] = {"flow.memcap", SETTING_SIZE, "512mb", .help = "Memory for flows, 160 bytes each"},
+    {0},
+};
+
+const struct setting_table flow_settings = {"", rows};
 
 struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
                               struct counters *counters, struct error *error)
@@ -13,9 +21,9 @@ struct steering *steering_new(const struct settings *settings, const struct sche
     steering->counters = steering->decoder.counters = counters;
     steering->decoder.ports = &steering->tunnel_ports;
     const struct setting *root = settings_root(settings);
-    uint64_t memory_cap = DEFAULT_MEMCAP;
-    if (setting_size(root, "flow.memcap", &memory_cap, error) &&
-        setting_bool(root, "vlan.use-for-tracking", &steering->tenants, error) &&
+    uint64_t memory_cap = 0;
+    if (setting_read_number(root, &rows[MEMCAP], &memory_cap, error) &&
+        setting_read_bool(root, &common_rows[COMMON_VLAN_TRACKING], &steering->tenants, error) &&
         tunnel_ports_read(&steering->tunnel_ports, settings, error) &&
         timeouts_read(&steering->timeouts, settings, error) &&
         flow_table_init(&steering->table, memory_cap, error))

@@ -3,29 +3,48 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_BATCH_BYTES = 2 << 20,
     LEAST_BATCH_BYTES = 4 << 10,
     MOST_BATCH_BYTES = 256 << 20,
     BYTES_PER_PIECE = 64, /* a batch of shorter ones is full early */
     BYTES_PER_HIT = 16,
     MOST_HITS = 1 << 26,
-    DEFAULT_LEAST_LENGTH = 256,
-    DEFAULT_FLUSH_MICROSECONDS = 10000,
 };
+
+const struct setting_row device_rows[] = {
+    [DEVICE_CHOICE] =
+        {"opencl.devices", SETTING_LIST, NULL,
+         .help =
+             "Up to 16 device numbers, `gpu` or `all`. Without it, every GPU, or else device 0"},
+    [DEVICE_BATCH_SIZE] =
+        {"opencl.batch-size", SETTING_SIZE, "2mb",
+         "The bytes of a batch. It also holds at most one piece for each 64 of them",
+         .least = LEAST_BATCH_BYTES, .most = MOST_BATCH_BYTES},
+    [DEVICE_MAX_RESULTS] =
+        {"opencl.max-results", SETTING_NUMBER, NULL,
+         "The hits that a batch can bring back. Without it, one for each 16 bytes of a batch",
+         .least = 1, .most = MOST_HITS},
+    [DEVICE_MIN_BUFFER] = {"opencl.min-buffer", SETTING_NUMBER, "256",
+                           "Shorter buffers stay on the CPU", .least = 1, .most = UINT16_MAX},
+    [DEVICE_FLUSH] = {"opencl.flush-us", SETTING_NUMBER, "10000",
+                      "The age in microseconds at which a batch leaves before it is full",
+                      .most = 1000000},
+    [DEVICE_FAIL_AFTER] = {"debug.opencl-fail-after", SETTING_NUMBER, NULL,
+                           "For tests: each device fails after this many batches",
+                           .most = UINT64_MAX},
+    {0},
+};
+
+const struct setting_table device_settings = {"", device_rows};
 
 static bool read_settings(struct devices *devices, const struct setting *root, struct error *error)
 {
-    uint64_t bytes = DEFAULT_BATCH_BYTES, least = DEFAULT_LEAST_LENGTH;
-    uint64_t microseconds = DEFAULT_FLUSH_MICROSECONDS;
-    if (!setting_size(root, "opencl.batch-size", &bytes, error))
+    uint64_t bytes = 0, least = 0, microseconds = 0;
+    if (!setting_read_number(root, &device_rows[DEVICE_BATCH_SIZE], &bytes, error))
         return false;
-    if (bytes < LEAST_BATCH_BYTES || bytes > MOST_BATCH_BYTES)
-        return setting_refuse(setting_find(root, "opencl.batch-size"), "expected 4kb to 256mb",
-                              error);
     uint64_t hits = bytes / BYTES_PER_HIT;
-    if (!setting_number(root, "opencl.max-results", 1, MOST_HITS, &hits, error) ||
-        !setting_number(root, "opencl.min-buffer", 1, UINT16_MAX, &least, error) ||
-        !setting_number(root, "opencl.flush-us", 0, 1000000, &microseconds, error))
+    if (!setting_read_number(root, &device_rows[DEVICE_MAX_RESULTS], &hits, error) ||
+        !setting_read_number(root, &device_rows[DEVICE_MIN_BUFFER], &least, error) ||
+        !setting_read_number(root, &device_rows[DEVICE_FLUSH], &microseconds, error))
         return false;
     devices->limits =
         (struct shipment_limits){bytes - bytes % BLOCK_BYTES, bytes / BYTES_PER_PIECE, hits};

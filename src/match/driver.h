@@ -38,3 +38,14 @@ struct driver_type {
     /* Waits. The hits may repeat, and stay in the shipment's memory until it is sent again. */
     enum shipment_fate (*receive)(struct shipment *shipment, struct hit **hits, size_t *count);
 };
+
+enum {
+    DEVICE_CHOICE,
+    DEVICE_BATCH_SIZE,
+    DEVICE_MAX_RESULTS,
+    DEVICE_MIN_BUFFER,
+    DEVICE_FLUSH,
+    DEVICE_FAIL_AFTER
+};
+
+extern const struct setting_row device_rows[];

@@ -185,11 +185,10 @@ static struct driver *open_devices(const struct settings *settings, struct error
     struct driver *driver = must_allocate(1, sizeof *driver);
     struct census census = {0};
     driver->fail_after = UINT64_MAX;
-    if (setting_number(root, "debug.opencl-fail-after", 0, UINT64_MAX, &driver->fail_after,
-                       error) &&
+    if (setting_read_number(root, &device_rows[DEVICE_FAIL_AFTER], &driver->fail_after, error) &&
         load_functions(&driver->cl, error)) {
         take_census(&driver->cl, &census);
-        if (choose_devices(&census, setting_find(root, "opencl.devices"), error) &&
+        if (choose_devices(&census, setting_at(root, &device_rows[DEVICE_CHOICE]), error) &&
             open_chosen(driver, &census, error))
             return driver;
     }

@@ -2,9 +2,130 @@
 #include <strings.h>
 
 #include "eve.h"
+#include "sounder/common_settings.h"
 #include "sounder/file.h"
 
-enum { DEFAULT_PAYLOAD_LIMIT = 4096, DEFAULT_STATS_SECONDS = 8 };
+static const char *const xff_modes[] = {"extra-data", "overwrite", NULL};
+static const char *const xff_deployments[] = {"reverse", "forward", NULL};
+static const char *const digest_names[] = {"md5", "sha1", "sha256", NULL};
+
+enum { SENSOR_NAME, STATS_ENABLED };
+
+static const struct setting_row root_rows[] = {
+    [SENSOR_NAME] = {"sensor-name", SETTING_TEXT, NULL, .help = "The `host` field of every event"},
+    [STATS_ENABLED] = {"stats.enabled", SETTING_BOOL, "yes",
+                       .help = "Write `stats` events in the outputs that list that type"},
+    {0},
+};
+
+const struct setting_table eve_root_settings = {"", root_rows};
+
+enum { COMMUNITY_ID, COMMUNITY_SEED, TYPES };
+
+static const struct setting_row eve_rows[] = {
+    [COMMUNITY_ID] = {"community-id", SETTING_BOOL, "no", .help = "Add each flow's Community ID"},
+    [COMMUNITY_SEED] = {"community-id-seed", SETTING_NUMBER, "0", "The seed of that ID",
+                        .most = UINT16_MAX},
+    [TYPES] = {"types", SETTING_LIST, NULL,
+               .help = "The types of event to write. Without it, alerts"},
+    {0},
+};
+
+const struct setting_table eve_settings = {"outputs.*.eve-log", eve_rows};
+
+enum { XFF_ENABLED, XFF_MODE, XFF_DEPLOYMENT, XFF_HEADER };
+
+static const struct setting_row xff_rows[] = {
+    [XFF_ENABLED] = {"xff.enabled", SETTING_BOOL, "no",
+                     .help = "Log the client's address that a proxy gives"},
+    [XFF_MODE] = {"xff.mode", SETTING_CHOICE, "extra-data",
+                  "Add an `xff` field, or overwrite the proxy's address", .choices = xff_modes},
+    [XFF_DEPLOYMENT] = {"xff.deployment", SETTING_CHOICE, "reverse",
+                        "Take the header's last address, or its first", .choices = xff_deployments},
+    [XFF_HEADER] = {"xff.header", SETTING_TEXT, "X-Forwarded-For",
+                    .help = "No other header is accepted"},
+    {0},
+};
+
+const struct setting_table eve_xff_settings = {"outputs.*.eve-log", xff_rows};
+
+const struct setting_table eve_alert_xff_settings = {"outputs.*.eve-log.types.*.alert", xff_rows};
+
+enum { TYPE_ENABLED };
+
+static const struct setting_row type_rows[] = {
+    [TYPE_ENABLED] = {"enabled", SETTING_BOOL, "yes", .help = "Write this type of event"},
+    {0},
+};
+
+const struct setting_table eve_type_settings = {
+    "outputs.*.eve-log.types.*.alert|anomaly|files|fileinfo|flow|stats", type_rows};
+
+enum {
+    PAYLOAD,
+    PAYLOAD_PRINTABLE,
+    PAYLOAD_LENGTH,
+    PAYLOAD_LIMIT,
+    PACKET,
+    TAGGED_PACKETS,
+    METADATA,
+    METADATA_APP,
+    METADATA_FLOW,
+    METADATA_RULE,
+    METADATA_RAW,
+    METADATA_REFERENCE
+};
+
+static const struct setting_row alert_rows[] = {
+    [PAYLOAD] = {"payload", SETTING_BOOL, "no", .help = "Add the payload in base64"},
+    [PAYLOAD_PRINTABLE] = {"payload-printable", SETTING_BOOL, "no",
+                           .help = "Add the payload as printable text"},
+    [PAYLOAD_LENGTH] = {"payload-length", SETTING_BOOL, "no", .help = "Add the payload's length"},
+    [PAYLOAD_LIMIT] = {"payload-buffer-size", SETTING_SIZE, "4kb",
+                       .help = "The most payload that is added"},
+    [PACKET] = {"packet", SETTING_BOOL, "no", .help = "Add the packet in base64"},
+    [TAGGED_PACKETS] = {"tagged-packets", SETTING_BOOL, "no",
+                        .help = "Write an event for each tagged packet"},
+    [METADATA] = {"metadata", SETTING_BOOL, "yes",
+                  .help = "The default of the next three. It may be a map of its parts instead"},
+    [METADATA_APP] = {"metadata.app-layer", SETTING_BOOL, NULL,
+                      .help = "Add the protocol's fields"},
+    [METADATA_FLOW] = {"metadata.flow", SETTING_BOOL, NULL, .help = "Add the flow's counts"},
+    [METADATA_RULE] = {"metadata.rule.metadata", SETTING_BOOL, NULL,
+                       .help = "Add the rule's metadata"},
+    [METADATA_RAW] = {"metadata.rule.raw", SETTING_BOOL, "no", .help = "Add the rule's text"},
+    [METADATA_REFERENCE] = {"metadata.rule.reference", SETTING_BOOL, "no",
+                            .help = "Add the rule's references"},
+    {0},
+};
+
+const struct setting_table eve_alert_settings = {"outputs.*.eve-log.types.*.alert", alert_rows};
+
+enum { DECODER_ANOMALIES, STREAM_ANOMALIES, PARSER_ANOMALIES };
+
+static const struct setting_row anomaly_rows[] = {
+    [DECODER_ANOMALIES] = {"types.decode", SETTING_BOOL, "no",
+                           .help = "Write the anomalies of packets"},
+    [STREAM_ANOMALIES] = {"types.stream", SETTING_BOOL, "no",
+                          .help = "Write the anomalies of TCP streams"},
+    [PARSER_ANOMALIES] = {"types.applayer", SETTING_BOOL, "yes",
+                          .help = "Write the anomalies of protocols"},
+    {0},
+};
+
+const struct setting_table eve_anomaly_settings = {"outputs.*.eve-log.types.*.anomaly",
+                                                   anomaly_rows};
+
+enum { FORCE_HASH };
+
+static const struct setting_row files_rows[] = {
+    [FORCE_HASH] = {"force-hash", SETTING_LIST, NULL,
+                    "The digests to log. SHA-256 is always logged", .choices = digest_names},
+    {0},
+};
+
+const struct setting_table eve_files_settings = {"outputs.*.eve-log.types.*.files|fileinfo",
+                                                 files_rows};
 
 static buffer_set described_buffers(app_set apps, bool for_logs)
 {
@@ -16,21 +137,24 @@ static buffer_set described_buffers(app_set apps, bool for_logs)
     return buffers;
 }
 
-static bool read_xff(const struct setting *node, struct xff_config *xff, struct error *error)
+/* An alert's own `xff` inherits what it leaves out from that of the output. */
+static bool read_xff(const struct setting *node, bool inherits, struct xff_config *xff,
+                     struct error *error)
 {
-    static const char *const modes[] = {"extra-data", "overwrite", NULL};
-    static const char *const deployments[] = {"reverse", "forward", NULL};
+    struct setting_row rows[COUNT_OF(xff_rows)];
+    memcpy(rows, xff_rows, sizeof rows);
+    if (inherits)
+        rows[XFF_ENABLED].preset = rows[XFF_MODE].preset = rows[XFF_DEPLOYMENT].preset = NULL;
     unsigned mode = xff->overwrite, deployment = xff->forward;
-    if (!setting_bool(node, "enabled", &xff->enabled, error) ||
-        !setting_choice(node, "mode", modes, &mode, error) ||
-        !setting_choice(node, "deployment", deployments, &deployment, error))
+    if (!setting_read_bool(node, &rows[XFF_ENABLED], &xff->enabled, error) ||
+        !setting_read_choice(node, &rows[XFF_MODE], &mode, error) ||
+        !setting_read_choice(node, &rows[XFF_DEPLOYMENT], &deployment, error))
         return false;
     xff->overwrite = mode;
     xff->forward = deployment;
-    const struct setting *header = setting_find(node, "header");
-    if (xff->enabled && setting_text(header) &&
-        strcasecmp(setting_text(header), "X-Forwarded-For") != 0)
-        return setting_refuse(header, "only X-Forwarded-For is supported", error);
+    const struct setting_row *header = &rows[XFF_HEADER];
+    if (xff->enabled && strcasecmp(setting_read_text(node, header), header->preset) != 0)
+        return setting_refuse(setting_at(node, header), "only X-Forwarded-For is supported", error);
     return true;
 }
 
@@ -38,32 +162,31 @@ static bool read_xff(const struct setting *node, struct xff_config *xff, struct 
 static bool read_metadata(const struct setting *node, struct eve_alert_config *alert,
                           struct error *error)
 {
-    const struct setting *parts = setting_find(node, "metadata");
-    bool all = true;
-    if (!setting_first(parts) && !setting_bool(node, "metadata", &all, error))
+    bool is_map = setting_first(setting_at(node, &alert_rows[METADATA])), all = false;
+    if (!setting_read_bool(is_map ? NULL : node, &alert_rows[METADATA], &all, error))
         return false;
     alert->app_layer = alert->flow = alert->rule_metadata = all;
-    return setting_bool(parts, "app-layer", &alert->app_layer, error) &&
-           setting_bool(parts, "flow", &alert->flow, error) &&
-           setting_bool(parts, "rule.metadata", &alert->rule_metadata, error) &&
-           setting_bool(parts, "rule.raw", &alert->rule_text, error) &&
-           setting_bool(parts, "rule.reference", &alert->references, error);
+    return setting_read_bool(node, &alert_rows[METADATA_APP], &alert->app_layer, error) &&
+           setting_read_bool(node, &alert_rows[METADATA_FLOW], &alert->flow, error) &&
+           setting_read_bool(node, &alert_rows[METADATA_RULE], &alert->rule_metadata, error) &&
+           setting_read_bool(node, &alert_rows[METADATA_RAW], &alert->rule_text, error) &&
+           setting_read_bool(node, &alert_rows[METADATA_REFERENCE], &alert->references, error);
 }
 
 static bool read_alert(struct output *output, const struct setting *node, struct error *error)
 {
     struct eve_config *config = output->config;
     struct eve_alert_config *alert = &config->alert;
-    uint64_t limit = DEFAULT_PAYLOAD_LIMIT;
+    uint64_t limit = 0;
     alert->xff = config->xff;
-    if (!read_metadata(node, alert, error) ||
-        !read_xff(setting_find(node, "xff"), &alert->xff, error) ||
-        !setting_bool(node, "payload", &alert->payload, error) ||
-        !setting_bool(node, "payload-printable", &alert->payload_printable, error) ||
-        !setting_bool(node, "payload-length", &alert->payload_length, error) ||
-        !setting_size(node, "payload-buffer-size", &limit, error) ||
-        !setting_bool(node, "packet", &alert->packet, error) ||
-        !setting_bool(node, "tagged-packets", &output->tagged_packets, error))
+    if (!read_metadata(node, alert, error) || !read_xff(node, true, &alert->xff, error) ||
+        !setting_read_bool(node, &alert_rows[PAYLOAD], &alert->payload, error) ||
+        !setting_read_bool(node, &alert_rows[PAYLOAD_PRINTABLE], &alert->payload_printable,
+                           error) ||
+        !setting_read_bool(node, &alert_rows[PAYLOAD_LENGTH], &alert->payload_length, error) ||
+        !setting_read_number(node, &alert_rows[PAYLOAD_LIMIT], &limit, error) ||
+        !setting_read_bool(node, &alert_rows[PACKET], &alert->packet, error) ||
+        !setting_read_bool(node, &alert_rows[TAGGED_PACKETS], &output->tagged_packets, error))
         return false;
     output->alerts = true;
     if (alert->payload || alert->payload_printable || alert->payload_length)
@@ -76,10 +199,11 @@ static bool read_alert(struct output *output, const struct setting *node, struct
 static bool read_anomaly(struct output *output, const struct setting *node, struct error *error)
 {
     struct eve_config *config = output->config;
-    config->parser_anomalies = true;
-    if (!setting_bool(node, "types.decode", &config->decoder_anomalies, error) ||
-        !setting_bool(node, "types.stream", &config->stream_anomalies, error) ||
-        !setting_bool(node, "types.applayer", &config->parser_anomalies, error))
+    if (!setting_read_bool(node, &anomaly_rows[DECODER_ANOMALIES], &config->decoder_anomalies,
+                           error) ||
+        !setting_read_bool(node, &anomaly_rows[STREAM_ANOMALIES], &config->stream_anomalies,
+                           error) ||
+        !setting_read_bool(node, &anomaly_rows[PARSER_ANOMALIES], &config->parser_anomalies, error))
         return false;
     output->needs.anomalies = true;
     if (config->parser_anomalies)
@@ -91,9 +215,9 @@ static bool read_stats(struct output *output, struct error *error)
 {
     const struct setting *root = settings_root(output->options->settings);
     bool enabled = true;
-    uint64_t seconds = DEFAULT_STATS_SECONDS;
-    if (!setting_bool(root, "stats.enabled", &enabled, error) ||
-        !setting_number(root, "stats.interval", 1, UINT32_MAX, &seconds, error))
+    uint64_t seconds = 0;
+    if (!setting_read_bool(root, &root_rows[STATS_ENABLED], &enabled, error) ||
+        !setting_read_number(root, &common_rows[COMMON_STATS_INTERVAL], &seconds, error))
         return false;
     output->needs.stats_interval = enabled ? (unsigned)seconds : 0;
     return true;
@@ -102,15 +226,14 @@ static bool read_stats(struct output *output, struct error *error)
 /* SHA-256 is always logged, and `force-hash` adds the others. */
 static bool read_files(struct output *output, const struct setting *node, struct error *error)
 {
-    static const char *const names[] = {"md5", "sha1", "sha256", NULL};
     static const enum buffer digests[] = {BUFFER_FILE_MD5, BUFFER_FILE_SHA1, BUFFER_FILE_SHA256};
     output->needs.files = true;
     output->needs.buffers |=
         described_buffers(APPS_FILES, false) | file_described() | BUFFER_BIT(BUFFER_FILE_SHA256);
-    const struct setting *list = setting_find(node, "force-hash");
+    const struct setting *list = setting_at(node, &files_rows[FORCE_HASH]);
     for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
         unsigned digest = 0;
-        if (!setting_choice(list, setting_name(item), names, &digest, error))
+        if (!setting_read_item(item, &files_rows[FORCE_HASH], &digest, error))
             return false;
         output->needs.buffers |= BUFFER_BIT(digests[digest]);
     }
@@ -153,7 +276,7 @@ static bool read_types(struct output *output, const struct setting *types, struc
         const struct setting *node = NULL;
         const char *name = output_item_name(item, &node);
         bool enabled = true;
-        if (!setting_bool(node, "enabled", &enabled, error) ||
+        if (!setting_read_bool(node, &type_rows[TYPE_ENABLED], &enabled, error) ||
             (enabled && !read_type(output, name, node, error)))
             return false;
     }
@@ -164,12 +287,12 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
 {
     struct eve_config *config = output->config = must_allocate(1, sizeof *config);
     uint64_t seed = 0;
-    if (!setting_bool(node, "community-id", &config->community_id, error) ||
-        !setting_number(node, "community-id-seed", 0, UINT16_MAX, &seed, error) ||
-        !transport_setting(settings_root(output->options->settings), "sensor-name", "",
+    if (!setting_read_bool(node, &eve_rows[COMMUNITY_ID], &config->community_id, error) ||
+        !setting_read_number(node, &eve_rows[COMMUNITY_SEED], &seed, error) ||
+        !transport_setting(settings_root(output->options->settings), &root_rows[SENSOR_NAME],
                            config->sensor_name, sizeof config->sensor_name, error) ||
-        !read_xff(setting_find(node, "xff"), &config->xff, error) ||
-        !read_types(output, setting_find(node, "types"), error))
+        !read_xff(node, false, &config->xff, error) ||
+        !read_types(output, setting_at(node, &eve_rows[TYPES]), error))
         return false;
     config->community_seed = (uint16_t)seed;
     struct outputs_needs *needs = &output->needs;

@@ -5,8 +5,28 @@
 #include <time.h>
 
 #include "events.h"
+#include "sounder/common_settings.h"
 
-enum { DEFAULT_HOST_MEMCAP = 256 << 20, DEFAULT_PACKET_ALERT_MAX = 200 };
+enum { HOST_MEMCAP, PACKET_ALERT_MAX };
+
+static const struct setting_row rows[] = {
+    [HOST_MEMCAP] = {"host.memcap", SETTING_SIZE, "256mb",
+                     .help = "Memory for thresholds, xbits, tags and growing datasets"},
+    [PACKET_ALERT_MAX] = {"packet-alert-max", SETTING_NUMBER, "200",
+                          "The most alerts on one packet", .least = 1, .most = UINT16_MAX},
+    {0},
+};
+
+const struct setting_table output_settings = {"", rows};
+
+enum { ENABLED };
+
+static const struct setting_row item_rows[] = {
+    [ENABLED] = {"enabled", SETTING_BOOL, "yes", .help = "Write this output"},
+    {0},
+};
+
+const struct setting_table output_item_settings = {ALL_OUTPUTS, item_rows};
 
 static const struct output_type *const output_types[] = {
     &output_eve,
@@ -65,8 +85,6 @@ static bool add_output(struct outputs *outputs, const struct output_type *type,
     if (!type->configure(output, node, error))
         return false;
     add_needs(outputs, output);
-    if (outputs->options.discard)
-        return true;
     struct sink_options options = {
         .node = node,
         .transport = type->transport,
@@ -76,6 +94,8 @@ static bool add_output(struct outputs *outputs, const struct output_type *type,
         .live = outputs->options.live,
         .counters = &outputs->counters,
     };
+    if (outputs->options.discard)
+        return sink_check(&options, error);
     output->sink = sink_open(&options, error);
     return output->sink != NULL;
 }
@@ -88,11 +108,11 @@ static bool add_listed_output(struct outputs *outputs, const struct setting *ite
     for (size_t i = 0; i < COUNT_OF(output_types); i++) {
         if (strcmp(name, output_types[i]->name) != 0)
             continue;
-        bool enabled = true;
-        return setting_bool(node, "enabled", &enabled, error) &&
+        bool enabled = false;
+        return setting_read_bool(node, &item_rows[ENABLED], &enabled, error) &&
                (!enabled || add_output(outputs, output_types[i], node, error));
     }
-    return true; /* settings_warn_unsupported names it */
+    return true; /* it has no rows, so a warning names it */
 }
 
 static bool add_outputs(struct outputs *outputs, const struct setting *list, struct error *error)
@@ -113,16 +133,14 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
     outputs->options = *options;
     if (!options->log_folder)
         outputs->options.log_folder = ".";
-    outputs->packet_alert_max = DEFAULT_PACKET_ALERT_MAX;
-    outputs->shared.table = (struct state_table){
-        .seed = hash_random_seed(), .memcap = DEFAULT_HOST_MEMCAP, .counters = &outputs->counters};
+    outputs->shared.table =
+        (struct state_table){.seed = hash_random_seed(), .counters = &outputs->counters};
     pthread_mutex_init(&outputs->recent_lock, NULL);
     const struct setting *root = settings_root(options->settings);
-    if (setting_size(root, "host.memcap", &outputs->shared.table.memcap, error) &&
-        setting_number(root, "packet-alert-max", 1, UINT16_MAX, &outputs->packet_alert_max,
-                       error) &&
+    if (setting_read_number(root, &rows[HOST_MEMCAP], &outputs->shared.table.memcap, error) &&
+        setting_read_number(root, &rows[PACKET_ALERT_MAX], &outputs->packet_alert_max, error) &&
         (options->discard || make_folder(outputs->options.log_folder, error)) &&
-        add_outputs(outputs, setting_find(root, "outputs"), error))
+        add_outputs(outputs, setting_at(root, &common_rows[COMMON_OUTPUTS]), error))
         return outputs;
     outputs_close(outputs, &(struct error){0});
     return NULL;

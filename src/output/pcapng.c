@@ -110,13 +110,25 @@ static void add_packet(struct text *text, const struct packet *packet, const str
     end_block(text, start);
 }
 
+static const char *const conditions[] = {"alerts", "tag", NULL};
+
+enum { CONDITIONAL };
+
+static const struct setting_row rows[] = {
+    [CONDITIONAL] = {"conditional", SETTING_CHOICE, "alerts",
+                     "`tag` keeps only the alerts of rules that tag, and the tagged packets",
+                     .choices = conditions},
+    {0},
+};
+
+const struct setting_table pcapng_settings = {"outputs.*.pcap-log", rows};
+
 static bool configure(struct output *output, const struct setting *node, struct error *error)
 {
-    static const char *const conditions[] = {"alerts", "tag", NULL};
     unsigned condition = 0;
-    if (!setting_choice(node, "conditional", conditions, &condition, error))
+    if (!setting_read_choice(node, &rows[CONDITIONAL], &condition, error))
         return false;
-    if (!setting_find(node, "conditional"))
+    if (!setting_at(node, &rows[CONDITIONAL]))
         log_warning("pcap-log keeps only the packets of alerts and tags; "
                     "set its `conditional` to alerts or tag");
     bool *tags_only = must_allocate(1, sizeof *tags_only);

@@ -7,7 +7,6 @@
 #include <time.h>
 
 enum {
-    DEFAULT_QUEUE_SIZE = 8 << 20,
     RETRY_MILLISECONDS = 500,
     WARNING_SECONDS = 60, /* between two warnings of lost events */
     CLOSE_SECONDS = 3,    /* that a live run waits for a stalled output at its end */
@@ -169,15 +168,38 @@ static void *run(void *argument)
     return NULL;
 }
 
+enum { QUEUE_SIZE };
+
+static const struct setting_row rows[] = {
+    [QUEUE_SIZE] = {"queue-size", SETTING_SIZE, "8mb",
+                    .help = "Memory for records that wait to be written"},
+    {0},
+};
+
+const struct setting_table sink_settings = {ALL_OUTPUTS, rows};
+
+enum { FILETYPE };
+
+static const struct setting_row line_rows[] = {
+    [FILETYPE] = {"filetype", SETTING_TEXT, NULL,
+                  .help = "The [destination](outputs.md): `regular`, `stdout`, `unix_stream`, "
+                          "`unix_dgram`, `syslog` or `redis`"},
+    {0},
+};
+
+const struct setting_table filetype_settings = {LINE_OUTPUTS, line_rows};
+
 static bool choose_transport(const struct sink_options *options, const struct transport_type **type,
                              struct error *error)
 {
     const char *names[COUNT_OF(transports) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(transports); i++)
         names[i] = transports[i]->name;
+    struct setting_row row = line_rows[FILETYPE];
+    row.choices = names;
     unsigned choice = COUNT_OF(transports);
     if (options->framing == &framing_lines &&
-        !setting_choice(options->node, "filetype", names, &choice, error))
+        !setting_read_choice(options->node, &row, &choice, error))
         return false;
     *type = choice < COUNT_OF(transports) ? transports[choice] : options->transport;
     return true;
@@ -220,6 +242,18 @@ static void free_sink(struct sink *sink)
     free(sink);
 }
 
+bool sink_check(const struct sink_options *options, struct error *error)
+{
+    const struct transport_type *type = NULL;
+    if (!choose_transport(options, &type, error) || !setting_rows_check(options->node, rows, error))
+        return false;
+    struct transport *transport = must_allocate(1, type->size);
+    transport->type = type;
+    bool accepted = type->configure(transport, options, error);
+    free(transport);
+    return accepted;
+}
+
 struct sink *sink_open(const struct sink_options *options, struct error *error)
 {
     const struct transport_type *type = NULL;
@@ -227,7 +261,6 @@ struct sink *sink_open(const struct sink_options *options, struct error *error)
         return NULL;
     struct sink *sink = must_allocate(1, sizeof *sink);
     sink->live = options->live;
-    sink->queue_size = DEFAULT_QUEUE_SIZE;
     sink->counters = options->counters;
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->changed, NULL);
@@ -235,7 +268,7 @@ struct sink *sink_open(const struct sink_options *options, struct error *error)
     sink->transport->type = type;
     sink->transport->framing = options->framing;
     sink->transport->descriptor = -1;
-    if (setting_size(options->node, "queue-size", &sink->queue_size, error) &&
+    if (setting_read_number(options->node, &rows[QUEUE_SIZE], &sink->queue_size, error) &&
         type->configure(sink->transport, options, error) && connect_first(sink, error) &&
         start_thread(sink, error))
         return sink;

@@ -11,6 +11,10 @@
 #include "sounder/settings.h"
 #include "sounder/text.h"
 
+/* The places of the outputs that write lines, and of all outputs. */
+#define LINE_OUTPUTS "outputs.*.eve-log|fast|syslog"
+#define ALL_OUTPUTS LINE_OUTPUTS "|pcap-log"
+
 /* How a stream of bytes divides into records. */
 struct framing {
     /* The length of the first of some whole records. */
@@ -34,6 +38,8 @@ struct sink_options {
 
 struct sink;
 
+/* Reads the settings as sink_open does, and opens nothing. */
+bool sink_check(const struct sink_options *options, struct error *error);
 struct sink *sink_open(const struct sink_options *options, struct error *error);
 /* False if a replay's records could not be written. Accepts NULL. */
 bool sink_close(struct sink *sink, struct error *error);
@@ -86,6 +92,6 @@ enum send_result transport_write(struct transport *transport, struct slice *reco
 /* After a write that failed with `errno`: waits for room, or gives the cause. */
 enum send_result transport_wait(const struct transport *transport, struct error *error);
 void transport_close(struct transport *transport);
-/* Copies the text of a setting, or `fallback`. */
-bool transport_setting(const struct setting *node, const char *key, const char *fallback,
-                       char *text, size_t size, struct error *error);
+/* Copies the text of a setting, or its default, or else nothing. */
+bool transport_setting(const struct setting *node, const struct setting_row *row, char *text,
+                       size_t size, struct error *error);

@@ -29,19 +29,29 @@ static off_t whole_lines_length(int file, off_t size)
 
 const struct framing framing_lines = {first_line_length, whole_lines_length, NULL};
 
-bool transport_setting(const struct setting *node, const char *key, const char *fallback,
-                       char *text, size_t size, struct error *error)
+enum { FILENAME };
+
+static const struct setting_row rows[] = {
+    [FILENAME] =
+        {"filename", SETTING_TEXT, NULL,
+         .help = "The file or socket, relative to the log folder. Each output has a usual name"},
+    {0},
+};
+
+const struct setting_table path_settings = {ALL_OUTPUTS, rows};
+
+bool transport_setting(const struct setting *node, const struct setting_row *row, char *text,
+                       size_t size, struct error *error)
 {
-    const struct setting *setting = setting_find(node, key);
-    const char *value = setting_text(setting) ? setting_text(setting) : fallback;
-    return (size_t)snprintf(text, size, "%s", value) < size ||
-           setting_refuse(setting, "it is too long", error);
+    const char *value = setting_read_text(node, row);
+    return (size_t)snprintf(text, size, "%s", value ? value : "") < size ||
+           setting_refuse(setting_at(node, row), "it is too long", error);
 }
 
 bool transport_name_path(struct transport *transport, const struct sink_options *options,
                          struct error *error)
 {
-    const char *name = setting_text(setting_find(options->node, "filename"));
+    const char *name = setting_read_text(options->node, &rows[FILENAME]);
     if (!name)
         name = options->filename;
     bool absolute = name[0] == '/';

@@ -9,7 +9,7 @@
 
 #include "sink.h"
 
-enum { DEFAULT_KEPT_FILES = 10, MOST_KEPT_FILES = 10000 };
+enum { MOST_KEPT_FILES = 10000 };
 
 struct log_file {
     struct transport transport;
@@ -22,6 +22,27 @@ struct log_file {
     uint64_t size;
     time_t last_write;
 };
+
+enum { APPEND, FILEMODE, ROTATE_SIZE, ROTATE_INTERVAL, ROTATE_KEEP, LIMIT, MAX_FILES };
+
+static const struct setting_row rows[] = {
+    [APPEND] = {"append", SETTING_BOOL, "yes", .help = "Add to a file that exists"},
+    [FILEMODE] = {"filemode", SETTING_TEXT, "644", .help = "A file's permissions, in octal"},
+    [ROTATE_SIZE] = {"rotate-size", SETTING_SIZE, NULL, .help = "Rotate a file at this size"},
+    [ROTATE_INTERVAL] = {"rotate-interval", SETTING_TEXT, NULL,
+                         .help = "Rotate a file each `minute`, `hour` or `day`, or after a number "
+                                 "with `s`, `m`, `h`, `d` or `w`"},
+    [ROTATE_KEEP] = {"rotate-keep", SETTING_NUMBER, "10", "How many rotated files are kept",
+                     .least = 1, .most = MOST_KEPT_FILES},
+    [LIMIT] = {"limit", SETTING_SIZE, NULL,
+               .help = "Suricata's name for `rotate-size` under `pcap-log`"},
+    [MAX_FILES] = {"max-files", SETTING_NUMBER, NULL,
+                   "Suricata's name for `rotate-keep` under `pcap-log`", .least = 1,
+                   .most = MOST_KEPT_FILES},
+    {0},
+};
+
+const struct setting_table file_settings = {ALL_OUTPUTS, rows};
 
 static bool read_interval(const struct setting *node, uint64_t *seconds, struct error *error)
 {
@@ -47,10 +68,11 @@ static bool read_interval(const struct setting *node, uint64_t *seconds, struct 
 
 static bool read_mode(const struct setting *node, mode_t *mode, struct error *error)
 {
-    uint64_t number = 0644;
-    if (setting_text(node) &&
-        (!slice_to_number(slice_of_string(setting_text(node)), 8, &number) || number > 0777))
-        return setting_refuse(node, "use an octal mode, such as 640", error);
+    uint64_t number = 0;
+    if (!slice_to_number(slice_of_string(setting_read_text(node, &rows[FILEMODE])), 8, &number) ||
+        number > 0777)
+        return setting_refuse(setting_at(node, &rows[FILEMODE]), "use an octal mode, such as 640",
+                              error);
     *mode = (mode_t)number;
     return true;
 }
@@ -60,17 +82,15 @@ static bool configure_file(struct transport *transport, const struct sink_option
 {
     struct log_file *file = (struct log_file *)transport;
     const struct setting *node = options->node;
-    file->append = true;
-    file->kept_files = DEFAULT_KEPT_FILES;
     return transport_name_path(transport, options, error) &&
-           setting_bool(node, "append", &file->append, error) &&
-           read_mode(setting_find(node, "filemode"), &file->mode, error) &&
-           /* These two are pcap-log's names for the size and the number. */
-           setting_size(node, "limit", &file->rotate_size, error) &&
-           setting_number(node, "max-files", 1, MOST_KEPT_FILES, &file->kept_files, error) &&
-           setting_size(node, "rotate-size", &file->rotate_size, error) &&
-           read_interval(setting_find(node, "rotate-interval"), &file->rotate_seconds, error) &&
-           setting_number(node, "rotate-keep", 1, MOST_KEPT_FILES, &file->kept_files, error);
+           setting_read_bool(node, &rows[APPEND], &file->append, error) &&
+           read_mode(node, &file->mode, error) &&
+           setting_read_number(node, &rows[LIMIT], &file->rotate_size, error) &&
+           setting_read_number(node, &rows[ROTATE_SIZE], &file->rotate_size, error) &&
+           read_interval(setting_at(node, &rows[ROTATE_INTERVAL]), &file->rotate_seconds, error) &&
+           setting_read_number(node, &rows[MAX_FILES], &file->kept_files, error) &&
+           ((file->kept_files && !setting_is_given(node, &rows[ROTATE_KEEP])) ||
+            setting_read_number(node, &rows[ROTATE_KEEP], &file->kept_files, error));
 }
 
 /* The last part of the name may hold strftime's fields. */

@@ -5,7 +5,7 @@
 
 #include "sink.h"
 
-enum { PIPELINE_DEPTH = 256, TIMEOUT_SECONDS = 2, DEFAULT_STREAM_LENGTH = 100000 };
+enum { PIPELINE_DEPTH = 256, TIMEOUT_SECONDS = 2 };
 
 struct redis {
     struct transport transport;
@@ -16,27 +16,45 @@ struct redis {
     redisContext *context;
 };
 
+static const char *const modes[] = {"list",    "lpush",  "rpush", "channel",
+                                    "publish", "stream", "xadd",  NULL};
+
+enum { SERVER, PORT, USERNAME, PASSWORD, KEY, MODE, STREAM_LENGTH, TRIM_EXACT };
+
+static const struct setting_row rows[] = {
+    [SERVER] = {"redis.server", SETTING_TEXT, "127.0.0.1",
+                .help = "The Redis server's address, or a socket's path"},
+    [PORT] = {"redis.port", SETTING_NUMBER, "6379", "Its port", .least = 1, .most = UINT16_MAX},
+    [USERNAME] = {"redis.username", SETTING_TEXT, NULL, .help = "The user to log in as"},
+    [PASSWORD] = {"redis.password", SETTING_TEXT, NULL, .help = "The password to log in with"},
+    [KEY] = {"redis.key", SETTING_TEXT, "suricata",
+             .help = "The name of the list, channel or stream"},
+    [MODE] = {"redis.mode", SETTING_CHOICE, "list", "How a record is sent", .choices = modes},
+    [STREAM_LENGTH] = {"redis.stream-maxlen", SETTING_NUMBER, "100000",
+                       "The length that a stream is trimmed to", .most = INT64_MAX},
+    [TRIM_EXACT] = {"redis.stream-trim-exact", SETTING_BOOL, "no",
+                    .help = "Trim to exactly that length"},
+    {0},
+};
+
+const struct setting_table redis_settings = {LINE_OUTPUTS, rows};
+
 static bool configure_redis(struct transport *transport, const struct sink_options *options,
                             struct error *error)
 {
-    static const char *const modes[] = {"list",    "lpush",  "rpush", "channel",
-                                        "publish", "stream", "xadd",  NULL};
     static const char *const commands[] = {"LPUSH",   "LPUSH", "RPUSH", "PUBLISH",
                                            "PUBLISH", "XADD",  "XADD"};
     struct redis *redis = (struct redis *)transport;
-    const struct setting *node = setting_find(options->node, "redis");
+    const struct setting *node = options->node;
     unsigned mode = 0;
-    redis->port = 6379;
-    redis->stream_length = DEFAULT_STREAM_LENGTH;
-    if (!transport_setting(node, "server", "127.0.0.1", redis->server, sizeof redis->server,
-                           error) ||
-        !transport_setting(node, "key", "suricata", redis->key, sizeof redis->key, error) ||
-        !transport_setting(node, "username", "", redis->username, sizeof redis->username, error) ||
-        !transport_setting(node, "password", "", redis->password, sizeof redis->password, error) ||
-        !setting_number(node, "port", 1, UINT16_MAX, &redis->port, error) ||
-        !setting_choice(node, "mode", modes, &mode, error) ||
-        !setting_number(node, "stream-maxlen", 0, INT64_MAX, &redis->stream_length, error) ||
-        !setting_bool(node, "stream-trim-exact", &redis->exact_length, error))
+    if (!transport_setting(node, &rows[SERVER], redis->server, sizeof redis->server, error) ||
+        !transport_setting(node, &rows[KEY], redis->key, sizeof redis->key, error) ||
+        !transport_setting(node, &rows[USERNAME], redis->username, sizeof redis->username, error) ||
+        !transport_setting(node, &rows[PASSWORD], redis->password, sizeof redis->password, error) ||
+        !setting_read_number(node, &rows[PORT], &redis->port, error) ||
+        !setting_read_choice(node, &rows[MODE], &mode, error) ||
+        !setting_read_number(node, &rows[STREAM_LENGTH], &redis->stream_length, error) ||
+        !setting_read_bool(node, &rows[TRIM_EXACT], &redis->exact_length, error))
         return false;
     redis->command = commands[mode];
     (void)snprintf(transport->name, sizeof transport->name, "Redis at %s", redis->server);

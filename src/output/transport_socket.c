@@ -23,26 +23,38 @@ static bool configure_socket(struct transport *transport, const struct sink_opti
     return transport_name_path(transport, options, error) && check_length(transport, error);
 }
 
+/* Both in the order of their numbers in RFC 5424. */
+static const char *const facilities[] = {
+    "kern",   "user",     "mail",   "daemon", "auth",   "syslog", "lpr",   "news",   "uucp",
+    "cron",   "authpriv", "ftp",    "ntp",    "audit",  "alert",  "clock", "local0", "local1",
+    "local2", "local3",   "local4", "local5", "local6", "local7", NULL};
+static const char *const levels[] = {"emergency", "alert", "critical", "error", "warning",
+                                     "notice",    "info",  "debug",    NULL};
+
+enum { FACILITY, LEVEL, IDENTITY, SOCKET };
+
+static const struct setting_row rows[] = {
+    [FACILITY] = {"facility", SETTING_CHOICE, "local0", "The syslog facility",
+                  .choices = facilities},
+    [LEVEL] = {"level", SETTING_CHOICE, "info", "The syslog level", .choices = levels},
+    [IDENTITY] = {"identity", SETTING_TEXT, "sounder", .help = "The name in syslog messages"},
+    [SOCKET] = {"socket", SETTING_TEXT, "/dev/log", .help = "The syslog daemon's socket"},
+    {0},
+};
+
+const struct setting_table syslog_settings = {LINE_OUTPUTS, rows};
+
 static bool configure_syslog(struct transport *transport, const struct sink_options *options,
                              struct error *error)
 {
-    /* Both in the order of their numbers in RFC 5424. */
-    static const char *const facilities[] = {
-        "kern",   "user",     "mail",   "daemon", "auth",   "syslog", "lpr",   "news",   "uucp",
-        "cron",   "authpriv", "ftp",    "ntp",    "audit",  "alert",  "clock", "local0", "local1",
-        "local2", "local3",   "local4", "local5", "local6", "local7", NULL};
-    static const char *const levels[] = {"emergency", "alert", "critical", "error", "warning",
-                                         "notice",    "info",  "debug",    NULL};
-    enum { FACILITY_LOCAL0 = 16, LEVEL_INFO = 6 };
     struct unix_socket *self = (struct unix_socket *)transport;
     const struct setting *node = options->node;
-    unsigned facility = FACILITY_LOCAL0, level = LEVEL_INFO;
+    unsigned facility = 0, level = 0;
     char identity[64];
-    if (!setting_choice(node, "facility", facilities, &facility, error) ||
-        !setting_choice(node, "level", levels, &level, error) ||
-        !transport_setting(node, "identity", "sounder", identity, sizeof identity, error) ||
-        !transport_setting(node, "socket", "/dev/log", transport->name, sizeof transport->name,
-                           error))
+    if (!setting_read_choice(node, &rows[FACILITY], &facility, error) ||
+        !setting_read_choice(node, &rows[LEVEL], &level, error) ||
+        !transport_setting(node, &rows[IDENTITY], identity, sizeof identity, error) ||
+        !transport_setting(node, &rows[SOCKET], transport->name, sizeof transport->name, error))
         return false;
     (void)snprintf(self->prefix, sizeof self->prefix, "<%u>%s: ", facility * 8 + level, identity);
     return check_length(transport, error);

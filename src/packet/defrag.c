@@ -5,7 +5,7 @@
 #include "datagram.h"
 #include "sounder/hash.h"
 
-enum { DEFAULT_MEMCAP = 64 << 20, DEFAULT_TIMEOUT = 60, MAX_TIMEOUT = 86400 };
+enum { MAX_TIMEOUT = 86400 };
 enum { ENTRIES_PER_BUCKET = 4, MAX_BUCKETS = 1 << 22 };
 
 /* Without padding, so that it hashes and compares as bytes. */
@@ -35,15 +35,30 @@ struct defrag {
     enum fragment_policy policy; /* for the other hosts */
 };
 
+static const char *const policies[] = {"bsd", "linux", "first", "last", NULL};
+
+enum { MEMCAP, TIMEOUT, POLICY };
+
+static const struct setting_row rows[] = {
+    [MEMCAP] = {"defrag.memcap", SETTING_SIZE, "64mb", .help = "Memory for fragments"},
+    [TIMEOUT] = {"defrag.timeout", SETTING_NUMBER, "60", "Seconds from a datagram's first fragment",
+                 .least = 1, .most = MAX_TIMEOUT},
+    [POLICY] = {"defrag.policy", SETTING_CHOICE, "bsd",
+                "Which copy of overlapping fragments wins, for hosts outside `host-os-policy`",
+                .choices = policies},
+    {0},
+};
+
+const struct setting_table defrag_settings = {"", rows};
+
 struct defrag *defrag_new(const struct settings *settings, struct error *error)
 {
-    static const char *const policies[] = {"bsd", "linux", "first", "last", NULL};
     const struct setting *root = settings_root(settings);
-    uint64_t memcap = DEFAULT_MEMCAP, timeout = DEFAULT_TIMEOUT;
-    unsigned policy = FRAGMENTS_BSD;
-    if (!setting_size(root, "defrag.memcap", &memcap, error) ||
-        !setting_number(root, "defrag.timeout", 1, MAX_TIMEOUT, &timeout, error) ||
-        !setting_choice(root, "defrag.policy", policies, &policy, error))
+    uint64_t memcap = 0, timeout = 0;
+    unsigned policy = 0;
+    if (!setting_read_number(root, &rows[MEMCAP], &memcap, error) ||
+        !setting_read_number(root, &rows[TIMEOUT], &timeout, error) ||
+        !setting_read_choice(root, &rows[POLICY], &policy, error))
         return NULL;
 
     struct defrag *defrag = must_allocate(1, sizeof *defrag);

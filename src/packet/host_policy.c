@@ -44,10 +44,21 @@ static bool parse_network(const char *text, struct host_network *network)
     return true;
 }
 
+enum { POLICIES };
+
+static const struct setting_row rows[] = {
+    [POLICIES] = {"host-os-policy", SETTING_LIST, NULL,
+                  .help = "The networks of each system, which decide the copy of overlapping data "
+                          "that wins. Other hosts count as `bsd`"},
+    {0},
+};
+
+const struct setting_table host_policy_settings = {"", rows};
+
 bool host_policies_read(struct host_policies *policies, const struct settings *settings,
                         struct error *error)
 {
-    const struct setting *lists = setting_find(settings_root(settings), "host-os-policy");
+    const struct setting *lists = setting_at(settings_root(settings), &rows[POLICIES]);
     for (const struct setting *list = setting_first(lists); list; list = setting_next(list)) {
         size_t known = 0;
         while (known < COUNT_OF(systems) &&

@@ -2,15 +2,26 @@
 
 #include "sounder/ruleset.h"
 
-static const struct tunnel_setting {
-    const char *key, *usual_ports;
-    enum udp_tunnel tunnel;
-} tunnel_settings[] = {
-    {"decoder.teredo", "any", UDP_TEREDO},  {"decoder.vxlan", "4789", UDP_VXLAN},
-    {"decoder.geneve", "6081", UDP_GENEVE}, {"decoder.gtp", "2152", UDP_GTP},
-    {"decoder.tzsp", "37008", UDP_TZSP},    {"decoder.capwap", "5247", UDP_CAPWAP},
-    {"decoder.l2tp", "1701", UDP_L2TP},
+#define TUNNEL_ROWS(key, name, ports)                                                              \
+    {"decoder." key ".enabled", SETTING_BOOL, "yes", .help = "Decode " name},                      \
+    {                                                                                              \
+        "decoder." key ".ports", SETTING_LIST, ports, .help = "The UDP ports of " name             \
+    }
+
+enum { ENABLED, PORTS, ROWS_PER_TUNNEL };
+
+/* In the same order. */
+static const enum udp_tunnel tunnels[] = {UDP_TEREDO, UDP_VXLAN,  UDP_GENEVE, UDP_GTP,
+                                          UDP_TZSP,   UDP_CAPWAP, UDP_L2TP};
+static const struct setting_row rows[] = {
+    TUNNEL_ROWS("teredo", "Teredo", "any"),  TUNNEL_ROWS("vxlan", "VXLAN", "4789"),
+    TUNNEL_ROWS("geneve", "Geneve", "6081"), TUNNEL_ROWS("gtp", "GTP-U", "2152"),
+    TUNNEL_ROWS("tzsp", "TZSP", "37008"),    TUNNEL_ROWS("capwap", "CAPWAP", "5247"),
+    TUNNEL_ROWS("l2tp", "L2TP", "1701"),     {0},
 };
+_Static_assert(COUNT_OF(rows) == COUNT_OF(tunnels) * ROWS_PER_TUNNEL + 1, "rows for each");
+
+const struct setting_table tunnel_settings = {"", rows};
 
 enum { ESP_IN_UDP_PORT = 4500 };
 
@@ -27,13 +38,13 @@ static bool join_ports(const struct setting *node, struct text *list, struct err
     return true;
 }
 
-static bool mark_ports(struct tunnel_ports *ports, const struct settings *settings,
-                       const struct tunnel_setting *row, struct error *error)
+static bool mark_ports(struct tunnel_ports *ports, const struct settings *settings, size_t tunnel,
+                       struct error *error)
 {
-    const struct setting *section = setting_find(settings_root(settings), row->key);
-    const struct setting *node = setting_find(section, "ports");
-    bool enabled = true;
-    if (!setting_bool(section, "enabled", &enabled, error))
+    const struct setting_row *own = &rows[tunnel * ROWS_PER_TUNNEL];
+    const struct setting *node = setting_at(settings_root(settings), &own[PORTS]);
+    bool enabled = false;
+    if (!setting_read_bool(settings_root(settings), &own[ENABLED], &enabled, error))
         return false;
     if (!enabled)
         return true;
@@ -43,12 +54,12 @@ static bool mark_ports(struct tunnel_ports *ports, const struct settings *settin
     struct error why;
     bool read = join_ports(node, &list, error);
     if (!list.length)
-        text_add_string(&list, row->usual_ports);
+        text_add_string(&list, own[PORTS].preset);
     read = read && (port_set_parse(settings, text_slice(&list), &arena, &set, &why) ||
                     setting_refuse(node, why.text, error));
     for (uint32_t port = 0; read && port <= UINT16_MAX; port++)
         if (port_set_has(set, (uint16_t)port))
-            ports->tunnels[port] |= (uint8_t)row->tunnel;
+            ports->tunnels[port] |= (uint8_t)tunnels[tunnel];
     arena_free(&arena);
     text_free(&list);
     return read;
@@ -58,8 +69,8 @@ bool tunnel_ports_read(struct tunnel_ports *ports, const struct settings *settin
                        struct error *error)
 {
     ports->tunnels[ESP_IN_UDP_PORT] = UDP_ESP;
-    for (size_t i = 0; i < COUNT_OF(tunnel_settings); i++)
-        if (!mark_ports(ports, settings, &tunnel_settings[i], error))
+    for (size_t i = 0; i < COUNT_OF(tunnels); i++)
+        if (!mark_ports(ports, settings, i, error))
             return false;
     return true;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "loader.h"
+#include "sounder/common_settings.h"
 #include "sounder/settings.h"
 
 enum { READ_STEP = 64 << 10 };
@@ -96,8 +97,8 @@ static bool add_path(struct path_list *list, const char *path, struct error *err
 
 static bool add_configured(struct path_list *list, const struct setting *root, struct error *error)
 {
-    const char *folder = setting_text(setting_find(root, "default-rule-path"));
-    const struct setting *files = setting_find(root, "rule-files");
+    const char *folder = setting_read_text(root, &common_rows[COMMON_RULE_PATH]);
+    const struct setting *files = setting_at(root, &common_rows[COMMON_RULE_FILES]);
     bool single = setting_text(files) && *setting_text(files);
     for (const struct setting *file = single ? files : setting_first(files); file;
          file = single ? NULL : setting_next(file)) {

@@ -179,16 +179,29 @@ bool loader_read_file(struct loader *loader, const char *path, const struct sour
     return true;
 }
 
+enum { CLASSIFICATION_FILE, THRESHOLD_FILE };
+
+static const struct setting_row rows[] = {
+    [CLASSIFICATION_FILE] = {"classification-file", SETTING_TEXT, NULL,
+                             .help = "Class types. Without it, `classification.config` beside the "
+                                     "rules, or else the built-in ones"},
+    [THRESHOLD_FILE] = {"threshold-file", SETTING_TEXT, NULL,
+                        .help = "`threshold`, `event_filter` and `suppress` lines. Without it, "
+                                "`threshold.config` beside the rules"},
+    {0},
+};
+
+const struct setting_table ruleset_settings = {"", rows};
+
 /* Reads the file that a setting names, or else each file of the usual name beside the rules. */
-static bool read_companions(struct loader *loader, struct path_list *list, const char *key,
-                            struct slice usual_name)
+static bool read_companions(struct loader *loader, struct path_list *list,
+                            const struct setting_row *row, struct slice usual_name)
 {
-    const struct settings *settings = loader->builder.settings;
-    const char *named = settings ? setting_text(setting_find(settings_root(settings), key)) : NULL;
+    const char *named = setting_read_text(settings_root(loader->builder.settings), row);
     if (named && *named) {
         if (access(named, F_OK) == 0)
             return loader_read_file(loader, named, NULL);
-        log_warning("%s: there is no file %s; going on without it", key, named);
+        log_warning("%s: there is no file %s; going on without it", row->key, named);
     }
     struct names seen = {0};
     bool read = true;
@@ -205,7 +218,7 @@ static bool read_companions(struct loader *loader, struct path_list *list, const
 static bool read_files(struct loader *loader, struct path_list *list)
 {
     loader->may_include = true;
-    if (!read_companions(loader, list, "classification-file", SLICE("classification.config")))
+    if (!read_companions(loader, list, &rows[CLASSIFICATION_FILE], SLICE("classification.config")))
         return false;
     for (size_t i = 0; i < list->paths.count; i++) {
         loader_end_scope(loader);
@@ -213,7 +226,7 @@ static bool read_files(struct loader *loader, struct path_list *list)
         if (!loader_read_file(loader, list->paths.items[i], NULL))
             return false;
     }
-    return read_companions(loader, list, "threshold-file", SLICE("threshold.config"));
+    return read_companions(loader, list, &rows[THRESHOLD_FILE], SLICE("threshold.config"));
 }
 
 static struct loader *loader_new(const struct ruleset_options *options)

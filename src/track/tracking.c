@@ -3,7 +3,30 @@
 
 #include "tracker.h"
 
-enum { DEFAULT_DEPTH = 1 << 20, DEFAULT_MEMCAP = 1 << 30 };
+enum { MIDSTREAM, DEPTH, MEMCAP, VALIDATION, STRICT, LOOK_BACK };
+
+static const struct setting_row rows[] = {
+    [MIDSTREAM] = {"stream.midstream", SETTING_BOOL, "yes",
+                   .help = "Reassemble flows whose start was not seen"},
+    [DEPTH] = {"stream.reassembly.depth", SETTING_SIZE, "1mb",
+               .help = "Bytes reassembled in each direction; 0 for no limit. Later packets are "
+                       "inspected one by one. SMB has no limit"},
+    [MEMCAP] = {"stream.reassembly.memcap", SETTING_SIZE, "1gb",
+                .help = "Memory for streams, parsers, and what rules remember of a flow"},
+    [VALIDATION] =
+        {"stream.checksum-validation", SETTING_BOOL, "yes",
+         .help = "Count wrong checksums. The packets are still inspected. `-k none` turns it off"},
+    [STRICT] = {"stream.checksum-strict", SETTING_BOOL, "no",
+                .help = "Keep such packets out of streams and parsers, as `-k all` does"},
+    [LOOK_BACK] =
+        {"detect.look-back", SETTING_SIZE, "2560",
+         .help =
+             "Acknowledged bytes of a stream that long rules still see, up to 64 MB. More finds "
+             "matches that Suricata does not, and costs that much memory for each stream"},
+    {0},
+};
+
+const struct setting_table tracking_settings = {"", rows};
 
 enum overlap_policy tracking_policy_for(const struct tracking *tracking, struct address receiver,
                                         unsigned ip_version)
@@ -18,17 +41,16 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
 {
     struct tracking *tracking = must_allocate_aligned(1, sizeof *tracking);
     tracking->protocols = protocols;
-    tracking->midstream = true;
     pthread_mutex_init(&tracking->announcements_lock, NULL);
-    const struct setting *root = settings_root(settings), *stream = setting_find(root, "stream");
-    uint64_t depth = DEFAULT_DEPTH, memory_cap = DEFAULT_MEMCAP, lookback = STREAM_LOOKBACK;
-    bool validate = true, strict = false;
-    if (!setting_size(stream, "reassembly.depth", &depth, error) ||
-        !setting_size(stream, "reassembly.memcap", &memory_cap, error) ||
-        !setting_size(root, "detect.look-back", &lookback, error) ||
-        !setting_bool(stream, "midstream", &tracking->midstream, error) ||
-        !setting_bool(stream, "checksum-validation", &validate, error) ||
-        !setting_bool(stream, "checksum-strict", &strict, error) ||
+    const struct setting *root = settings_root(settings);
+    uint64_t depth = 0, memory_cap = 0, lookback = 0;
+    bool validate = false, strict = false;
+    if (!setting_read_number(root, &rows[DEPTH], &depth, error) ||
+        !setting_read_number(root, &rows[MEMCAP], &memory_cap, error) ||
+        !setting_read_number(root, &rows[LOOK_BACK], &lookback, error) ||
+        !setting_read_bool(root, &rows[MIDSTREAM], &tracking->midstream, error) ||
+        !setting_read_bool(root, &rows[VALIDATION], &validate, error) ||
+        !setting_read_bool(root, &rows[STRICT], &strict, error) ||
         !host_policies_read(&tracking->host_policies, settings, error)) {
         tracking_free(tracking);
         return NULL;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "sounder/common_settings.h"
 #include "sounder/hash.h"
 
 #define BUCKETS_BYTES (XDP_BUCKETS * sizeof(struct xdp_bucket))
@@ -27,12 +28,10 @@ bool xdp_failed_to(const char *what, struct error *error)
 static bool read_settings(struct xdp_driver *driver, const struct settings *settings,
                           bool *vlans_in_key, struct error *error)
 {
-    static const char *const modes[] = {
-        [BYPASS_NEVER] = "never", [BYPASS_SAFE] = "safe", [BYPASS_ALWAYS] = "always", NULL};
-    unsigned mode = BYPASS_SAFE;
-    const struct setting *root = settings_root(settings);
-    bool read = setting_choice(root, "capture.driver-drop", modes, &mode, error) &&
-                setting_bool(root, "vlan.use-for-tracking", vlans_in_key, error);
+    unsigned mode = 0;
+    bool read = xdp_settings_read_bypass(settings, &mode, error) &&
+                setting_read_bool(settings_root(settings), &common_rows[COMMON_VLAN_TRACKING],
+                                  vlans_in_key, error);
     driver->bypass.mode = mode;
     return read;
 }

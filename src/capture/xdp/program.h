@@ -1,6 +1,7 @@
 /* The XDP program, loaded once for all of a source's interfaces, and the memory that it shares. */
 #pragma once
 
+#include "settings.h"
 #include "shared.h"
 #include "sounder/bypass.h"
 
@@ -14,8 +15,6 @@ struct xdp_driver {
     struct xdp_bucket *buckets;
     struct xdp_control *control;
 };
-
-enum xdp_attach { ATTACH_BEST, ATTACH_NATIVE, ATTACH_GENERIC };
 
 struct xdp_driver *xdp_driver_load(const struct settings *settings, struct error *error);
 void xdp_driver_free(struct xdp_driver *driver);

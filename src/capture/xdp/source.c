@@ -18,17 +18,10 @@ enum {
     CHUNK_OVERHEAD = 256 + 22, /* the kernel's headroom, and Ethernet's header with two tags */
     FEWEST_CHUNKS = 64,
     FEWEST_USUAL_CHUNKS = 4096,
-    MOST_CHUNKS = 1 << 20,
     /* The kernel frees the queues of a process that has ended a moment later. */
     BUSY_TRIES = 40,
     BUSY_PAUSE_MILLISECONDS = 50,
     CLOCK_STEP_NANOSECONDS = 1000000,
-};
-
-struct xdp_settings {
-    uint64_t ring_size; /* 0 for the usual */
-    unsigned attach, bind;
-    bool not_promiscuous, force;
 };
 
 struct sockets {
@@ -46,23 +39,6 @@ struct sockets {
     size_t batches_out;
     uint64_t wall_offset, unserved;
 };
-
-static bool read_settings(struct xdp_settings *read, const struct port_settings *settings,
-                          struct error *error)
-{
-    static const char *const attaches[] = {
-        [ATTACH_BEST] = "none", [ATTACH_NATIVE] = "drv", [ATTACH_GENERIC] = "skb", NULL};
-    static const char *const binds[] = {"none", "copy", "zero", NULL};
-    return setting_number(port_setting(settings, "ring-size"), "ring-size", 1, MOST_CHUNKS,
-                          &read->ring_size, error) &&
-           setting_choice(port_setting(settings, "force-xdp-mode"), "force-xdp-mode", attaches,
-                          &read->attach, error) &&
-           setting_choice(port_setting(settings, "force-bind-mode"), "force-bind-mode", binds,
-                          &read->bind, error) &&
-           setting_bool(port_setting(settings, "disable-promisc"), "disable-promisc",
-                        &read->not_promiscuous, error) &&
-           setting_bool(port_setting(settings, "force"), "force", &read->force, error);
-}
 
 static struct queue_shape choose_shape(const struct sockets *sockets)
 {
@@ -193,7 +169,7 @@ static bool xdp_open(struct port *port, const struct port_settings *settings, st
     if (port->filter && !(sockets->screen = screen_new(port->filter, error)))
         return false;
     /* Also while it is down: the privileges may be gone when it comes up. */
-    return read_settings(&sockets->settings, settings, error) && xdp_resume(port, error);
+    return xdp_settings_read(&sockets->settings, settings, error) && xdp_resume(port, error);
 }
 
 static bool xdp_interrupted(struct port *port)

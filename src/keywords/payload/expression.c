@@ -7,7 +7,6 @@
 #include "sounder/text.h"
 
 enum {
-    DEFAULT_MATCH_LIMIT = 3500, /* Suricata's, which its rules were tested under */
     PATIENT_MATCH_LIMIT = 1000000,
     FIRST_STACK_SIZE = 32 << 10,
     STACK_LIMIT = 1 << 20, /* Suricata's is 512 KB */
@@ -43,12 +42,24 @@ static void expression_free(void *object)
     free(expression);
 }
 
+/* The default is Suricata's, which its rules were tested under. */
+enum { MATCH_LIMIT };
+
+static const struct setting_row rows[] = {
+    [MATCH_LIMIT] = {"pcre.match-limit", SETTING_NUMBER, "3500",
+                     "Steps after which a regular expression is given up, and counted", .least = 1,
+                     .most = UINT32_MAX},
+    {0},
+};
+
+const struct setting_table pcre_settings = {"", rows};
+
 static struct expression *expression_new(struct rule_builder *builder, struct slice pattern,
                                          uint32_t options)
 {
-    uint64_t limit = DEFAULT_MATCH_LIMIT;
-    if (builder->settings && !setting_number(settings_root(builder->settings), "pcre.match-limit",
-                                             1, UINT32_MAX, &limit, builder->error))
+    uint64_t limit = 0;
+    if (!setting_read_number(settings_root(builder->settings), &rows[MATCH_LIMIT], &limit,
+                             builder->error))
         return NULL;
     int problem = 0;
     size_t offset = 0;

@@ -113,6 +113,22 @@ static void free_dataset(void *object)
     free(set);
 }
 
+enum { SET_TYPE, SET_LOAD, SET_STATE, SET_SAVE, SET_MEMCAP, SET_HASHSIZE };
+
+static const struct setting_row rows[] = {
+    [SET_TYPE] = {"type", SETTING_TEXT, NULL,
+                  .help = "The type of the set of this name, if its rule gives none"},
+    [SET_LOAD] = {"load", SETTING_TEXT, NULL, .help = "The file that fills the set"},
+    [SET_STATE] = {"state", SETTING_TEXT, NULL, .help = "As the `state` option of a rule"},
+    [SET_SAVE] = {"save", SETTING_TEXT, NULL, .help = "As the `save` option of a rule"},
+    [SET_MEMCAP] = {"memcap", SETTING_SIZE, NULL, .help = "As the `memcap` option of a rule"},
+    [SET_HASHSIZE] = {"hashsize", SETTING_NUMBER, NULL, "As the `hashsize` option of a rule",
+                      .least = 1, .most = MOST_HASHSIZE},
+    {0},
+};
+
+const struct setting_table dataset_settings = {"datasets.*", rows};
+
 static const struct setting *settings_of_set(const struct rule_builder *builder, struct slice name)
 {
     const struct setting *all =
@@ -137,19 +153,19 @@ static bool complete_definition(struct rule_builder *builder, struct slice name,
                                 struct definition *definition)
 {
     const struct setting *node = settings_of_set(builder, name);
-    const char *type = setting_text(setting_find(node, "type"));
-    const char *file = setting_text(setting_find(node, "load"));
+    const char *type = setting_read_text(node, &rows[SET_TYPE]);
+    const char *file = setting_read_text(node, &rows[SET_LOAD]);
     if (!file)
-        file = setting_text(setting_find(node, "state"));
+        file = setting_read_text(node, &rows[SET_STATE]);
     if (file && !definition->file.length)
         definition->file = slice_of_string(file);
-    definition->saved |= setting_find(node, "state") || setting_find(node, "save");
+    definition->saved |= setting_at(node, &rows[SET_STATE]) || setting_at(node, &rows[SET_SAVE]);
     if ((type && definition->type == TYPE_UNSTATED &&
          !parse_type(builder, slice_of_string(type), &definition->type)) ||
         (!definition->memcap &&
-         !setting_size(node, "memcap", &definition->memcap, builder->error)) ||
-        (!definition->hashsize && !setting_number(node, "hashsize", 1, MOST_HASHSIZE,
-                                                  &definition->hashsize, builder->error)))
+         !setting_read_number(node, &rows[SET_MEMCAP], &definition->memcap, builder->error)) ||
+        (!definition->hashsize &&
+         !setting_read_number(node, &rows[SET_HASHSIZE], &definition->hashsize, builder->error)))
         return false;
     return (definition->type != TYPE_UNSTATED && (definition->file.length || definition->grows)) ||
            error_set(builder->error, "the first use of the set \"%.*s\" needs `type`%s",

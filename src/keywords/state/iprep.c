@@ -110,16 +110,30 @@ static void free_reputations(void *object)
     free(reputations);
 }
 
+enum { CATEGORIES_FILE, REPUTATION_PATH, REPUTATION_FILES };
+
+static const struct setting_row rows[] = {
+    [CATEGORIES_FILE] = {"reputation-categories-file", SETTING_TEXT, NULL,
+                         .help = "The categories that `iprep` may name"},
+    [REPUTATION_PATH] = {"default-reputation-path", SETTING_TEXT, NULL,
+                         .help = "The folder that relative `reputation-files` are in"},
+    [REPUTATION_FILES] = {"reputation-files", SETTING_LIST, NULL,
+                          .help = "The scores that `iprep` looks up"},
+    {0},
+};
+
+const struct setting_table reputation_settings = {"", rows};
+
 static bool read_files(struct rule_builder *builder, struct reputations *reputations)
 {
-    const struct setting *root = builder->settings ? settings_root(builder->settings) : NULL;
-    const char *categories = setting_text(setting_find(root, "reputation-categories-file"));
-    const char *folder = setting_text(setting_find(root, "default-reputation-path"));
+    const struct setting *root = settings_root(builder->settings);
+    const char *categories = setting_read_text(root, &rows[CATEGORIES_FILE]);
+    const char *folder = setting_read_text(root, &rows[REPUTATION_PATH]);
     if (!categories)
         return error_set(builder->error, "iprep needs the setting reputation-categories-file");
     if (!list_read(builder, categories, LIST_ONE_GOOD_LINE, add_category, reputations))
         return false;
-    const struct setting *files = setting_find(root, "reputation-files");
+    const struct setting *files = setting_at(root, &rows[REPUTATION_FILES]);
     if (!setting_first(files))
         return error_set(builder->error, "iprep needs a list of files in reputation-files");
     for (const struct setting *file = setting_first(files); file; file = setting_next(file)) {

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lists.h"
+#include "sounder/common_settings.h"
 #include "sounder/settings.h"
 
 enum { MOST_NAMED_LINES = 10 };
@@ -25,7 +26,7 @@ const char *list_find(struct rule_builder *builder, struct slice name)
     const char *rules = builder->rule->file ? builder->rule->file : "";
     const char *slash = strrchr(rules, '/');
     const char *folder =
-        setting_text(setting_find(settings_root(builder->settings), "default-rule-path"));
+        setting_read_text(settings_root(builder->settings), &common_rows[COMMON_RULE_PATH]);
     const char *beside =
         list_path(builder, slice_of(rules, slash ? (size_t)(slash - rules) + 1 : 0), name);
     if (!folder || access(beside, F_OK) == 0)

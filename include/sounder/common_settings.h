@@ -1,0 +1,20 @@
+/* The rows of the settings that more than one module reads. They are read under the root. */
+#pragma once
+
+#include "sounder/settings.h"
+
+enum {
+    COMMON_RULE_FILES,
+    COMMON_RULE_PATH,
+    COMMON_ADDRESS_GROUPS,
+    COMMON_PORT_GROUPS,
+    COMMON_BPF_FILTER,
+    COMMON_MEMORY,
+    COMMON_VLAN_TRACKING,
+    COMMON_STATS_INTERVAL,
+    COMMON_FANOUT_ENTERS_TUNNELS,
+    COMMON_SECCOMP,
+    COMMON_OUTPUTS,
+};
+
+extern const struct setting_row common_rows[];

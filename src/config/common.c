@@ -1,0 +1,38 @@
+#include "sounder/common_settings.h"
+
+const struct setting_row common_rows[] = {
+    [COMMON_RULE_FILES] =
+        {"rule-files", SETTING_LIST, NULL,
+         .help = "The rules to load when there is no `-S`. Without it, the installed starter set"},
+    [COMMON_RULE_PATH] = {"default-rule-path", SETTING_TEXT, NULL,
+                          .help = "The folder that relative `rule-files` are in"},
+    [COMMON_ADDRESS_GROUPS] =
+        {"vars.address-groups", SETTING_LIST, NULL,
+         .help =
+             "Address variables. The usual ones are built in, with private networks as `HOME_NET`"},
+    [COMMON_PORT_GROUPS] = {"vars.port-groups", SETTING_LIST, NULL,
+                            .help = "Port variables. The usual ones are built in"},
+    [COMMON_BPF_FILTER] = {"bpf-filter", SETTING_TEXT, NULL,
+                           .help = "The capture filter, when the command line has none"},
+    [COMMON_MEMORY] =
+        {"memory", SETTING_SIZE, NULL,
+         .help = "One budget that sets every `memcap` and `queue-size`, as `--memory` does"},
+    [COMMON_VLAN_TRACKING] = {"vlan.use-for-tracking", SETTING_BOOL, "no",
+                              .help = "Tell flows apart by VLAN and VNI"},
+    [COMMON_STATS_INTERVAL] = {"stats.interval", SETTING_NUMBER, "8",
+                               "Seconds between two `stats` events", .least = 1,
+                               .most = UINT32_MAX},
+    [COMMON_FANOUT_ENTERS_TUNNELS] =
+        {"capture.fanout-enters-tunnels", SETTING_BOOL, "yes",
+         .help = "Under fan-out, deal tunnelled packets by their inner addresses"},
+    [COMMON_SECCOMP] =
+        {"security.seccomp", SETTING_SWITCH, "yes",
+         "Refuse a live sensor the system calls that it does not need. `kill` ends it instead",
+         .choices = (const char *const[]){"kill", NULL}},
+    [COMMON_OUTPUTS] =
+        {"outputs", SETTING_LIST, NULL,
+         .help = "The [outputs](outputs.md). Without it, alerts go to `eve.json` and `fast.log`"},
+    {0},
+};
+
+const struct setting_table common_settings = {"", common_rows};
