@@ -10,6 +10,7 @@
 
 #include "sounder/detect.h"
 #include "sounder/flow.h"
+#include "sounder/outputs.h"
 
 /* How work is parcelled out. The model behind `compare --predict` follows the same values. */
 enum {

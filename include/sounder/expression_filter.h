@@ -7,7 +7,6 @@
 #pragma once
 
 #include "sounder/match.h"
-#include "sounder/rule.h"
 
 enum { FILTER_MOST_STATES = 512 };
 
@@ -16,9 +15,6 @@ enum { FILTER_MOST_STATES = 512 };
  * would pass every buffer.
  */
 struct literal_table *expression_filter_new(struct slice pattern, bool nocase, bool dot_all);
-/* The filter of an expression that the section needs, and that may match anywhere in it. Or NULL.
- */
-struct literal_table *expression_filter_for(const struct rule *rule, const struct section *section);
 /* Where the filter's first match may begin, or SLICE_NOT_FOUND. */
 size_t expression_filter_find(const struct literal_table *filter, struct slice bytes);
 void expression_filter_free(struct literal_table *filter);

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "sounder/rule.h"
+#include "sounder/flow_record.h"
+#include "sounder/packet.h"
 #include "sounder/sched.h"
 
 /* The tracker's line. The producer never reads it; the first packet's worker initialises it. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sounder/outputs.h"
+#include "sounder/rule.h"
 #include "sounder/stream.h"
 
 enum job_flag {

@@ -56,8 +56,17 @@ struct keyword_family {
     bool (*finish)(struct rule_builder *builder);
 };
 
-/* Ended by NULL. Sticky buffers need no keyword: they come from buffer_table. */
-extern const struct keyword_family *const keyword_families[];
+struct ruleset;
+
+/* What the loader is handed, so that it calls no keyword by name. keyword_table.h has the one. */
+struct rule_language {
+    const struct keyword_family *const *families; /* ended by NULL */
+    /* Equal for chains that do the same; 0 for NULL. */
+    uint64_t (*transforms_identity)(const struct transform *chain);
+    /* Applies one line of threshold.config to the rules. The builder has no rule. */
+    bool (*threshold_line)(struct rule_builder *builder, struct ruleset *ruleset,
+                           struct slice line);
+};
 
 /* The sticky buffer in force; BUFFER_PAYLOAD at first. */
 enum buffer builder_buffer(const struct rule_builder *builder);

@@ -113,14 +113,6 @@ void outputs_message(const struct outputs *outputs, struct event_list *list,
 void outputs_anomaly(const struct outputs *outputs, struct event_list *list,
                      const struct sighting *sighting);
 
-enum flow_end_reason { FLOW_END_TIMEOUT, FLOW_END_REUSE, FLOW_END_EVICTED, FLOW_END_SHUTDOWN };
-
-struct flow_record {
-    uint8_t reason;
-    uint8_t tcp_flags[2]; /* all that were seen, by direction */
-    bool established, closed, alerted;
-};
-
 /* The sighting is toward the server. */
 void outputs_flow(const struct outputs *outputs, struct event_list *list,
                   const struct sighting *sighting, const struct flow_record *record);

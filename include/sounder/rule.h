@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sounder/flow_record.h"
 #include "sounder/message.h"
 #include "sounder/packet.h"
 
@@ -20,12 +21,6 @@ struct section {
     uint16_t op_count;
     const struct transform *transforms; /* a chain, or NULL */
     const struct op *ops;
-};
-
-struct flow_totals {
-    uint64_t start, last;
-    uint64_t bytes[2];   /* by direction */
-    uint32_t packets[2]; /* these stop at UINT32_MAX */
 };
 
 enum flow_fact {

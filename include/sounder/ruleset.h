@@ -39,6 +39,7 @@ struct ruleset_options {
     enum dialect dialect;
     const struct settings *settings;
     struct state_names *state_names;
+    const struct rule_language *language;
 };
 
 /* "auto", "suricata", "snort2" or "snort3". */
@@ -57,7 +58,3 @@ struct header_text {
 };
 
 struct header_text rule_header_text(const struct rule *rule);
-
-/* Ports as a rule's header spells them, with the settings' variables. All ports give NULL. */
-bool port_set_parse(const struct settings *settings, struct slice text, struct arena *arena,
-                    const struct port_set **set, struct error *error);

@@ -9,6 +9,7 @@
 #include "sounder/flow.h"
 #include "sounder/job.h"
 #include "sounder/long_matches.h"
+#include "sounder/proto.h"
 
 /* What all of an engine's trackers share. */
 struct tracking;

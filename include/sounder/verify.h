@@ -66,6 +66,12 @@ struct match_span {
 
 struct match_span section_span(const struct section *section);
 
+/*
+ * The filter of an expression that the section needs, and that may match anywhere in it; or NULL.
+ * See expression_filter.h.
+ */
+struct literal_table *section_filter_new(const struct section *section);
+
 /* The header that a BUFFER_HEADER buffer names. False if the packet has none. */
 bool packet_header_buffer(const struct packet *packet, enum buffer buffer, struct slice *header);
 

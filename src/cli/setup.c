@@ -1,4 +1,5 @@
 #include "setup.h"
+#include "sounder/keyword_table.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -146,7 +147,8 @@ static struct ruleset *read_rules(struct setup *setup, const struct settings *se
 {
     static const char *const starter_rules[] = {STARTER_RULES};
     struct ruleset_options options = {setup->rule_paths.items, setup->rule_paths.count,
-                                      setup->dialect, settings, &setup->state_names};
+                                      setup->dialect,          settings,
+                                      &setup->state_names,     &rule_language};
     if (!options.path_count && !setting_find(settings_root(settings), "rule-files")) {
         if (access(STARTER_RULES, R_OK)) {
             error_set(error, "no rules: name them with -S, or with rule-files in the settings");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "detector.h"
+#include "sounder/proto.h"
 
 enum {
     PORTS = 1 << 16,

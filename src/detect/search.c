@@ -38,7 +38,7 @@ static struct rule_filter filter_for(const struct plan *plan, const struct fast_
         const struct section *section = &plan->rule->sections[i];
         filter.buffer = section->buffer;
         if (filter.buffer == BUFFER_PAYLOAD || buffer_table[filter.buffer].flags & BUFFER_WINDOWED)
-            filter.table = expression_filter_for(plan->rule, section);
+            filter.table = section_filter_new(section);
     }
     return filter;
 }

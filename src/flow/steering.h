@@ -3,7 +3,7 @@
 
 #include "ftp_pairs.h"
 #include "lifetime.h"
-#include "sounder/outputs.h"
+#include "sounder/pool.h"
 #include "table.h"
 
 enum {

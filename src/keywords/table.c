@@ -1,4 +1,6 @@
-#include "sounder/keyword.h"
+#include "sounder/keyword_table.h"
+#include "sounder/state.h"
+#include "sounder/verify.h"
 
 extern const struct keyword_family keywords_general, keywords_flow, keywords_header,
     keywords_content, keywords_pcre, keywords_bytes, keywords_decoding, keywords_transform,
@@ -26,3 +28,6 @@ const struct keyword_family *const keyword_families[] = {
     &keywords_sip,
     NULL,
 };
+
+const struct rule_language rule_language = {keyword_families, transforms_identity,
+                                            threshold_config_line};

@@ -1,6 +1,6 @@
 #include "sounder/tunnel_ports.h"
 
-#include "sounder/ruleset.h"
+#include "sounder/sets.h"
 
 #define TUNNEL_ROWS(key, name, ports)                                                              \
     {"decoder." key ".enabled", SETTING_BOOL, "yes", .help = "Decode " name},                      \

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "loader.h"
-#include "sounder/verify.h"
 
 enum { NO_SECTION = UINT16_MAX };
 
@@ -193,12 +192,14 @@ void **builder_shared(struct rule_builder *builder, struct slice name)
 
 /* In Snort 3, naming a buffer puts the cursor back at its start. */
 static bool continues(const struct draft_section *later, const struct draft_section *earlier,
-                      enum dialect dialect)
+                      const struct loader *loader)
 {
+    const struct rule_language *language = loader->options->language;
     return later->buffer == earlier->buffer && !earlier->decoded &&
            !(buffer_table[later->buffer].flags & BUFFER_MULTIPLE) &&
-           !(later->named && dialect == DIALECT_SNORT3) &&
-           transforms_identity(later->transforms) == transforms_identity(earlier->transforms);
+           !(later->named && loader->builder.dialect == DIALECT_SNORT3) &&
+           language->transforms_identity(later->transforms) ==
+               language->transforms_identity(earlier->transforms);
 }
 
 struct merged_sections {
@@ -208,11 +209,11 @@ struct merged_sections {
 };
 
 static uint16_t merge_section(struct merged_sections *merged, const struct draft_section *section,
-                              enum dialect dialect)
+                              const struct loader *loader)
 {
     for (uint16_t place = merged->count; place--;) {
         struct draft_section *earlier = &merged->sections[place];
-        if (continues(section, earlier, dialect)) {
+        if (continues(section, earlier, loader)) {
             earlier->step_count = (uint16_t)(earlier->step_count + section->step_count);
             earlier->decoded = section->decoded;
             return place;
@@ -238,7 +239,7 @@ static bool merge_sections(struct loader *loader, struct merged_sections *merged
                              "nothing inspects %s; a sticky buffer goes before its options",
                              buffer_table[section->buffer].name);
         }
-        merged->place_of[i] = merge_section(merged, section, builder->dialect);
+        merged->place_of[i] = merge_section(merged, section, loader);
     }
     return true;
 }

@@ -44,8 +44,9 @@ static bool expand_variable(struct loader *loader, struct text *path)
 static bool expand_path(struct loader *loader, struct text *path)
 {
     for (unsigned count = 0; slice_find_byte(text_slice(path), '$') != SLICE_NOT_FOUND; count++) {
-        if (count == SET_MAX_DEPTH)
-            return error_set(&loader->error, "a path may use at most %d variables", SET_MAX_DEPTH);
+        if (count == PATH_MAX_VARIABLES)
+            return error_set(&loader->error, "a path may use at most %d variables",
+                             PATH_MAX_VARIABLES);
         if (!expand_variable(loader, path))
             return false;
     }

@@ -12,8 +12,7 @@ enum {
     RULE_MAX_STEPS = 512,
     INCLUDE_MAX_DEPTH = 8,
     INCLUDE_MAX_FILES = 4096,
-    SET_MAX_DEPTH = 32,      /* of lists and variables within each other */
-    SET_MAX_ITEMS = 1 << 16, /* after variables are expanded */
+    PATH_MAX_VARIABLES = 32,
 };
 
 #define SNORT3_ADVICE "put Snort 3 rules in a file whose first line is `# dialect: snort3`"
@@ -191,16 +190,14 @@ void *registry_find(const struct registry *registry, struct slice name);
 void registry_free(struct registry *registry);
 
 /* vocabulary.c */
-void vocabulary_fill(struct vocabulary *vocabulary);
+void vocabulary_fill(struct vocabulary *vocabulary, const struct rule_language *language);
 const struct word *vocabulary_find(const struct vocabulary *vocabulary, struct slice name);
 /* Says why there is no such word. Returns false. */
 bool vocabulary_refuse(const struct vocabulary *vocabulary, struct slice name, struct error *error);
 void vocabulary_free(struct vocabulary *vocabulary);
 
-/* sets.c */
-bool loader_port_set(struct loader *loader, struct slice text, const struct port_set **set);
-
 /* variables.c */
+bool loader_port_set(struct loader *loader, struct slice text, const struct port_set **set);
 void loader_define_variable(struct loader *loader, struct slice name, struct slice value);
 /* `group` is the key of the settings that hold variables of the wanted kind, or NULL. */
 bool loader_find_variable(struct loader *loader, const char *group, struct slice name,

@@ -61,7 +61,8 @@ static bool complete(struct loader *loader)
             loader->draft.class_priority ? loader->draft.class_priority : DEFAULT_PRIORITY;
     if (!draft_complete(loader) || !narrow_apps(loader) || !directions_narrow(loader))
         return false;
-    for (const struct keyword_family *const *family = keyword_families; *family; family++)
+    for (const struct keyword_family *const *family = loader->options->language->families; *family;
+         family++)
         if ((*family)->finish && !(*family)->finish(&loader->builder))
             return false;
     return true;

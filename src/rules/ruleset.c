@@ -4,7 +4,6 @@
 
 #include "loader.h"
 #include "sounder/settings.h"
-#include "sounder/state.h"
 
 /* A rule that is refused may not have been read as far as its sid. */
 static uint32_t apparent_sid(const struct rule *rule)
@@ -238,7 +237,7 @@ static struct loader *loader_new(const struct ruleset_options *options)
                                             .error = &loader->error,
                                             .settings = options->settings,
                                             .state_names = options->state_names};
-    vocabulary_fill(&loader->vocabulary);
+    vocabulary_fill(&loader->vocabulary, options->language);
     classes_add_usual(loader);
     return loader;
 }
@@ -259,7 +258,8 @@ static void publish(struct loader *loader)
     loader->builder.dialect = DIALECT_SURICATA;
     for (size_t i = 0; i < loader->threshold_lines.count; i++) {
         const struct deferred_line *line = &loader->threshold_lines.items[i];
-        if (!threshold_config_line(&loader->builder, &store->ruleset, line->text))
+        if (!loader->options->language->threshold_line(&loader->builder, &store->ruleset,
+                                                       line->text))
             add_problem(loader, line->file, line->line, 1);
     }
     store->ruleset.problems = store->problems.items;

@@ -3,7 +3,7 @@
  * settings have no variable of that name, so one Snort file cannot change another set's HOME_NET.
  */
 #include "loader.h"
-#include "sounder/settings.h"
+#include "sounder/sets.h"
 
 struct variable {
     struct slice value;
@@ -31,28 +31,55 @@ void loader_end_scope(struct loader *loader)
         forget_sets(loader);
 }
 
-static const char *setting_named(const struct settings *settings, const char *group,
-                                 struct slice name)
+static bool find_variable(const void *context, const char *group, struct slice name,
+                          struct slice *value, struct error *error)
 {
-    if (!settings || !group)
-        return NULL;
-    const struct setting *node = setting_first(setting_find(settings_root(settings), group));
-    while (node && !slice_equal(name, slice_of_string(setting_name(node))))
-        node = setting_next(node);
-    return setting_text(node);
+    const struct loader *loader = context;
+    const struct settings *settings = loader->builder.settings;
+    const struct variable *own = registry_find(&loader->variables, name);
+    if (!own)
+        return settings_variable(settings, group, name, value, error);
+    struct error absent;
+    if (own->scope == loader->scope || !settings_variable(settings, group, name, value, &absent))
+        *value = own->value;
+    return true;
 }
 
 bool loader_find_variable(struct loader *loader, const char *group, struct slice name,
                           struct slice *value)
 {
-    const struct variable *own = registry_find(&loader->variables, name);
-    const char *setting = setting_named(loader->builder.settings, group, name);
-    if (own && (own->scope == loader->scope || !setting))
-        *value = own->value;
-    else if (setting)
-        *value = slice_of_string(setting);
-    else
-        return error_set(&loader->error, "$%.*s is not defined; set it with `var`%s%s",
-                         SLICE_FORMAT(name), group ? " or under " : "", group ? group : "");
-    return true;
+    return find_variable(loader, group, name, value, &loader->error);
+}
+
+static struct set_reader reader_of(struct loader *loader)
+{
+    return (struct set_reader){loader->builder.arena, &loader->error, find_variable, loader};
+}
+
+/* Each spelling of a set is read once, and its rules share the result. */
+bool builder_address_set(struct rule_builder *builder, struct slice text,
+                         const struct address_set **set)
+{
+    *set = NULL;
+    if (slice_equal(text, SLICE("any")))
+        return true;
+    struct set_reader reader = reader_of(loader_of(builder));
+    void **known = registry_slot(&loader_of(builder)->address_sets, text);
+    *set = *known;
+    bool read = *set || address_set_read(&reader, text, set);
+    *known = (void *)*set;
+    return read;
+}
+
+bool loader_port_set(struct loader *loader, struct slice text, const struct port_set **set)
+{
+    *set = NULL;
+    if (slice_equal(text, SLICE("any")))
+        return true;
+    struct set_reader reader = reader_of(loader);
+    void **known = registry_slot(&loader->port_sets, text);
+    *set = *known;
+    bool read = *set || port_set_read(&reader, text, set);
+    *known = (void *)*set;
+    return read;
 }

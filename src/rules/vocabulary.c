@@ -58,9 +58,9 @@ static void add_buffer(struct vocabulary *vocabulary, uint16_t buffer)
         add_word(vocabulary, value_word(&aliases))->sticky = buffer;
 }
 
-void vocabulary_fill(struct vocabulary *vocabulary)
+void vocabulary_fill(struct vocabulary *vocabulary, const struct rule_language *language)
 {
-    for (const struct keyword_family *const *family = keyword_families; *family; family++)
+    for (const struct keyword_family *const *family = language->families; *family; family++)
         for (size_t i = 0; i < (*family)->count; i++)
             add_keyword(vocabulary, &(*family)->keywords[i]);
     for (unsigned buffer = 0; buffer < BUFFER_COUNT; buffer++)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
+#include "sounder/keyword_table.h"
 
 static void write_lists(void)
 {
@@ -38,7 +39,7 @@ struct ruleset *fixture_parse(const struct settings *settings, enum dialect dial
                               struct slice text, struct state_names *names)
 {
     const struct ruleset_options options = {
-        .dialect = dialect, .settings = settings, .state_names = names};
+        .dialect = dialect, .settings = settings, .state_names = names, .language = &rule_language};
     struct error error;
     confine_files(true);
     struct ruleset *ruleset = ruleset_parse(&options, scratch_path("fuzz.rules"), text, &error);

@@ -2,10 +2,13 @@
 #include "expression.h"
 #include "operand.h"
 #include "outline.h"
+#include "sounder/expression_filter.h"
 
 struct pcre {
     struct step step;
     bool patient;
+    struct slice pattern;
+    uint32_t options; /* PCRE2's */
     struct expression *expression;
     struct outline outline;
 };
@@ -60,6 +63,26 @@ static struct extent pcre_extent(const void *data)
 
 static const struct op_type pcre_type = {
     .run = pcre_run, .extent = pcre_extent, .analyse = pcre_analyse, .cost = 20, .searches = true};
+
+static struct literal_table *filter_of(const struct pcre *pcre)
+{
+    uint32_t options = pcre->options;
+    /* One that is tried at a single place costs less than a walk over the buffer. */
+    bool anchored = options & PCRE2_ANCHORED ||
+                    (slice_starts_with(pcre->pattern, SLICE("^")) && !(options & PCRE2_MULTILINE));
+    if (pcre->step.negated || pcre->step.decoded || anchored || options & PCRE2_EXTENDED)
+        return NULL;
+    return expression_filter_new(pcre->pattern, options & PCRE2_CASELESS, options & PCRE2_DOTALL);
+}
+
+struct literal_table *section_filter_new(const struct section *section)
+{
+    struct literal_table *filter = NULL;
+    for (size_t i = 0; !section->transforms && !filter && i < section->op_count; i++)
+        if (section->ops[i].type == &pcre_type)
+            filter = filter_of(section->ops[i].data);
+    return filter;
+}
 
 static const struct flag {
     char letter;
@@ -168,6 +191,8 @@ static bool parse_pcre(struct rule_builder *builder, struct slice value)
                                .moves = !negated,
                                .relative = slice_find_byte(letters, 'R') != SLICE_NOT_FOUND};
     pcre->patient = slice_find_byte(letters, 'O') != SLICE_NOT_FOUND;
+    pcre->pattern = arena_slice(builder->arena, pattern);
+    pcre->options = flags.options;
     pcre->outline = outline_of(pattern, flags.options, builder->arena);
     if (flags.buffer == BUFFER_COUNT || flags.buffer == builder_buffer(builder))
         step_add(builder, &pcre_type, &pcre->step);

@@ -1,4 +1,5 @@
 /* The references of keywords and counters, from the tables that the program itself runs on. */
+#include "sounder/keyword_table.h"
 #include "words.h"
 
 enum { NAME_WIDTH = 30 };

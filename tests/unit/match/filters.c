@@ -4,6 +4,7 @@
 #include "../rules/loading.h"
 #include "chance.h"
 #include "sounder/expression_filter.h"
+#include "sounder/verify.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -139,7 +140,7 @@ static struct literal_table *filter_of(const char *options)
     text_format(&text, ANY "(%s sid:1;)%c", options, '\0');
     const struct rule *rule = load_rule(text.data);
     text_free(&text);
-    return expression_filter_for(rule, &rule->sections[0]);
+    return section_filter_new(&rule->sections[0]);
 }
 
 TEST(a_rule_has_a_filter_only_for_an_expression_that_its_buffer_must_match)
@@ -147,6 +148,10 @@ TEST(a_rule_has_a_filter_only_for_an_expression_that_its_buffer_must_match)
     struct literal_table *filter = filter_of("pcre:!\"/z/\"; pcre: \"/a\\/.\\;b/Ris\" ;");
     assert_true(passes(filter, SLICE("..A/\n;B..")));
     assert_false(passes(filter, SLICE("..a/;b z")));
+    expression_filter_free(filter);
+    filter = filter_of("pcre:\"m#a/b#\";");
+    assert_true(passes(filter, SLICE("..a/b..")));
+    assert_false(passes(filter, SLICE("..ab..")));
     expression_filter_free(filter);
     assert_null(filter_of("pcre:!\"/ab/\";"));
     assert_null(filter_of("pcre:\"/a b/x\";"));

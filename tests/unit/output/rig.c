@@ -1,4 +1,5 @@
 #include "rig.h"
+#include "sounder/keyword_table.h"
 
 #include <ftw.h>
 #include <signal.h>
@@ -88,8 +89,9 @@ static void load(struct rig *rig, const char *text)
     const char *path = rig_path(rig, "test.rules");
     rig_write(rig, "test.rules", text);
     ruleset_free(rig->rules);
-    rig->rules = ruleset_load(
-        &(struct ruleset_options){&path, 1, DIALECT_AUTO, rig->settings, &rig->names}, &rig->error);
+    rig->rules = ruleset_load(&(struct ruleset_options){&path, 1, DIALECT_AUTO, rig->settings,
+                                                        &rig->names, &rule_language},
+                              &rig->error);
     if (!rig->rules)
         fail_msg("%s", rig->error.text);
 }

@@ -1,4 +1,5 @@
 #include "probe.h"
+#include "sounder/keyword_table.h"
 
 #include <stdlib.h>
 
@@ -10,8 +11,10 @@ struct probe *probe_try(enum dialect dialect, const char *options)
     struct settings *settings = settings_new();
     struct text text = {0};
     text_format(&text, "alert tcp any any -> any any (%s sid:1;)\n", options);
-    struct ruleset_options how = {
-        .dialect = dialect, .settings = settings, .state_names = &probe->names};
+    struct ruleset_options how = {.dialect = dialect,
+                                  .settings = settings,
+                                  .state_names = &probe->names,
+                                  .language = &rule_language};
     struct error error;
     probe->ruleset = ruleset_parse(&how, "test.rules", text_slice(&text), &error);
     assert_non_null(probe->ruleset);

@@ -1,4 +1,5 @@
 #include "loading.h"
+#include "sounder/keyword_table.h"
 
 #include "sounder/settings.h"
 
@@ -28,7 +29,8 @@ static struct ruleset_options fresh_options(const char *const *settings)
     struct error error;
     for (; settings && *settings; settings++)
         assert_true(settings_assign(loaded.settings, *settings, &error));
-    return (struct ruleset_options){.settings = loaded.settings, .state_names = &loaded.names};
+    return (struct ruleset_options){
+        .settings = loaded.settings, .state_names = &loaded.names, .language = &rule_language};
 }
 
 const struct ruleset *load_paths(const char *const *paths, size_t count,

@@ -1,5 +1,6 @@
 /* The keywords of DCE/RPC, SMB, SIP and FTP, from rule text to a verdict on a buffer. */
 #include "../unit.h"
+#include "sounder/keyword_table.h"
 #include "sounder/ruleset.h"
 #include "sounder/verify.h"
 
@@ -17,9 +18,10 @@ static enum verdict verdict_of(const char *options, struct slice buffer)
     struct counters counters = {0};
     struct settings *settings = settings_new();
     text_format(&text, "alert ip any any -> any any (%s; sid:1;)\n", options);
-    struct ruleset *set =
-        ruleset_parse(&(struct ruleset_options){.settings = settings, .state_names = &names},
-                      "test", text_slice(&text), &error);
+    struct ruleset *set = ruleset_parse(&(struct ruleset_options){.settings = settings,
+                                                                  .state_names = &names,
+                                                                  .language = &rule_language},
+                                        "test", text_slice(&text), &error);
     assert_non_null(set);
     enum verdict verdict = REFUSED;
     if (set->count) {

@@ -1,4 +1,5 @@
 #include "rig.h"
+#include "sounder/keyword_table.h"
 
 #include <stdlib.h>
 
@@ -158,8 +159,10 @@ void rig_check_rules(enum app app, uint8_t protocol, const struct rule_case *cas
     struct settings *settings = settings_new();
     for (const struct rule_case *at = cases; at < cases + count; at++) {
         struct rig *rig = rig_new(app, protocol, 0);
-        struct ruleset_options options = {
-            .dialect = DIALECT_SURICATA, .settings = settings, .state_names = &rig->names};
+        struct ruleset_options options = {.dialect = DIALECT_SURICATA,
+                                          .settings = settings,
+                                          .state_names = &rig->names,
+                                          .language = &rule_language};
         struct text rule = {0};
         struct error error;
         text_format(&rule, "alert ip any any -> any any (%s sid:1;)\n", at->options);

@@ -3,9 +3,14 @@
  * it names nothing), less what it excludes. As in Suricata and Snort, a list or variable that is
  * not itself negated adds its items to the list around it.
  */
+#include "sounder/sets.h"
+
 #include <stdlib.h>
 
-#include "loader.h"
+enum {
+    SET_MAX_DEPTH = 32,      /* of lists and variables within each other */
+    SET_MAX_ITEMS = 1 << 16, /* after variables are expanded */
+};
 
 typedef __uint128_t number;
 
@@ -31,7 +36,7 @@ struct set_kind {
 };
 
 struct set_parser {
-    struct loader *loader;
+    const struct set_reader *reader;
     const struct set_kind *kind;
     unsigned depth, item_count;
     bool negated;
@@ -204,11 +209,11 @@ static bool add_negated(struct set_parser *parser, struct slice item, struct ter
 
 static bool add_item(struct set_parser *parser, struct slice item, struct terms *terms)
 {
-    struct error *error = &parser->loader->error;
+    struct error *error = parser->reader->error;
     if (++parser->item_count > SET_MAX_ITEMS)
         return error_set(error, "a list may have at most %d items", SET_MAX_ITEMS);
-    if (value_negated(&item))
-        return add_negated(parser, item, terms);
+    if (slice_starts_with(item, SLICE("!")))
+        return add_negated(parser, slice_trim(slice_from(item, 1)), terms);
     if (slice_starts_with(item, SLICE("["))) {
         if (item.data[item.length - 1] != ']')
             return error_set(error, "a `[` lacks its `]`");
@@ -216,11 +221,11 @@ static bool add_item(struct set_parser *parser, struct slice item, struct terms 
     }
     if (slice_starts_with(item, SLICE("$"))) {
         struct slice value;
-        return loader_find_variable(parser->loader, parser->kind->variables, slice_from(item, 1),
-                                    &value) &&
+        return parser->reader->find_variable(parser->reader->context, parser->kind->variables,
+                                             slice_from(item, 1), &value, error) &&
                add_list(parser, value, terms);
     }
-    if (is_word(item, "any")) {
+    if (slice_equal_nocase(item, SLICE("any"))) {
         include_all(parser->kind, terms);
         return true;
     }
@@ -236,7 +241,7 @@ static bool add_item(struct set_parser *parser, struct slice item, struct terms 
 static bool add_list(struct set_parser *parser, struct slice list, struct terms *terms)
 {
     if (++parser->depth > SET_MAX_DEPTH)
-        return error_set(&parser->loader->error,
+        return error_set(parser->reader->error,
                          "lists and variables nest more than %d deep; does a variable name itself?",
                          SET_MAX_DEPTH);
     do {
@@ -289,65 +294,73 @@ static void *store_ports(struct arena *arena, const range_list *list)
     return arena_copy(arena, &set, sizeof set);
 }
 
-/* Leaves *set NULL for a list that holds everything. */
-static bool parse_set(struct loader *loader, const struct set_kind *kind, struct slice text,
-                      void **set)
+static bool parse_set(const struct set_reader *reader, const struct set_kind *kind,
+                      struct slice text, void **set)
 {
-    struct set_parser parser = {.loader = loader, .kind = kind};
+    struct set_parser parser = {.reader = reader, .kind = kind};
     struct terms terms = {0};
     range_list lists[FAMILIES] = {0};
     bool parsed = add_list(&parser, text, &terms);
     if (parsed)
         resolve(kind, &terms, lists);
     if (parsed && !lists[0].count && !lists[1].count)
-        parsed = error_set(&loader->error, "%.*s excludes everything", SLICE_FORMAT(text));
+        parsed = error_set(reader->error, "%.*s excludes everything", SLICE_FORMAT(text));
     if (parsed && !is_everything(kind, lists))
-        *set = kind == &ports ? store_ports(loader->builder.arena, &lists[0])
-                              : store_addresses(loader->builder.arena, lists, parser.negated);
+        *set = kind == &ports ? store_ports(reader->arena, &lists[0])
+                              : store_addresses(reader->arena, lists, parser.negated);
     terms_free(&terms);
     free(lists[0].items);
     free(lists[1].items);
     return parsed;
 }
 
-static bool find_set(struct loader *loader, const struct set_kind *kind, struct registry *known,
-                     struct slice text, const void **set)
+bool address_set_read(const struct set_reader *reader, struct slice text,
+                      const struct address_set **set)
 {
-    *set = NULL;
-    if (slice_equal(text, SLICE("any")))
-        return true;
-    void **slot = registry_slot(known, text);
-    bool found = *slot || parse_set(loader, kind, text, slot);
-    *set = *slot;
-    return found;
-}
-
-bool builder_address_set(struct rule_builder *builder, struct slice text,
-                         const struct address_set **set)
-{
-    struct loader *loader = loader_of(builder);
-    const void *found = NULL;
-    bool parsed = find_set(loader, &addresses, &loader->address_sets, text, &found);
+    void *found = NULL;
+    bool parsed = parse_set(reader, &addresses, text, &found);
     *set = found;
     return parsed;
 }
 
-bool loader_port_set(struct loader *loader, struct slice text, const struct port_set **set)
+bool port_set_read(const struct set_reader *reader, struct slice text, const struct port_set **set)
 {
-    const void *found = NULL;
-    bool parsed = find_set(loader, &ports, &loader->port_sets, text, &found);
+    void *found = NULL;
+    bool parsed = parse_set(reader, &ports, text, &found);
     *set = found;
     return parsed;
+}
+
+static const char *setting_named(const struct settings *settings, const char *group,
+                                 struct slice name)
+{
+    if (!settings || !group)
+        return NULL;
+    const struct setting *node = setting_first(setting_find(settings_root(settings), group));
+    while (node && !slice_equal(name, slice_of_string(setting_name(node))))
+        node = setting_next(node);
+    return setting_text(node);
+}
+
+bool settings_variable(const struct settings *settings, const char *group, struct slice name,
+                       struct slice *value, struct error *error)
+{
+    const char *text = setting_named(settings, group, name);
+    if (!text)
+        return error_set(error, "$%.*s is not defined; set it with `var`%s%s", SLICE_FORMAT(name),
+                         group ? " or under " : "", group ? group : "");
+    *value = slice_of_string(text);
+    return true;
+}
+
+static bool find_in_settings(const void *settings, const char *group, struct slice name,
+                             struct slice *value, struct error *error)
+{
+    return settings_variable(settings, group, name, value, error);
 }
 
 bool port_set_parse(const struct settings *settings, struct slice text, struct arena *arena,
                     const struct port_set **set, struct error *error)
 {
-    struct loader loader = {.builder = {.arena = arena, .settings = settings}};
-    void *found = NULL;
-    bool parsed = parse_set(&loader, &ports, text, &found);
-    *set = found;
-    if (!parsed)
-        *error = loader.error;
-    return parsed;
+    return port_set_read(&(struct set_reader){arena, error, find_in_settings, settings}, text, set);
 }
