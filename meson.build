@@ -33,7 +33,7 @@ foreach module : ['base', 'config', 'capture', 'packet', 'flow', 'sched', 'strea
   subdir('src' / module)
 endforeach
 
-headers = include_directories('include')
+headers = include_directories('include', 'src/app')
 core = declare_dependency(
   link_with: static_library('sounder', sources, include_directories: headers,
                             dependencies: libraries),

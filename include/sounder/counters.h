@@ -22,19 +22,27 @@ enum counter {
 #define COUNTER(id, name, kind, help) COUNTER_##id,
 #include "sounder/counters/all.def"
 #undef COUNTER
-    COUNTER_COUNT
+    COUNTER_SHARED_END,
+    COUNTER_LIMIT = 2048
 };
+
+/* From here on, the build numbers the rows of src/app/NAME/counters.def. */
+enum { COUNTERS_SHARED = 640 };
+_Static_assert((int)COUNTER_SHARED_END <= COUNTERS_SHARED, "the protocols' counters come next");
 
 struct counter_info {
     const char *name, *help;
     enum counter_kind kind;
 };
 
-extern const struct counter_info counter_table[COUNTER_COUNT];
+/* It has unused rows, so walk it with counter_next. */
+extern const struct counter_info counter_table[COUNTER_LIMIT];
+/* The first comes after COUNTER_NONE, and COUNTER_NONE after the last. */
+enum counter counter_next(enum counter counter);
 
 /* One thread at a time writes a set; any thread may read it. */
 struct counters {
-    _Atomic uint64_t values[COUNTER_COUNT];
+    _Atomic uint64_t values[COUNTER_LIMIT];
 };
 
 static inline uint64_t counter_value(const struct counters *counters, enum counter counter)

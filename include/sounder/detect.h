@@ -16,7 +16,7 @@ struct detector;
 struct detector *detector_new(const struct ruleset *ruleset, const struct compile_options *options,
                               struct error *error);
 void detector_free(struct detector *detector);
-buffer_set detector_buffers(const struct detector *detector);
+const struct buffer_needs *detector_buffers(const struct detector *detector);
 const struct long_matches *detector_long_matches(const struct detector *detector);
 app_set detector_apps(const struct detector *detector);
 const struct address_set *detector_home_net(const struct detector *detector);

@@ -47,7 +47,7 @@ enum item_mark {
     ITEM_NEW = 1 << 1,
     ITEM_NO_PACKET = 1 << 2, /* the flow `ends`, or else is woken to look at the time */
     ITEM_SPREAD = 1 << 3,
-    ITEM_CONTROL = 1 << 4,   /* of a flow that may announce FTP data connections */
+    ITEM_CONTROL = 1 << 4,   /* of a flow that may announce later flows */
     ITEM_ANNOUNCED = 1 << 5, /* the first data of a flow that may be one */
     ITEM_WAITS = 1 << 6,   /* until all earlier items are tracked, since a control flow is behind */
     ITEM_RELAYED = 1 << 7, /* see struct placement */

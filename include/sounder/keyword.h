@@ -47,6 +47,24 @@ struct keyword {
     bool (*parse)(struct rule_builder *builder, struct slice value);
 };
 
+/* What the arguments of a Snort 3 buffer choose. Expressions are written as in a rule. */
+struct buffer_choice {
+    enum buffer buffer;
+    struct slice presence; /* for pcre: the buffer has the part. Empty if it always has */
+    struct slice part;     /* for pcrexform. Empty for the whole buffer */
+};
+
+enum argument_result { ARGUMENT_UNKNOWN, ARGUMENT_TAKEN, ARGUMENT_REFUSED };
+
+/* The older ways in which rules choose a buffer. */
+struct buffer_spelling {
+    enum buffer buffer;
+    const char *modifier;   /* the alias that follows its content, except in Snort 3; or NULL */
+    const char *pcre_flags; /* letters, or NULL */
+    const char *content;    /* a keyword that is `content` in this buffer, or NULL */
+    enum buffer raw;        /* where `rawbytes` moves its content, if not to the payload */
+};
+
 /* The keywords of one file. */
 struct keyword_family {
     const char *title;
@@ -54,6 +72,11 @@ struct keyword_family {
     size_t count;
     /* Checks or completes a rule after its last option; its sections are final. May be NULL. */
     bool (*finish)(struct rule_builder *builder);
+    const struct buffer_spelling *spellings;
+    size_t spelling_count;
+    /* Reads an argument of the Snort 3 buffer `name`. May be NULL. */
+    enum argument_result (*buffer_argument)(struct rule_builder *builder, struct slice name,
+                                            struct slice argument, struct buffer_choice *choice);
 };
 
 struct ruleset;
@@ -68,6 +91,8 @@ struct rule_language {
                            struct slice line);
 };
 
+/* The buffer that a flag of pcre chooses, or BUFFER_NONE. */
+enum buffer builder_flag_buffer(const struct rule_builder *builder, uint8_t letter);
 /* The sticky buffer in force; BUFFER_PAYLOAD at first. */
 enum buffer builder_buffer(const struct rule_builder *builder);
 /* Adds a step to the sticky buffer's section. `data` lives in the arena. */
@@ -107,9 +132,6 @@ void builder_set_class(struct rule_builder *builder, struct slice name);
 bool builder_knows_keyword(const struct rule_builder *builder, struct slice name);
 /* After a failure: the rule asks to be left out here, so it is not a problem. */
 void builder_set_unmet(struct rule_builder *builder);
-
-/* The protocols that a name in a rule stands for; 0 if none has a parser. */
-app_set apps_named(struct slice name);
 
 /* Reading values. Each fails through builder->error with what it expected. */
 

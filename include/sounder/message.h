@@ -8,29 +8,38 @@
 
 #include "sounder/address.h"
 
+/* The others are numbered by the build, and only their own folders in src/app name them. */
 enum app {
-    APP_UNKNOWN, /* not decided yet */
-    APP_FAILED,  /* none of those below */
-    APP_HTTP1,
-    APP_HTTP2,
-    APP_TLS,
-    APP_QUIC,
-    APP_DNS,
-    APP_SSH,
-    APP_SMTP,
-    APP_FTP,
-    APP_FTP_DATA,
-    APP_SMB,
-    APP_DCERPC,
-    APP_SIP,
-    APP_COUNT
+    APP_UNKNOWN,    /* not decided yet */
+    APP_FAILED,     /* none that Sounder knows */
+    APP_COUNT = 64, /* of numbers; not all are in use */
 };
 
-typedef uint32_t app_set;
+typedef uint64_t app_set;
 #define APP_BIT(app) ((app_set)1 << (app))
-#define APPS_ANY (APP_BIT(APP_COUNT) - 1)
-#define APPS_HTTP (APP_BIT(APP_HTTP1) | APP_BIT(APP_HTTP2))
-#define APPS_FILES (APPS_HTTP | APP_BIT(APP_SMTP) | APP_BIT(APP_FTP_DATA) | APP_BIT(APP_SMB))
+#define APPS_ANY (~(app_set)0)
+_Static_assert(APP_COUNT <= 8 * sizeof(app_set), "an app_set has a bit for each protocol");
+
+/* What sets a protocol apart, for the code that serves them all. */
+enum app_trait {
+    TRAIT_ANNOUNCED = 1 << 0,      /* its flows have no fixed port, and another flow names them */
+    TRAIT_PAST_DEPTH = 1 << 1,     /* its streams are reassembled past stream.reassembly.depth */
+    TRAIT_HIDDEN_HEADS = 1 << 2,   /* Snort 3 hides its headers from raw options */
+    TRAIT_NO_TX_ID = 1 << 3,       /* its log events have no tx_id */
+    TRAIT_CAPITAL_EVENTS = 1 << 4, /* its anomalies are logged in capitals */
+    TRAIT_FILES_END_AT_LIMIT = 1 << 5, /* a file is measured and digested only up to its limit */
+    TRAIT_RETRIED = 1 << 6, /* a rule that waits for a flowbit is tried at later messages too */
+};
+
+app_set apps_with(enum app_trait trait);
+/* Those that run over IP_TCP, or over IP_UDP. */
+app_set apps_over(unsigned transport);
+/* The protocols that a name in a rule stands for; 0 if none has a parser. */
+app_set apps_called(struct slice name);
+/* The same, and those that carry them. */
+app_set apps_named(struct slice name);
+/* What the flows of a service such as https can be recognised as. */
+app_set apps_of_service(struct slice name);
 
 enum buffer_flag {
     BUFFER_MULTIPLE = 1 << 0, /* a message may hold several; a rule needs one of them to match */
@@ -46,13 +55,20 @@ enum buffer_flag {
  * A row is BUFFER(ID, "keyword", "old spellings", apps, directions, stage, flags, "help").
  * `stage` orders the buffers of a transaction by when they become known. Those of one stage and
  * direction are fresh in the same message.
+ *
+ * These are the buffers that all protocols may have. The others are in src/app/NAME/buffers.def.
+ * A number's low bits are its place in a buffer_set, so protocols that never meet share places.
  */
 enum buffer {
 #define BUFFER(id, name, aliases, apps, directions, stage, flags, help) BUFFER_##id,
 #include "sounder/buffers/all.def"
 #undef BUFFER
-    BUFFER_COUNT
+    BUFFER_SHARED_END,
+    BUFFER_NONE = UINT16_MAX
 };
+
+enum { BUFFERS_SHARED = 32, BUFFER_PLACES = 128 };
+_Static_assert((int)BUFFER_SHARED_END <= BUFFERS_SHARED, "the protocols' buffers come next");
 
 struct buffer_info {
     const char *name, *aliases /* apart by spaces */, *help;
@@ -60,11 +76,22 @@ struct buffer_info {
     uint8_t directions, stage, flags;
 };
 
-extern const struct buffer_info buffer_table[BUFFER_COUNT];
+/* By enum buffer. It has unused rows, so walk it from BUFFER_PAYLOAD with buffer_next. */
+extern const struct buffer_info buffer_table[];
+/* BUFFER_NONE after the last. */
+enum buffer buffer_next(enum buffer buffer);
 
+/* Buffers of one protocol. */
 typedef __uint128_t buffer_set;
-#define BUFFER_BIT(buffer) ((buffer_set)1 << (buffer))
-_Static_assert(BUFFER_COUNT <= 128, "a buffer_set has a bit for each buffer");
+#define BUFFER_PLACE(buffer) ((unsigned)(buffer) % BUFFER_PLACES)
+#define BUFFER_BIT(buffer) ((buffer_set)1 << BUFFER_PLACE(buffer))
+
+/* Buffers of any protocols. */
+struct buffer_needs {
+    buffer_set by_app[APP_COUNT];
+};
+
+void buffer_needs_add(struct buffer_needs *needs, enum buffer buffer);
 
 struct field {
     struct slice value;

@@ -50,7 +50,7 @@ struct outputs_options {
 
 /* What the outputs ask of the earlier stages. */
 struct outputs_needs {
-    buffer_set buffers;
+    struct buffer_needs buffers;
     app_set logged;
     bool files, flows, anomalies, tags;
     unsigned stats_interval; /* seconds between calls of outputs_stats; 0 if no output wants it */

@@ -38,5 +38,8 @@ struct upgrade {
     bool (*agreed)(struct slice client, struct slice server);
 };
 
+/* Ends with NULL. */
+extern const struct upgrade *const upgrade_table[];
+
 /* The protocol that the client's `next` bytes begin by agreement, or APP_UNKNOWN. */
 enum app upgrade_find(struct slice client, struct slice server, struct slice next);

@@ -19,6 +19,8 @@ struct body_limits {
 
 enum { LEAST_REACH = 8 << 10, USUAL_REACH = 1 << 20, MOST_REACH = 64 << 20 };
 
+enum { MOST_OWN_SETTINGS = 32 };
+
 struct proto_config {
     app_set enabled;
     uint64_t reach;               /* the longest match that a stream or a file keeps bytes for */
@@ -26,7 +28,8 @@ struct proto_config {
     struct body_limits files;     /* other protocols */
     bool double_decode_path, double_decode_query;
     bool inspect_encrypted; /* go on scanning after a TLS or SSH handshake */
-    unsigned dns_log_version;
+    /* Each protocol's own settings, by enum app. They begin as zeros. */
+    uint64_t own[APP_COUNT][MOST_OWN_SETTINGS];
 };
 
 bool proto_config_read(struct proto_config *config, const struct settings *settings,
@@ -35,6 +38,7 @@ bool proto_config_read(struct proto_config *config, const struct settings *setti
 /* What a control connection says about a data connection to come. */
 struct expectation {
     uint16_t port;     /* on which it will be accepted */
+    uint8_t app;       /* its protocol, which also says over which transport it comes */
     uint8_t direction; /* of the control flow, in which the file will travel */
     uint8_t command_length, name_length;
     uint8_t command[8], name[255];
@@ -109,9 +113,24 @@ struct proto_log {
 struct protocol {
     const char *name, *help; /* the name is app_proto in logs */
     const char *setting;     /* under app-layer.protocols */
+    /* Lists of words, apart by spaces. Each may be NULL. */
+    const char *rule_names; /* in rule headers and Snort's services, if not just `name` */
+    const char *carries;    /* rule names of protocols inside it, whose rules apply to it too */
+    const char *services;   /* those of --services, besides its rule names, that may turn to it */
+    const char *log_names;  /* the entries of EVE's `types` that log it, if not just `name` */
+    const char *event_type; /* if it is not `name` */
+    unsigned traits;        /* of enum app_trait */
     bool over_tcp, over_udp;
     bool may_begin_late; /* so every datagram of an unknown flow is probed for it */
     uint16_t usual_port;
+    /* Its keys under app-layer.protocols.SETTING, and the options of its entry in EVE's `types`.
+     * Each list ends with {0}, and may be NULL. */
+    const struct setting_row *settings, *log_settings;
+    /* These read them, mostly into config->own[app]. The first is always called, and the second for
+     * each entry that is enabled. `node` may be NULL, and so may they. */
+    bool (*configure)(struct proto_config *config, const struct setting *node, struct error *error);
+    bool (*configure_log)(struct proto_config *config, const struct setting *node,
+                          struct error *error);
     /* Runs on most flows, so it says no quickly. NULL if the protocol is only ever announced. */
     probe_function *probe;
     /* Whether a message begins here, in a stream whose start was not seen. It runs on each segment
@@ -133,6 +152,12 @@ struct protocol {
     buffer_set described;
     /* Those that it reads besides for a log event. */
     buffer_set logged;
+    /* By direction, the buffer besides file.data that file_open may be given; or 0. */
+    enum buffer bodies[2];
+    /* The buffer that lists a request's clients and proxies, for `xff`; or 0. */
+    enum buffer forwarded_for;
+    /* Whether an event's source is the message's sender, and not the client. May be NULL. */
+    bool (*logs_sender)(const struct proto_config *config);
     /* Writes the protocol's EVE member, such as "http":{...}. May be NULL. */
     void (*describe)(const struct message *message, const struct proto_config *config,
                      struct text *json);
@@ -142,8 +167,11 @@ struct protocol {
                 struct proto_log *log);
 };
 
-/* By enum app; NULL for APP_UNKNOWN and APP_FAILED. */
+/* By enum app; NULL for APP_UNKNOWN, APP_FAILED and the numbers that are not in use. */
 extern const struct protocol *const protocol_table[APP_COUNT];
+
+/* The protocols that an entry of EVE's `types` logs. */
+app_set apps_logged_as(struct slice name);
 
 static inline bool proto_wants(const struct proto_context *context, enum buffer buffer)
 {

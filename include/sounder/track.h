@@ -22,7 +22,7 @@ struct budget *tracking_budget(struct tracking *tracking);
 
 /* What rules and outputs need. It changes when rules are reloaded. */
 struct track_needs {
-    buffer_set buffers;
+    const struct buffer_needs *rule_buffers, *output_buffers;
     const struct long_matches *long_matches;
     app_set apps; /* parsed even if the settings turn them off */
     app_set logged;

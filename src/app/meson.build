@@ -1,5 +1,48 @@
-sources += files('config.c', 'message.c', 'parameter.c', 'table.c')
-foreach protocol : ['file', 'http', 'tls', 'quic', 'dns', 'ssh', 'smtp', 'ftp', 'smb', 'dcerpc', 'sip',
-                    'proxy', 'socks', 'imap', 'pop3', 'ldap', 'xmpp', 'postgresql']
-  subdir(protocol)
+# The folders of src/app, one a line. Protocols are probed in this order.
+app_folders = [
+  'http',
+  'file',
+  'tls',
+  'quic',
+  'dns',
+  'ssh',
+  'smtp',
+  'email',
+  'ftp',
+  'smb',
+  'dcerpc',
+  'sip',
+  'proxy',
+  'socks',
+  'imap',
+  'pop3',
+  'ldap',
+  'xmpp',
+  'postgresql',
+]
+
+# A folder adds its sources, and the records that it defines:
+#   protocols += {'NAME': [FOLDER, ...]}  protocol_NAME, and the folders whose buffers it delivers
+#   preambles += 'NAME'                   preamble_NAME
+#   upgrades += 'NAME'                    upgrade_NAME
+#   announcers += 'NAME'                  announcer_NAME
+# Its buffers.def, counters.def and keywords.c (with keywords_FOLDER) are found by their names.
+fs = import('fs')
+protocols = {}
+preambles = []
+upgrades = []
+announcers = []
+keyword_folders = []
+foreach folder : app_folders
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+  if fs.exists(folder / 'keywords.c')
+    sources += files(folder / 'keywords.c')
+    keyword_folders += folder
+  endif
 endforeach
+
+sources += files('config.c', 'known.c', 'message.c', 'names.c', 'table.c')
+subdir('wire')
+subdir('numbers')

@@ -1,11 +1,10 @@
 #include "sounder/proto.h"
 
-const struct buffer_info buffer_table[BUFFER_COUNT] = {
-#define BUFFER(id, name, aliases, apps, directions, stage, flags, help)                            \
-    [BUFFER_##id] = {name, aliases, help, apps, directions, stage, flags},
-#include "sounder/buffers/all.def"
-#undef BUFFER
-};
+void buffer_needs_add(struct buffer_needs *needs, enum buffer buffer)
+{
+    for (app_set apps = buffer_table[buffer].apps; apps; apps &= apps - 1)
+        needs->by_app[__builtin_ctzll(apps)] |= BUFFER_BIT(buffer);
+}
 
 void json_field(struct text *json, const char *key, const struct message *message,
                 enum buffer buffer)
@@ -33,7 +32,7 @@ static void add_field(struct proto_context *context, struct field field, bool fr
     struct message *message = &context->message;
     buffer_set bit = BUFFER_BIT(field.buffer);
     /* The last places are kept for first values, so that many of one buffer hide no other. */
-    if (message->count >= MESSAGE_MAX_FIELDS - BUFFER_COUNT && (message->present & bit) &&
+    if (message->count >= MESSAGE_MAX_FIELDS - BUFFER_PLACES && (message->present & bit) &&
         field.buffer != BUFFER_APP_EVENT) {
         counter_bump(context->counters, COUNTER_PROTO_TOO_MANY_FIELDS);
         return;

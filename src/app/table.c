@@ -1,34 +1,74 @@
+/* The tables that gather the rows and the records of all folders. */
+#include "numbers/all.h"
+#include "sounder/announcer.h"
 #include "sounder/preamble.h"
 
-extern const struct protocol protocol_http1, protocol_http2, protocol_tls, protocol_quic,
-    protocol_dns, protocol_ssh, protocol_smtp, protocol_ftp, protocol_ftp_data, protocol_smb,
-    protocol_dcerpc, protocol_sip;
+#define PROTOCOL(name, number) extern const struct protocol protocol_##name;
+#include "numbers/protocols.def"
+#undef PROTOCOL
 
+/* A number past the table's end is an error here, as it is for a counter. */
 const struct protocol *const protocol_table[APP_COUNT] = {
-    [APP_HTTP1] = &protocol_http1,       [APP_HTTP2] = &protocol_http2,
-    [APP_TLS] = &protocol_tls,           [APP_QUIC] = &protocol_quic,
-    [APP_DNS] = &protocol_dns,           [APP_SSH] = &protocol_ssh,
-    [APP_SMTP] = &protocol_smtp,         [APP_FTP] = &protocol_ftp,
-    [APP_FTP_DATA] = &protocol_ftp_data, [APP_SMB] = &protocol_smb,
-    [APP_DCERPC] = &protocol_dcerpc,     [APP_SIP] = &protocol_sip,
+#define PROTOCOL(name, number) [number] = &protocol_##name,
+#include "numbers/protocols.def"
+#undef PROTOCOL
 };
 
-extern const struct preamble preamble_proxy, preamble_socks;
+const struct counter_info counter_table[COUNTER_LIMIT] = {
+    [COUNTER_NONE] = {"none", "", COUNTS_WORK},
+#define COUNTER(id, name, kind, help) [COUNTER_##id] = {name, help, kind},
+#include "numbers/counters.def"
+#include "sounder/counters/all.def"
+#undef COUNTER
+};
 
-const struct preamble *const preamble_table[] = {&preamble_proxy, &preamble_socks, NULL};
+const struct buffer_info buffer_table[] = {
+#define BUFFER(id, name, aliases, apps, directions, stage, flags, help)                            \
+    [BUFFER_##id] = {name, aliases, help, apps, directions, stage, flags},
+#include "numbers/buffers.def"
+#include "sounder/buffers/all.def"
+#undef BUFFER
+};
 
-extern const struct upgrade upgrade_imap, upgrade_pop3, upgrade_ldap, upgrade_xmpp,
-    upgrade_postgresql;
+_Static_assert(COUNT_OF(buffer_table) <= BUFFER_NONE, "a buffer's number has 16 bits");
 
-enum app upgrade_find(struct slice client, struct slice server, struct slice next)
+enum buffer buffer_next(enum buffer buffer)
 {
-    static const struct upgrade *const upgrades[] = {&upgrade_imap, &upgrade_pop3, &upgrade_ldap,
-                                                     &upgrade_xmpp, &upgrade_postgresql};
-    if (!client.length || !server.length ||
-        protocol_tls.probe(&(struct probe_input){.data = next}) == PROBE_NO)
-        return APP_UNKNOWN;
-    for (size_t i = 0; i < COUNT_OF(upgrades); i++)
-        if (upgrades[i]->agreed(client, server))
-            return APP_TLS;
-    return APP_UNKNOWN;
+    while (++buffer < COUNT_OF(buffer_table))
+        if (buffer_table[buffer].name)
+            return buffer;
+    return BUFFER_NONE;
 }
+
+#define ROW(name) extern const struct preamble preamble_##name;
+#include "numbers/preambles.def"
+#undef ROW
+
+const struct preamble *const preamble_table[] = {
+#define ROW(name) &preamble_##name,
+#include "numbers/preambles.def"
+#undef ROW
+    NULL,
+};
+
+#define ROW(name) extern const struct upgrade upgrade_##name;
+#include "numbers/upgrades.def"
+#undef ROW
+
+const struct upgrade *const upgrade_table[] = {
+#define ROW(name) &upgrade_##name,
+#include "numbers/upgrades.def"
+#undef ROW
+    NULL,
+};
+
+#define ROW(name) extern const struct announcer announcer_##name;
+#include "numbers/announcers.def"
+#undef ROW
+
+const struct announcer *const announcer_table[] = {
+#define ROW(name) &announcer_##name,
+#include "numbers/announcers.def"
+#undef ROW
+    NULL,
+};

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "run.h"
+#include "sounder/known.h"
 
 /*
  * suricata-update adds the rules in DATA/suricata/rules to every set, and without that folder takes
@@ -44,12 +45,11 @@ void about_print_build(void)
 /* Shown as off whatever the file says, so that suricata-update leaves out their rules. */
 static bool turn_off_missing_protocols(struct settings *settings, struct error *error)
 {
-    struct slice missing = SLICE("bittorrent-dht dhcp dnp3 enip ike imap krb5 ldap modbus mqtt nfs "
-                                 "ntp pgsql pop3 rdp rfb snmp telnet tftp websocket");
-    while (missing.length) {
+    for (const struct known_protocol *known = NULL; (known = protocol_lacking(known));) {
+        if (!(known->uses & KNOWN_SETTING))
+            continue;
         char key[64];
-        struct slice name = slice_split(&missing, ' ');
-        (void)snprintf(key, sizeof key, "app-layer.protocols.%.*s.enabled", SLICE_FORMAT(name));
+        (void)snprintf(key, sizeof key, "app-layer.protocols.%s.enabled", known->name);
         if (!setup_assign(settings, key, "no", error))
             return false;
     }

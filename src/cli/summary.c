@@ -23,7 +23,8 @@ static uint64_t dropped(const struct engine_statistics *statistics)
 
 static bool hit_memory_cap(const struct engine_statistics *statistics)
 {
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         if (counter_table[counter].kind == COUNTS_MEMCAP && count_of(statistics, counter))
             return true;
     return false;
@@ -33,10 +34,11 @@ static bool hit_memory_cap(const struct engine_statistics *statistics)
 static void add_counters(struct text *out, const struct engine_statistics *statistics,
                          enum counter_kind kind, const char *title, size_t most)
 {
-    bool shown[COUNTER_COUNT] = {0};
+    bool shown[COUNTER_LIMIT] = {0};
     for (size_t rank = 0;; rank++) {
         enum counter largest = COUNTER_NONE;
-        for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+        for (enum counter counter = counter_next(COUNTER_NONE); counter;
+             counter = counter_next(counter))
             if (counter_table[counter].kind == kind && !shown[counter] &&
                 count_of(statistics, counter) > count_of(statistics, largest))
                 largest = counter;
@@ -187,7 +189,8 @@ void summary_json(const struct summary *summary, struct text *json)
     json_number(json, "peak", statistics->reorder_peak);
     json_close_object(json);
     json_open_object(json, "counters");
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         json_number(json, counter_table[counter].name, count_of(statistics, counter));
     json_close_object(json);
     json_close_object(json);

@@ -18,7 +18,8 @@ static void add_single(struct text *out, const char *name, const char *type, con
 
 static void add_counters(struct text *out, const struct counters *counters)
 {
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++) {
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter)) {
         if (counter_is_delta(counter))
             continue;
         char name[128];

@@ -16,10 +16,11 @@ static void add_path(struct text *paths, enum counter counter)
 }
 
 /* Writes the counters whose paths begin with `prefix`, and empties those paths. */
-static void add_branch(struct text *json, struct slice paths[COUNTER_COUNT], struct slice prefix,
+static void add_branch(struct text *json, struct slice paths[COUNTER_LIMIT], struct slice prefix,
                        const struct counters *counters)
 {
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++) {
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter)) {
         struct slice path = paths[counter];
         if (!path.length || !slice_starts_with(path, prefix))
             continue;
@@ -42,10 +43,12 @@ void status_add_counters(const struct daemon *daemon, struct text *json)
     daemon_statistics(daemon, &statistics);
     counters_add_all(&statistics.counters, &daemon->health.deltas);
     struct text lines = {0};
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         add_path(&lines, counter);
-    struct slice paths[COUNTER_COUNT] = {0}, rest = text_slice(&lines);
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    struct slice paths[COUNTER_LIMIT] = {0}, rest = text_slice(&lines);
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         paths[counter] = slice_split(&rest, '\n');
     json_open_object(json, NULL);
     json_number(json, "uptime", daemon_uptime(daemon));

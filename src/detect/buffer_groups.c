@@ -10,8 +10,8 @@
 
 struct group_key {
     uint64_t transforms;
-    app_set apps; /* only for the payload, which every protocol has */
-    uint32_t buffer;
+    app_set apps;    /* only for the payload, which every protocol has */
+    uint64_t buffer; /* wide, so that the key has no padding */
 };
 
 struct forming_group {
@@ -61,8 +61,8 @@ static void link_groups(struct buffer_groups *linked, struct arena *arena,
             continue;
         }
         struct buffer_group *group = arena_copy(arena, &one->group, sizeof *group);
-        group->next = linked->by_buffer[group->buffer];
-        linked->by_buffer[group->buffer] = group;
+        group->next = linked->by_buffer[BUFFER_PLACE(group->buffer)];
+        linked->by_buffer[BUFFER_PLACE(group->buffer)] = group;
     }
 }
 

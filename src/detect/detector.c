@@ -6,7 +6,7 @@
 static buffer_set header_buffers(void)
 {
     buffer_set headers = 0;
-    for (enum buffer buffer = 0; buffer < BUFFER_COUNT; buffer++)
+    for (enum buffer buffer = 0; buffer < BUFFER_SHARED_END; buffer++)
         headers |= buffer_table[buffer].flags & BUFFER_HEADER ? BUFFER_BIT(buffer) : 0;
     return headers;
 }
@@ -208,7 +208,8 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
         detector->plans[i] = plan_rule(&detector->arena, rule, headers);
         detector->plans[i].number = (uint32_t)i;
         plan_long_match(&detector->plans[i], &detector->long_matches);
-        detector->buffers |= rule->buffers;
+        for (size_t k = 0; k < rule->section_count; k++)
+            buffer_needs_add(&detector->buffers, rule->sections[k].buffer);
         /* A protocol that the settings turn off is parsed for rules that can use no other. */
         if (!(rule->apps & (rule->apps - 1)))
             detector->apps |= rule->apps;
@@ -241,9 +242,9 @@ void detector_free(struct detector *detector)
     free(detector);
 }
 
-buffer_set detector_buffers(const struct detector *detector)
+const struct buffer_needs *detector_buffers(const struct detector *detector)
 {
-    return detector->buffers;
+    return &detector->buffers;
 }
 
 const struct long_matches *detector_long_matches(const struct detector *detector)

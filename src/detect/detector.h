@@ -81,7 +81,7 @@ void raw_groups_build(struct raw_groups *groups, struct prefilter_builder *build
 static inline bool rule_is_retried(const struct rule *rule)
 {
     return rule->buffers & BUFFER_BIT(BUFFER_PAYLOAD) ||
-           (rule->flow_options && rule->apps & APPS_HTTP &&
+           (rule->flow_options && rule->apps & apps_with(TRAIT_RETRIED) &&
             flow_options_need_state(rule->flow_options));
 }
 
@@ -97,7 +97,7 @@ struct buffer_group {
 };
 
 struct buffer_groups {
-    const struct buffer_group *by_buffer[BUFFER_COUNT];
+    const struct buffer_group *by_buffer[BUFFER_PLACES];
     const struct buffer_group *beside; /* those whose fast pattern is in the payload */
     size_t beside_count;
 };
@@ -151,7 +151,7 @@ struct detector {
     struct numbered_rule *by_fingerprint;
     struct fast_pattern *fast_patterns;
     size_t rule_count;
-    buffer_set buffers;
+    struct buffer_needs buffers;
     struct long_matches long_matches;
     app_set apps;
     const struct address_set *home_net;

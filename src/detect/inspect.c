@@ -114,7 +114,7 @@ static void search_message(const struct inspection *inspection, uint32_t index)
             search_beside_message(inspection, index, group->all);
     for (const struct field *field = message->fields; field < message->fields + message->count;
          field++) {
-        for (const struct buffer_group *group = list->by_buffer[field->buffer]; group;
+        for (const struct buffer_group *group = list->by_buffer[BUFFER_PLACE(field->buffer)]; group;
              group = group->next) {
             const struct prefilter *prefilter = message->fresh & BUFFER_BIT(field->buffer)
                                                     ? group->all

@@ -175,7 +175,7 @@ void raw_groups_build(struct raw_groups *groups, struct prefilter_builder *build
         grouping.classes[i] = classes_of(rule_server_ports(rules[list.rules[i]], direction),
                                          groups->port_classes, &classed);
 
-    for (enum app app = 0; app < APP_COUNT; app++)
+    for (enum app app = 0; app <= APP_FAILED || (app < APP_COUNT && protocol_table[app]); app++)
         group_app(groups, &grouping, app, used);
     free(grouping.members.items);
     free(grouping.classes);

@@ -6,55 +6,54 @@
 
 enum { TCP = 1 << 0, UDP = 1 << 1, ICMP = 1 << 2, MOST_USUAL_PORTS = 3 };
 
-#define TLS APP_BIT(APP_TLS)
-#define RPC APP_BIT(APP_DCERPC)
-
-/* A name may have several rows. TLS is listed wherever a connection can turn to it. */
+/* A name may have several rows. The protocols say which services they belong to. */
 static const struct known_service {
     const char *name;
     uint8_t transports;
     uint16_t ports[MOST_USUAL_PORTS];
-    app_set apps;
 } known_services[] = {
-    {"dcerpc", TCP | UDP, {135}, RPC},
-    {"dhcp", UDP, {67, 547}, 0},
-    {"dns", TCP | UDP, {53}, APP_BIT(APP_DNS)},
-    {"ftp", TCP, {21, 20}, APP_BIT(APP_FTP) | APP_BIT(APP_FTP_DATA) | TLS},
-    {"http", TCP, {80, 8080}, APPS_HTTP},
-    {"https", TCP, {443}, TLS},
-    {"https", UDP, {443}, APP_BIT(APP_QUIC)},
-    {"icmp", ICMP, {0}, 0},
-    {"imap", TCP, {143, 993}, TLS},
-    {"kerberos", TCP | UDP, {88}, 0},
-    {"ldap", TCP, {389, 636}, TLS},
-    {"mssql", TCP, {1433}, TLS},
-    {"mssql", UDP, {1434}, 0},
-    {"mysql", TCP, {3306}, TLS},
-    {"nfs", TCP | UDP, {2049, 111}, 0},
-    {"ntp", UDP, {123}, 0},
-    {"pop3", TCP, {110, 995}, TLS},
-    {"postgresql", TCP, {5432}, TLS},
-    {"rdp", TCP | UDP, {3389}, TLS},
-    {"redis", TCP, {6379}, TLS},
-    {"sip", TCP | UDP, {5060, 5061}, APP_BIT(APP_SIP) | TLS},
-    {"smb", TCP, {445, 139}, APP_BIT(APP_SMB) | RPC},
-    {"smtp", TCP, {25, 465, 587}, APP_BIT(APP_SMTP) | TLS},
-    {"snmp", UDP, {161, 162}, 0},
-    {"ssh", TCP, {22}, APP_BIT(APP_SSH)},
-    {"telnet", TCP, {23}, 0},
-    {"tftp", UDP, {69}, 0},
-    {"tls", TCP, {443}, TLS},
-    {"vnc", TCP, {5900}, 0},
+    {"dcerpc", TCP | UDP, {135}},
+    {"dhcp", UDP, {67, 547}},
+    {"dns", TCP | UDP, {53}},
+    {"ftp", TCP, {21, 20}},
+    {"http", TCP, {80, 8080}},
+    {"https", TCP, {443}},
+    {"https", UDP, {443}},
+    {"icmp", ICMP, {0}},
+    {"imap", TCP, {143, 993}},
+    {"kerberos", TCP | UDP, {88}},
+    {"ldap", TCP, {389, 636}},
+    {"mssql", TCP, {1433}},
+    {"mssql", UDP, {1434}},
+    {"mysql", TCP, {3306}},
+    {"nfs", TCP | UDP, {2049, 111}},
+    {"ntp", UDP, {123}},
+    {"pop3", TCP, {110, 995}},
+    {"postgresql", TCP, {5432}},
+    {"rdp", TCP | UDP, {3389}},
+    {"redis", TCP, {6379}},
+    {"sip", TCP | UDP, {5060, 5061}},
+    {"smb", TCP, {445, 139}},
+    {"smtp", TCP, {25, 465, 587}},
+    {"snmp", UDP, {161, 162}},
+    {"ssh", TCP, {22}},
+    {"telnet", TCP, {23}},
+    {"tftp", UDP, {69}},
+    {"tls", TCP, {443}},
+    {"vnc", TCP, {5900}},
 };
 
 static void add_service(service_list *services, unsigned transports, uint16_t port, app_set apps)
 {
     static const uint8_t protocols[] = {IP_TCP, IP_UDP, IP_ICMP};
     /* Any flow is unknown at first, and stays so if its bytes are not what the server expects. */
-    apps |= APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED);
+    const app_set undecided = APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED);
+    apps |= undecided;
     for (size_t i = 0; i < COUNT_OF(protocols); i++)
         if (transports >> i & 1)
-            *ARRAY_PUSH(services) = (struct service){apps, port, protocols[i]};
+            *ARRAY_PUSH(services) = (struct service){
+                apps == APPS_ANY ? apps : apps & (undecided | apps_over(protocols[i])), port,
+                protocols[i]};
 }
 
 static bool parse_port(struct slice text, uint16_t *port, struct error *error)
@@ -110,7 +109,7 @@ static bool add_named(service_list *services, struct slice item, struct error *e
             return error_set(error, "icmp has no ports");
         const uint16_t *ports = moved ? own : known->ports;
         for (size_t i = 0; i < MOST_USUAL_PORTS && (!i || ports[i]); i++)
-            add_service(services, known->transports, ports[i], known->apps);
+            add_service(services, known->transports, ports[i], apps_of_service(name));
     }
     return services->count > before || refuse_name(name, error);
 }
@@ -156,11 +155,11 @@ static bool fits_service(const struct rule *rule, const struct port_set *server_
     return rule->services & apps || (apps && port_set_has(server_ports, service->port));
 }
 
-/* FTP's data flows have no fixed port, and either host may open them. */
-static bool fits_ftp_data(const struct rule *rule, const struct service *service)
+/* Announced flows have no fixed port, and either host may open them. */
+static bool fits_announced(const struct rule *rule, const struct service *service)
 {
     app_set named = rule->apps & APP_BIT(APP_UNKNOWN) ? rule->services : rule->apps;
-    return named & service->apps & APP_BIT(APP_FTP_DATA) && service->apps != APPS_ANY;
+    return named & service->apps & apps_with(TRAIT_ANNOUNCED) && service->apps != APPS_ANY;
 }
 
 static bool concerns(const struct rule *rule, const struct service *service,
@@ -170,7 +169,7 @@ static bool concerns(const struct rule *rule, const struct service *service,
     bool either_end = rule->flags & RULE_BOTH_WAYS || service->protocol == IP_ICMP;
     bool as_destination = either_end || rule->directions & DIRECTIONS_TO_SERVER;
     bool as_source = either_end || rule->directions & DIRECTIONS_TO_CLIENT;
-    return fits_ftp_data(rule, service) ||
+    return fits_announced(rule, service) ||
            (as_destination && fits_service(rule, rule->destination_ports, service) &&
             sets_meet(rule->destination, home_net)) ||
            (as_source && fits_service(rule, rule->source_ports, service) &&

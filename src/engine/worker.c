@@ -100,7 +100,8 @@ static inline void prefetch_ahead(const struct item *items, const struct share *
 static void track_share(struct worker *worker, struct batch *batch)
 {
     const struct outputs_needs *wanted = &worker->engine->outputs_needs;
-    const struct track_needs needs = {detector_buffers(batch->detector) | wanted->buffers,
+    const struct track_needs needs = {detector_buffers(batch->detector),
+                                      &wanted->buffers,
                                       detector_long_matches(batch->detector),
                                       detector_apps(batch->detector),
                                       wanted->logged,

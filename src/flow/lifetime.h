@@ -14,7 +14,7 @@ enum seen_bit {
     SEEN_FIN = 1 << 3,      /* from either side, or a reset; data after it takes it back */
     SEEN_ACK = 1 << 4,      /* TCP: a packet without SYN or RST, so more than a handshake's start */
     SEEN_LATE_SYN = 1 << 5, /* with `syn_sequence`, after data */
-    SEEN_GREETING = 1 << 6, /* it may be an FTP control flow */
+    SEEN_GREETING = 1 << 6, /* it may announce later flows */
     SEEN_BOTH_SIDES = SEEN_SIDE_0 | SEEN_SIDE_1,
 };
 

@@ -8,9 +8,10 @@ static inline struct placement place(struct steering *steering, struct flow *flo
 {
     if (steering->view->workers == 1)
         return (struct placement){0};
-    /* Behind its control flow in one queue, an FTP data connection has nothing to wait for. */
-    const struct ftp_pair *pair =
-        unplaced && flow ? ftp_pairs_find(&steering->ftp_pairs, &staged->key, steering->now) : NULL;
+    /* Behind its control flow in one queue, an announced flow has nothing to wait for. */
+    const struct control_pair *pair =
+        unplaced && flow ? control_pairs_find(&steering->control_pairs, &staged->key, steering->now)
+                         : NULL;
     if (UNLIKELY(pair) && steering->view->finished[pair->worker] <= pair->batch) {
         flow->sched.worker = pair->worker;
         return sched_keep(steering->view, &flow->sched, weight);

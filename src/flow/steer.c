@@ -56,7 +56,7 @@ void steering_advance_clock(struct steering *steering, uint64_t time)
     steering->time = MAX_OF(steering->time, time);
     if (UNLIKELY(time >= steering->next_second)) {
         uint64_t seconds = time / NANOSECONDS;
-        steering->now = (uint32_t)MIN_OF(seconds, UINT32_MAX - 2 * FTP_PAIR_SECONDS);
+        steering->now = (uint32_t)MIN_OF(seconds, UINT32_MAX - 2 * CONTROL_PAIR_SECONDS);
         steering->next_second = (seconds + 1) * NANOSECONDS;
     }
 }
@@ -110,7 +110,8 @@ static inline unsigned note_packet(struct steering *steering, struct flow *flow,
         marks |= ITEM_NEW;
     }
     unsigned bits = flow->seen;
-    marks |= ftp_pairs_mark(&steering->ftp_pairs, &staged->key, packet, steering->now, &bits);
+    marks |=
+        control_pairs_mark(&steering->control_pairs, &staged->key, packet, steering->now, &bits);
     flow->seen = (uint16_t)flow_bits_after(bits, packet, staged->side);
     flow->last_seen = steering->now;
     return marks;
@@ -143,8 +144,8 @@ void steer_packet(struct steering *steering, const struct staged *staged)
     uint32_t weight = sched_weight(packet->payload_length);
     struct placement placement = place(steering, flow, staged, unplaced, weight);
     if (UNLIKELY(marks & (ITEM_CONTROL | ITEM_ANNOUNCED)))
-        marks = ftp_pairs_order(&steering->ftp_pairs, steering->view, &staged->key, steering->now,
-                                marks, placement.worker);
+        marks = control_pairs_order(&steering->control_pairs, steering->view, &staged->key,
+                                    steering->now, marks, placement.worker);
     struct item *item = steering_add_item(steering, flow, placement, weight);
     item->packet = *packet;
     item->marks |= (uint16_t)marks;

@@ -1,7 +1,7 @@
 /* The inside of steering. Only the holder of the producer role touches it. */
 #pragma once
 
-#include "ftp_pairs.h"
+#include "control_pairs.h"
 #include "lifetime.h"
 #include "sounder/pool.h"
 #include "table.h"
@@ -53,7 +53,7 @@ struct steering {
     unsigned inner_packets; /* steered from the present frame */
 
     struct sched_flow flowless; /* stands in for packets without a flow */
-    struct ftp_pairs ftp_pairs;
+    struct control_pairs control_pairs;
     struct tunnel_ports tunnel_ports;
 };
 

@@ -4,8 +4,11 @@
 
 extern const struct keyword_family keywords_general, keywords_flow, keywords_header,
     keywords_content, keywords_pcre, keywords_bytes, keywords_decoding, keywords_transform,
-    keywords_flowbits, keywords_shared, keywords_http, keywords_file, keywords_tls, keywords_dns,
-    keywords_ssh, keywords_ftp, keywords_smb, keywords_sip;
+    keywords_flowbits, keywords_shared;
+
+#define ROW(name) extern const struct keyword_family keywords_##name;
+#include "numbers/keywords.def"
+#undef ROW
 
 const struct keyword_family *const keyword_families[] = {
     &keywords_general,
@@ -18,14 +21,9 @@ const struct keyword_family *const keyword_families[] = {
     &keywords_transform,
     &keywords_flowbits,
     &keywords_shared,
-    &keywords_http,
-    &keywords_file,
-    &keywords_tls,
-    &keywords_dns,
-    &keywords_ssh,
-    &keywords_ftp,
-    &keywords_smb,
-    &keywords_sip,
+#define ROW(name) &keywords_##name,
+#include "numbers/keywords.def"
+#undef ROW
     NULL,
 };
 

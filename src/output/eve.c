@@ -21,7 +21,7 @@ static bool forwarded_client(const struct xff_config *xff, const struct message 
 {
     if (!xff->enabled || !message)
         return false;
-    const struct field *field = message_find(message, BUFFER_HTTP_XFF);
+    const struct field *field = message_find(message, protocol_table[message->app]->forwarded_for);
     if (!field)
         return false;
     struct slice rest = field->value, item = slice_split(&rest, ',');

@@ -127,14 +127,12 @@ static const struct setting_row files_rows[] = {
 const struct setting_table eve_files_settings = {"outputs.*.eve-log.types.*.files|fileinfo",
                                                  files_rows};
 
-static buffer_set described_buffers(app_set apps, bool for_logs)
+static void need_described(struct output *output, app_set apps, buffer_set shared, bool for_logs)
 {
-    buffer_set buffers = 0;
     for (enum app app = 0; app < APP_COUNT; app++)
         if (protocol_table[app] && (apps & APP_BIT(app)))
-            buffers |=
-                protocol_table[app]->described | (for_logs ? protocol_table[app]->logged : 0);
-    return buffers;
+            output->needs.buffers.by_app[app] |= shared | protocol_table[app]->described |
+                                                 (for_logs ? protocol_table[app]->logged : 0);
 }
 
 /* An alert's own `xff` inherits what it leaves out from that of the output. */
@@ -192,7 +190,7 @@ static bool read_alert(struct output *output, const struct setting *node, struct
     if (alert->payload || alert->payload_printable || alert->payload_length)
         output->payload_limit = limit;
     if (alert->app_layer)
-        output->needs.buffers |= described_buffers(APPS_ANY, false) | file_described();
+        need_described(output, APPS_ANY, file_described(), false);
     return true;
 }
 
@@ -207,7 +205,7 @@ static bool read_anomaly(struct output *output, const struct setting *node, stru
         return false;
     output->needs.anomalies = true;
     if (config->parser_anomalies)
-        output->needs.buffers |= BUFFER_BIT(BUFFER_APP_EVENT);
+        buffer_needs_add(&output->needs.buffers, BUFFER_APP_EVENT);
     return true;
 }
 
@@ -228,28 +226,16 @@ static bool read_files(struct output *output, const struct setting *node, struct
 {
     static const enum buffer digests[] = {BUFFER_FILE_MD5, BUFFER_FILE_SHA1, BUFFER_FILE_SHA256};
     output->needs.files = true;
-    output->needs.buffers |=
-        described_buffers(APPS_FILES, false) | file_described() | BUFFER_BIT(BUFFER_FILE_SHA256);
+    need_described(output, buffer_table[BUFFER_FILE_DATA].apps,
+                   file_described() | BUFFER_BIT(BUFFER_FILE_SHA256), false);
     const struct setting *list = setting_at(node, &files_rows[FORCE_HASH]);
     for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
         unsigned digest = 0;
         if (!setting_read_item(item, &files_rows[FORCE_HASH], &digest, error))
             return false;
-        output->needs.buffers |= BUFFER_BIT(digests[digest]);
+        buffer_needs_add(&output->needs.buffers, digests[digest]);
     }
     return true;
-}
-
-static app_set apps_of_type(const char *name)
-{
-    for (enum app app = 0; app < APP_COUNT; app++) {
-        if (!protocol_table[app] || strcmp(protocol_table[app]->name, name) != 0)
-            continue;
-        if (app == APP_FTP)
-            return APP_BIT(APP_FTP) | APP_BIT(APP_FTP_DATA);
-        return app == APP_HTTP1 ? APPS_HTTP : APP_BIT(app);
-    }
-    return 0;
 }
 
 static bool read_type(struct output *output, const char *name, const struct setting *node,
@@ -264,7 +250,7 @@ static bool read_type(struct output *output, const char *name, const struct sett
     if (strcmp(name, "files") == 0 || strcmp(name, "fileinfo") == 0)
         return read_files(output, node, error);
     output->needs.flows |= strcmp(name, "flow") == 0;
-    output->needs.logged |= apps_of_type(name);
+    output->needs.logged |= apps_logged_as(slice_of_string(name));
     return true;
 }
 
@@ -296,21 +282,30 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
         return false;
     config->community_seed = (uint16_t)seed;
     struct outputs_needs *needs = &output->needs;
-    needs->buffers |= described_buffers(needs->logged, true);
-    if (config->xff.enabled || config->alert.xff.enabled)
-        needs->buffers |= BUFFER_BIT(BUFFER_HTTP_XFF);
+    need_described(output, needs->logged, 0, true);
+    bool xff = config->xff.enabled || config->alert.xff.enabled;
+    for (enum app app = 0; xff && app < APP_COUNT; app++)
+        if (protocol_table[app] && protocol_table[app]->forwarded_for)
+            buffer_needs_add(&needs->buffers, protocol_table[app]->forwarded_for);
     return true;
 }
 
-static bool read_dns_version(const struct setting *eve, struct proto_config *config,
+static bool read_log_options(const struct setting *eve, struct proto_config *config,
                              struct error *error)
 {
     const struct setting *types = setting_find(eve, "types");
-    uint64_t version = config->dns_log_version;
-    for (const struct setting *item = setting_first(types); item; item = setting_next(item))
-        if (!setting_number(item, "dns.version", 2, 3, &version, error))
+    for (const struct setting *item = setting_first(types); item; item = setting_next(item)) {
+        const struct setting *node = NULL;
+        app_set apps = apps_logged_as(slice_of_string(output_item_name(item, &node)));
+        bool enabled = true;
+        if (apps && !setting_bool(node, "enabled", &enabled, error))
             return false;
-    config->dns_log_version = (unsigned)version;
+        for (; enabled && apps; apps &= apps - 1) {
+            const struct protocol *protocol = protocol_table[__builtin_ctzll(apps)];
+            if (protocol->configure_log && !protocol->configure_log(config, node, error))
+                return false;
+        }
+    }
     return true;
 }
 
@@ -322,7 +317,7 @@ bool outputs_configure_protocols(const struct settings *settings, struct proto_c
         const struct setting *eve = setting_find(item, output_eve.name);
         bool enabled = true;
         if (!setting_bool(eve, "enabled", &enabled, error) ||
-            (enabled && !read_dns_version(eve, config, error)))
+            (enabled && !read_log_options(eve, config, error)))
             return false;
     }
     return true;

@@ -52,10 +52,11 @@ static struct slice move_between(struct text *json, struct slice previous, struc
 
 void eve_stats(struct page page, uint64_t time, const struct counters *counters, uint64_t uptime)
 {
-    size_t count = COUNTER_COUNT - 1;
-    struct statistic *sorted = must_allocate(count, sizeof *sorted);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = statistic_of(counters, (enum counter)(i + 1));
+    size_t count = 0;
+    struct statistic *sorted = must_allocate(COUNTER_LIMIT, sizeof *sorted);
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
+        sorted[count++] = statistic_of(counters, counter);
     qsort(sorted, count, sizeof *sorted, compare_names);
 
     struct text *json = page.text;

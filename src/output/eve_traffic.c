@@ -11,13 +11,6 @@ struct transaction_log {
     const struct sighting *sighting;
 };
 
-static const char *event_type_of(enum app app)
-{
-    if (app == APP_FTP_DATA)
-        return "ftp_data";
-    return protocol_table[app == APP_HTTP2 ? APP_HTTP1 : app]->name;
-}
-
 static unsigned sender_of_message(const struct sighting *sighting)
 {
     return client_side_of(sighting) ^ (sighting->message->direction == TO_CLIENT);
@@ -28,14 +21,15 @@ static struct text *begin_transaction(struct proto_log *log)
     const struct transaction_log *self = (struct transaction_log *)log;
     const struct eve_config *config = self->output->config;
     const struct message *message = self->sighting->message;
+    const struct protocol *protocol = protocol_table[message->app];
+    const char *type = protocol->event_type ? protocol->event_type : protocol->name;
     bool from_sender =
-        message->app == APP_DNS && self->output->options->proto_config->dns_log_version >= 3;
+        protocol->logs_sender && protocol->logs_sender(self->output->options->proto_config);
     unsigned source =
         from_sender ? sender_of_message(self->sighting) : client_side_of(self->sighting);
-    eve_begin(
-        self->output, self->page,
-        (struct eve_event){event_type_of(message->app), self->sighting, source, 0, &config->xff});
-    if (message->app != APP_DNS && message->app != APP_TLS)
+    eve_begin(self->output, self->page,
+              (struct eve_event){type, self->sighting, source, 0, &config->xff});
+    if (!(protocol->traits & TRAIT_NO_TX_ID))
         json_number(self->page.text, "tx_id", message->transaction);
     eve_add_xff(self->page.text, &config->xff, message);
     return self->page.text;
@@ -88,8 +82,8 @@ static void write_parser_anomaly(const struct output *output, struct page page,
     slice_split(&name, '.');
     size_t start = page.text->length + strlen(",\"event\":");
     json_bytes(page.text, "event", name);
-    /* Suricata writes HTTP/1's in capitals. */
-    for (size_t at = start; message->app == APP_HTTP1 && at < page.text->length; at++)
+    bool capitals = protocol_table[message->app]->traits & TRAIT_CAPITAL_EVENTS;
+    for (size_t at = start; capitals && at < page.text->length; at++)
         page.text->data[at] = (char)toupper((unsigned char)page.text->data[at]);
     json_string(page.text, "layer", "proto_parser");
     json_close_object(page.text);

@@ -183,7 +183,8 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
     if (rule->shared_options || outputs->options.live) {
         struct sighting *copy = copy_sighting(&list->copies, sighting);
         if (event.deferred && sighting->message)
-            copy->message = copy_message(&list->copies, sighting->message, outputs->needs.buffers);
+            copy->message = copy_message(&list->copies, sighting->message,
+                                         outputs->needs.buffers.by_app[sighting->message->app]);
         event.match.sighting = copy;
     }
     if (rule->shared_options && rule->shared_options->addition)

@@ -64,7 +64,8 @@ static bool make_folder(const char *folder, struct error *error)
 static void add_needs(struct outputs *outputs, const struct output *output)
 {
     struct outputs_needs *needs = &outputs->needs;
-    needs->buffers |= output->needs.buffers;
+    for (enum app app = 0; app < APP_COUNT; app++)
+        needs->buffers.by_app[app] |= output->needs.buffers.by_app[app];
     needs->logged |= output->needs.logged;
     needs->files |= output->needs.files;
     needs->flows |= output->needs.flows;
@@ -171,7 +172,8 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
         text_free(&output->pending);
         free(output->config);
     }
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         counter_add(counters, counter,
                     counter_value(&outputs->counters, counter) - counter_value(&before, counter));
     state_table_free(&outputs->shared.table);

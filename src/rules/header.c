@@ -2,9 +2,6 @@
 #include "loader.h"
 
 #define APPS_UNDECIDED (APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED))
-#define APPS_OVER_TCP (APPS_ANY & ~APP_BIT(APP_QUIC))
-#define APPS_OVER_UDP                                                                              \
-    (APPS_UNDECIDED | APP_BIT(APP_QUIC) | APP_BIT(APP_DNS) | APP_BIT(APP_DCERPC) | APP_BIT(APP_SIP))
 
 static const struct action_name {
     const char *name;
@@ -45,35 +42,6 @@ static const struct {
     {"pkthdr", ANY_PROTOCOL, 0, 0},
 };
 
-static const struct {
-    const char *name;
-    app_set apps;
-} applications[] = {
-    {"http", APPS_HTTP},
-    {"dns", APP_BIT(APP_DNS)},
-    {"tls", APP_BIT(APP_TLS)},
-    {"ssl", APP_BIT(APP_TLS)},
-    {"http1", APP_BIT(APP_HTTP1)},
-    {"http2", APP_BIT(APP_HTTP2)},
-    {"quic", APP_BIT(APP_QUIC)},
-    {"ssh", APP_BIT(APP_SSH)},
-    {"smtp", APP_BIT(APP_SMTP)},
-    {"ftp", APP_BIT(APP_FTP)},
-    {"ftp-data", APP_BIT(APP_FTP_DATA)},
-    {"smb", APP_BIT(APP_SMB)},
-    {"dcerpc", APP_BIT(APP_DCERPC) | APP_BIT(APP_SMB)},
-    {"netbios-ssn", APP_BIT(APP_DCERPC) | APP_BIT(APP_SMB)},
-    {"sip", APP_BIT(APP_SIP)},
-};
-
-app_set apps_named(struct slice name)
-{
-    for (size_t i = 0; i < COUNT_OF(applications); i++)
-        if (is_word(name, applications[i].name))
-            return applications[i].apps;
-    return 0;
-}
-
 static const struct action_name *find_action(struct slice word)
 {
     for (size_t i = 0; i < COUNT_OF(actions); i++)
@@ -92,14 +60,14 @@ bool header_fit_transport(struct rule *rule)
     if (rule->apps & APPS_UNDECIDED)
         return true;
     if (rule->protocol == IP_TCP)
-        rule->apps &= APPS_OVER_TCP;
+        rule->apps &= apps_over(IP_TCP);
     else if (rule->protocol == IP_UDP)
-        rule->apps &= APPS_OVER_UDP;
+        rule->apps &= apps_over(IP_UDP);
     else if (rule->protocol != ANY_PROTOCOL)
         return false;
-    else if (!(rule->apps & APPS_OVER_UDP))
+    else if (!(rule->apps & apps_over(IP_UDP)))
         rule->protocol = IP_TCP;
-    else if (!(rule->apps & APPS_OVER_TCP))
+    else if (!(rule->apps & apps_over(IP_TCP)))
         rule->protocol = IP_UDP;
     return rule->apps != 0;
 }
@@ -116,7 +84,7 @@ static bool parse_protocol(struct loader *loader, struct slice name)
         }
     }
     if (is_word(name, "file")) {
-        rule->apps = APPS_FILES;
+        rule->apps = buffer_table[BUFFER_FILE_DATA].apps;
         loader->draft.sections[0].buffer = BUFFER_FILE_DATA;
         return true;
     }

@@ -41,7 +41,7 @@ struct registry {
 enum role {
     ROLE_NONE,
     ROLE_CONTENT,
-    ROLE_URICONTENT,
+    ROLE_BUFFER_CONTENT, /* a content in the buffer `sticky` */
     ROLE_MODIFIER,
     ROLE_RAWBYTES,
     ROLE_BUFFERLEN,
@@ -51,13 +51,14 @@ enum role {
 /* What an option's name can mean. The dialect chooses where there is more than one meaning. */
 struct word {
     const struct keyword *keyword;
-    uint16_t sticky; /* a buffer, or BUFFER_COUNT */
+    uint16_t sticky; /* a buffer, or BUFFER_NONE */
     enum role role;
 };
 
 struct vocabulary {
     struct names names;
     ARRAY_OF(struct word) words;
+    ARRAY_OF(struct buffer_spelling) spellings;
 };
 
 /* Each naming of a buffer starts one of these. They are merged when the rule is complete. */

@@ -66,9 +66,12 @@ static bool apply_rawbytes(struct loader *loader)
     if (!last)
         return refuse_without_content(loader);
     enum buffer buffer = builder_buffer_of(builder, last);
-    if (buffer == BUFFER_HTTP_URI && builder_buffer(builder) != BUFFER_HTTP_URI) {
-        draft_move_step(loader, loader->draft.step_count - 1U, BUFFER_HTTP_URI_RAW);
-        return true;
+    for (size_t i = 0; i < loader->vocabulary.spellings.count; i++) {
+        const struct buffer_spelling *spelling = &loader->vocabulary.spellings.items[i];
+        if (spelling->buffer == buffer && spelling->raw && builder_buffer(builder) != buffer) {
+            draft_move_step(loader, loader->draft.step_count - 1U, spelling->raw);
+            return true;
+        }
     }
     return buffer == BUFFER_PAYLOAD || apply_modifier(loader, BUFFER_PAYLOAD);
 }
@@ -97,8 +100,8 @@ static bool apply_word(struct loader *loader, const struct word *word, const str
     switch (word->role) {
     case ROLE_CONTENT:
         return add_content(loader, option->value);
-    case ROLE_URICONTENT:
-        return add_content(loader, option->value) && move_content(loader, BUFFER_HTTP_URI);
+    case ROLE_BUFFER_CONTENT:
+        return add_content(loader, option->value) && move_content(loader, word->sticky);
     case ROLE_RAWBYTES:
         return apply_rawbytes(loader);
     case ROLE_DECODED:
@@ -111,7 +114,7 @@ static bool apply_word(struct loader *loader, const struct word *word, const str
         break;
     }
     /* A name that is both is the keyword when it can be. */
-    if (word->keyword && (word->sticky == BUFFER_COUNT || option->has_value ||
+    if (word->keyword && (word->sticky == BUFFER_NONE || option->has_value ||
                           word->keyword->value != VALUE_REQUIRED))
         return call_keyword(loader, word->keyword, option->value);
     return apply_buffer(loader, word, option);

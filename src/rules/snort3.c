@@ -3,23 +3,6 @@
 
 #include "loader.h"
 
-/* The headers whose values have a buffer. */
-static const struct {
-    const char *field;
-    enum buffer buffer;
-} header_fields[] = {
-    {"user-agent", BUFFER_HTTP_USER_AGENT},
-    {"referer", BUFFER_HTTP_REFERER},
-    {"accept", BUFFER_HTTP_ACCEPT},
-    {"accept-encoding", BUFFER_HTTP_ACCEPT_ENC},
-    {"accept-language", BUFFER_HTTP_ACCEPT_LANG},
-    {"connection", BUFFER_HTTP_CONNECTION},
-    {"content-type", BUFFER_HTTP_CONTENT_TYPE},
-    {"content-length", BUFFER_HTTP_CONTENT_LEN},
-    {"location", BUFFER_HTTP_LOCATION},
-    {"server", BUFFER_HTTP_SERVER},
-};
-
 struct fast_pattern {
     int64_t offset, length;
     bool wanted;
@@ -73,74 +56,18 @@ bool snort3_content(struct loader *loader, struct slice value)
     return apply_fast_pattern(loader, &fast);
 }
 
-/* What a buffer's arguments choose. The expressions are written as a rule would write them. */
-struct choice {
-    enum buffer buffer;
-    struct slice presence; /* for pcre: the buffer has the part. Empty if it always has */
-    struct slice part;     /* for pcrexform. Empty for the whole buffer */
-};
-
-static bool is_header_name(struct slice name)
-{
-    for (size_t i = 0; i < name.length; i++)
-        if (!is_name_byte(name.data[i]) && name.data[i] != '-')
-            return false;
-    return name.length > 0;
-}
-
-static struct slice surround(struct loader *loader, const char *before, struct slice middle,
-                             const char *after)
-{
-    struct text text = {0};
-    text_format(&text, "%s%.*s%s", before, SLICE_FORMAT(middle), after);
-    struct slice kept = arena_slice(loader->builder.arena, text_slice(&text));
-    text_free(&text);
-    return kept;
-}
-
-static bool choose_field(struct loader *loader, struct slice field, struct choice *choice)
-{
-    for (size_t i = 0; i < COUNT_OF(header_fields); i++) {
-        if (is_word(field, header_fields[i].field)) {
-            choice->buffer = header_fields[i].buffer;
-            return true;
-        }
-    }
-    if (!is_header_name(field))
-        return error_set(&loader->error, "expected a header's name after field");
-    if (is_word(field, "cookie") || is_word(field, "set-cookie"))
-        return error_set(&loader->error, "cookies are not in this buffer; use http_cookie");
-    choice->presence = surround(loader, "\"/^", field, ": /mi\"");
-    choice->part = surround(loader, "\"(?mi)^", field, ": ([^\\r\\n]*)\"");
-    return true;
-}
-
-/* Only the raw URI can be taken apart: in the normalised one, %3F has become a `?`. */
-static bool choose_uri_part(struct slice part, struct choice *choice)
-{
-    if (is_word(part, "path")) {
-        choice->part = SLICE("\"^(?:[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*)?([^?#]*)\"");
-    } else if (is_word(part, "query")) {
-        choice->presence = SLICE("\"/^[^?#]*\\?/\"");
-        choice->part = SLICE("\"\\?([^#]*)\"");
-    }
-    return choice->part.length > 0;
-}
-
 static bool apply_argument(struct loader *loader, struct slice name, struct slice argument,
-                           struct choice *choice)
+                           struct buffer_choice *choice)
 {
-    struct slice rest = argument, word = value_word(&rest);
-    if (choice->buffer == BUFFER_HTTP_HEADER && !choice->part.length && is_word(word, "field"))
-        return choose_field(loader, rest, choice);
-    if (choice->buffer == BUFFER_HTTP_URI_RAW && !choice->part.length &&
-        choose_uri_part(argument, choice))
-        return true;
-    /* These say when to look. A rule is always tried once all its buffers are there. */
-    if (slice_starts_with_nocase(name, SLICE("http_")) &&
-        (is_word(argument, "with_header") || is_word(argument, "with_body") ||
-         is_word(argument, "with_trailer")))
-        return true;
+    for (const struct keyword_family *const *family = loader->options->language->families; *family;
+         family++) {
+        enum argument_result result =
+            (*family)->buffer_argument
+                ? (*family)->buffer_argument(&loader->builder, name, argument, choice)
+                : ARGUMENT_UNKNOWN;
+        if (result != ARGUMENT_UNKNOWN)
+            return result == ARGUMENT_TAKEN;
+    }
     /* A buffer that only requests have is the request's already. */
     if (is_word(argument, "request") &&
         buffer_table[choice->buffer].directions == DIRECTIONS_TO_SERVER)
@@ -151,7 +78,7 @@ static bool apply_argument(struct loader *loader, struct slice name, struct slic
 
 bool snort3_buffer(struct loader *loader, enum buffer buffer, const struct option *option)
 {
-    struct choice choice = {.buffer = buffer};
+    struct buffer_choice choice = {.buffer = buffer};
     struct slice rest = option->value, argument;
     while (value_next(&rest, &argument))
         if (!apply_argument(loader, option->name, argument, &choice))

@@ -2,15 +2,9 @@
 #include <stdlib.h>
 
 #include "loader.h"
+#include "sounder/known.h"
 
 enum { LONGEST_NAME = 48 };
-
-/* These aliases of buffers follow their content in Suricata and Snort 2. Snort 3's are sticky. */
-static const char *const modifiers[] = {
-    "http_uri",         "http_raw_uri",  "http_header",    "http_raw_header", "http_client_body",
-    "http_server_body", "http_method",   "http_cookie",    "http_raw_cookie", "http_user_agent",
-    "http_host",        "http_raw_host", "http_stat_code", "http_stat_msg",
-};
 
 /* A name that ends in `.` or `_` stands for all that start with it. */
 static const struct {
@@ -29,16 +23,13 @@ static const struct {
     {"js_data vba_data", "Sounder does not extract scripts; use file_data"},
     {"frame", "use the protocol's sticky buffers"},
     {"pktvar flowvar", "use flowbits, flowint or byte_extract"},
-    {"modbus modbus_ dnp3_ dnp3. enip_ enip. cip_ s7commplus_ iec104_ mms_ gtp_ krb5_ krb5. nfs_ "
-     "nfs. snmp. mqtt. rfb. ike. dhcp. ldap. mdns. pgsql. websocket. cvs",
-     "Sounder has no parser for this protocol"},
 };
 
 static struct word *add_word(struct vocabulary *vocabulary, struct slice name)
 {
     uint32_t number = names_intern(&vocabulary->names, name);
     if (number == vocabulary->words.count)
-        *ARRAY_PUSH(&vocabulary->words) = (struct word){.sticky = BUFFER_COUNT};
+        *ARRAY_PUSH(&vocabulary->words) = (struct word){.sticky = BUFFER_NONE};
     return &vocabulary->words.items[number];
 }
 
@@ -58,19 +49,31 @@ static void add_buffer(struct vocabulary *vocabulary, uint16_t buffer)
         add_word(vocabulary, value_word(&aliases))->sticky = buffer;
 }
 
+static void add_spelling(struct vocabulary *vocabulary, const struct buffer_spelling *spelling)
+{
+    *ARRAY_PUSH(&vocabulary->spellings) = *spelling;
+    if (spelling->modifier)
+        add_word(vocabulary, slice_of_string(spelling->modifier))->role = ROLE_MODIFIER;
+    if (spelling->content) {
+        struct word *word = add_word(vocabulary, slice_of_string(spelling->content));
+        word->role = ROLE_BUFFER_CONTENT;
+        word->sticky = (uint16_t)spelling->buffer;
+    }
+}
+
 void vocabulary_fill(struct vocabulary *vocabulary, const struct rule_language *language)
 {
     for (const struct keyword_family *const *family = language->families; *family; family++)
         for (size_t i = 0; i < (*family)->count; i++)
             add_keyword(vocabulary, &(*family)->keywords[i]);
-    for (unsigned buffer = 0; buffer < BUFFER_COUNT; buffer++)
+    for (enum buffer buffer = 0; buffer != BUFFER_NONE; buffer = buffer_next(buffer))
         if (!(buffer_table[buffer].flags & BUFFER_INTERNAL))
             add_buffer(vocabulary, (uint16_t)buffer);
-    for (size_t i = 0; i < COUNT_OF(modifiers); i++)
-        add_word(vocabulary, slice_of_string(modifiers[i]))->role = ROLE_MODIFIER;
+    for (const struct keyword_family *const *family = language->families; *family; family++)
+        for (size_t i = 0; i < (*family)->spelling_count; i++)
+            add_spelling(vocabulary, &(*family)->spellings[i]);
     add_word(vocabulary, SLICE("bufferlen"))->role = ROLE_BUFFERLEN;
     add_word(vocabulary, SLICE("content"))->role = ROLE_CONTENT;
-    add_word(vocabulary, SLICE("uricontent"))->role = ROLE_URICONTENT;
     add_word(vocabulary, SLICE("rawbytes"))->role = ROLE_RAWBYTES;
     add_word(vocabulary, SLICE("base64_data"))->role = ROLE_DECODED;
 }
@@ -91,6 +94,18 @@ void vocabulary_free(struct vocabulary *vocabulary)
 {
     names_free(&vocabulary->names);
     free(vocabulary->words.items);
+    free(vocabulary->spellings.items);
+}
+
+enum buffer builder_flag_buffer(const struct rule_builder *builder, uint8_t letter)
+{
+    const struct vocabulary *vocabulary = &((const struct loader *)builder)->vocabulary;
+    for (size_t i = 0; i < vocabulary->spellings.count; i++) {
+        const struct buffer_spelling *spelling = &vocabulary->spellings.items[i];
+        if (letter && spelling->pcre_flags && strchr(spelling->pcre_flags, letter))
+            return spelling->buffer;
+    }
+    return BUFFER_NONE;
 }
 
 bool builder_knows_keyword(const struct rule_builder *builder, struct slice name)
@@ -98,18 +113,26 @@ bool builder_knows_keyword(const struct rule_builder *builder, struct slice name
     return vocabulary_find(&((const struct loader *)builder)->vocabulary, name) != NULL;
 }
 
+static bool is_among(struct slice name, const char *list)
+{
+    for (struct slice names = slice_of_string(list); names.length;) {
+        struct slice known = value_word(&names);
+        uint8_t last = known.data[known.length - 1];
+        if (last == '.' || last == '_' ? slice_starts_with_nocase(name, known)
+                                       : slice_equal_nocase(name, known))
+            return true;
+    }
+    return false;
+}
+
 static const char *why_unsupported(struct slice name)
 {
-    for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
-        struct slice names = slice_of_string(unsupported[i].names);
-        while (names.length) {
-            struct slice known = value_word(&names);
-            uint8_t last = known.data[known.length - 1];
-            if (last == '.' || last == '_' ? slice_starts_with_nocase(name, known)
-                                           : slice_equal_nocase(name, known))
-                return unsupported[i].reason;
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+        if (is_among(name, unsupported[i].names))
+            return unsupported[i].reason;
+    for (const struct known_protocol *known = NULL; (known = protocol_lacking(known));)
+        if (is_among(name, known->keywords))
+            return "Sounder has no parser for this protocol";
     return NULL;
 }
 

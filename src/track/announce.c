@@ -68,7 +68,10 @@ bool announced(struct tracker *tracker, struct expectation *expectation)
     for (uint64_t at = all ? *chain_of(all, key, port) : 0;
          at && all->count - at < MOST_ANNOUNCEMENTS;) {
         const struct announcement *one = &all->ring[at % MOST_ANNOUNCEMENTS];
-        if (one->expectation.port == port && one->frame_number < tracker->frame_number &&
+        const struct protocol *protocol = protocol_table[one->expectation.app];
+        if (one->expectation.port == port &&
+            (key->protocol == IP_TCP ? protocol->over_tcp : protocol->over_udp) &&
+            one->frame_number < tracker->frame_number &&
             address_equal(one->addresses[0], key->addresses[0]) &&
             address_equal(one->addresses[1], key->addresses[1]) && one->tenant == key->tenant &&
             is_current(one, tracker->item->packet.time) &&

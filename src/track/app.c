@@ -42,7 +42,8 @@ void app_init(struct tracker *tracker)
     context->thread_state = tracker->thread_state;
     context->deliver = deliver;
     context->expect = expect;
-    for (enum app app = APP_FAILED + 1; app < APP_COUNT; app++) {
+    tracker->past_depth = apps_with(TRAIT_PAST_DEPTH);
+    for (enum app app = APP_FAILED + 1; app < APP_COUNT && protocol_table[app]; app++) {
         const struct protocol *protocol = protocol_table[app];
         tracker->searched_in_streams |= protocol->search ? APP_BIT(app) : 0;
         tracker->probed_in_every_datagram |= protocol->may_begin_late ? APP_BIT(app) : 0;
@@ -56,6 +57,8 @@ static const struct protocol *begin_call(struct tracker *tracker, unsigned side)
     context->key = &tracker->flow->key;
     context->client_side = track->client_side;
     context->app = track->app;
+    context->wanted =
+        tracker->rule_buffers->by_app[track->app] | tracker->output_buffers->by_app[track->app];
     context->parser_number = track->session->parsers;
     context->direction = tracker_direction(tracker, side);
     context->midstream = track->state & TRACK_MIDSTREAM;
@@ -153,8 +156,9 @@ void app_resume(struct tracker *tracker, unsigned side)
 {
     struct flow_track *track = tracker->track;
     struct half *halves = track->session->halves;
-    /* An FTP transfer is one file, which only its announcement could open again. */
-    if (!track->session->parser || !halves[side].parser_finished || track->app == APP_FTP_DATA)
+    /* Only its announcement could open an announced flow again. */
+    if (!track->session->parser || !halves[side].parser_finished ||
+        protocol_table[track->app]->traits & TRAIT_ANNOUNCED)
         return;
     app_close(tracker);
     halves[0].parser_finished = halves[1].parser_finished = false;
@@ -226,6 +230,8 @@ void app_datagram(struct tracker *tracker)
     struct flow_track *track = tracker->track;
     struct slice payload = packet_payload(tracker->packet);
     unsigned side = tracker->side;
+    if (UNLIKELY(tracker->item->marks & ITEM_ANNOUNCED))
+        app_recognise_announced(tracker);
     if (track->app <= APP_FAILED)
         recognise_datagram(tracker, payload);
     tracker_send_packet(tracker, 0, payload, NULL, 0);

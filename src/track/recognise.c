@@ -61,7 +61,7 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
     input.midstream |= searching;
     among &= tracker->enabled & ~(APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED));
     for (; among; among &= among - 1) {
-        enum app app = (enum app)__builtin_ctz(among);
+        enum app app = (enum app)__builtin_ctzll(among);
         const struct protocol *protocol = protocol_table[app];
         probe_function *test = searching ? protocol->search : protocol->probe;
         if (!test || !(tcp ? protocol->over_tcp : protocol->over_udp))
@@ -308,9 +308,9 @@ void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset)
 void app_recognise_announced(struct tracker *tracker)
 {
     struct expectation expectation;
-    if (tracker->track->app == APP_UNKNOWN && tracker->enabled & APP_BIT(APP_FTP_DATA) &&
-        announced(tracker, &expectation))
-        app_open_parser(tracker, APP_FTP_DATA, &expectation);
+    if (tracker->track->app == APP_UNKNOWN && announced(tracker, &expectation) &&
+        tracker->enabled & APP_BIT(expectation.app))
+        app_open_parser(tracker, expectation.app, &expectation);
 }
 
 void recognise_datagram(struct tracker *tracker, struct slice payload)

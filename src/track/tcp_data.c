@@ -119,7 +119,8 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
         tcp_deliver_held(tracker, side, &held);
     bool encrypted = tracker->track->state & TRACK_ENCRYPTED;
     /* One SMB session carries many files and calls, so as in Suricata it has no depth. */
-    bool deep = half->stream.next >= tracker->tracking->depth && tracker->track->app != APP_SMB;
+    bool deep = half->stream.next >= tracker->tracking->depth &&
+                !(tracker->past_depth & APP_BIT(tracker->track->app));
     /* Segments that wait are owed to the stream rules, so they go in even past the depth. */
     if (LIKELY(!encrypted && !deep) || half->stopped ||
         (!encrypted && stream_held_segments(&half->stream)))

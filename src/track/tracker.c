@@ -40,7 +40,8 @@ void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
     tracker->home_net = needs->home_net;
     tracker->long_matches = needs->long_matches;
     tracker->proto.swept = needs->long_matches->buffers;
-    tracker->proto.wanted = needs->buffers;
+    tracker->rule_buffers = needs->rule_buffers;
+    tracker->output_buffers = needs->output_buffers;
     tracker->proto.logged = needs->logged;
     tracker->proto.files_logged = needs->files_logged;
 }

@@ -104,7 +104,8 @@ struct tracker {
     struct counters *counters;
     struct stream_context streams;
     struct arena scratch;
-    app_set enabled, searched_in_streams, probed_in_every_datagram;
+    app_set enabled, searched_in_streams, probed_in_every_datagram, past_depth;
+    const struct buffer_needs *rule_buffers, *output_buffers;
     uint64_t shed_after;
     const struct address_set *home_net;
     const struct long_matches *long_matches;

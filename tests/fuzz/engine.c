@@ -67,7 +67,8 @@ static bool reached_a_cap(const struct engine *engine)
 {
     static struct engine_statistics statistics;
     engine_statistics(engine, &statistics);
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         if (counter_table[counter].kind == COUNTS_MEMCAP &&
             counter_value(&statistics.counters, counter))
             return true;

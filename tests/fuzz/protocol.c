@@ -5,7 +5,9 @@
  */
 #include <stdlib.h>
 
+#include "dns/eve.h"
 #include "fuzz.h"
+#include "numbers/dns.h"
 #include "sounder/file.h"
 
 enum option {
@@ -122,12 +124,13 @@ static void end_call(struct player *player)
 
 static void open_parser(struct player *player, enum app app)
 {
-    const struct expectation expectation = {20, player->cut % 2, 4, 5, "RETR", "a.exe"};
+    const struct expectation expectation = {20, APP_UNKNOWN, player->cut % 2, 4,
+                                            5,  "RETR",      "a.exe"};
     struct proto_context *context = &player->context;
     context->app = app;
     context->wanted |= protocol_table[app]->described;
     context->wanted |= context->logged ? protocol_table[app]->logged | file_described() : 0;
-    context->expectation = app == APP_FTP_DATA ? &expectation : NULL;
+    context->expectation = protocol_table[app]->traits & TRAIT_ANNOUNCED ? &expectation : NULL;
     player->state = begin_call(player, TO_SERVER)->open(context);
     context->expectation = NULL;
     player->finished[TO_SERVER] = player->finished[TO_CLIENT] = false;
@@ -228,7 +231,8 @@ static void probe_all(const struct player *player, enum direction direction, str
         .source_port = player->key.ports[direction],
         .destination_port = player->key.ports[!direction],
     };
-    for (enum app app = APP_FAILED + 1; data.length && app < APP_COUNT; app++) {
+    for (enum app app = APP_FAILED + 1; data.length && app < APP_COUNT && protocol_table[app];
+         app++) {
         const struct protocol *protocol = protocol_table[app];
         if (protocol->probe && (input.protocol == IP_TCP ? protocol->over_tcp : protocol->over_udp))
             protocol->probe(&input);
@@ -279,14 +283,14 @@ static struct proto_config config_of(uint8_t options)
         .double_decode_path = other,
         .double_decode_query = other,
         .inspect_encrypted = other,
-        .dns_log_version = other ? 3 : 2,
+        .own = {[APP_DNS] = {[DNS_LOG_VERSION] = other ? 3 : 2}},
     };
 }
 
 static buffer_set wanted_by(uint8_t unwanted)
 {
     buffer_set wanted = 0;
-    for (unsigned buffer = 0; buffer < BUFFER_COUNT; buffer++)
+    for (unsigned buffer = 0; buffer < BUFFER_PLACES; buffer++)
         wanted |= unwanted >> buffer % 8 & 1 ? 0 : BUFFER_BIT(buffer);
     return wanted;
 }

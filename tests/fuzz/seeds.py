@@ -24,7 +24,7 @@ Flow = list[bytes]
 # The folders under src/ whose strings make each target's dictionary.
 PROTOCOLS = {
     "http1": ["proto/http"], "http2": ["proto/http"], "tls": ["proto/tls"], "quic": ["proto/quic"],
-    "dns": [], "ssh": ["proto/ssh"], "smtp": ["proto/smtp"], "ftp": ["proto/ftp"], "ftp-data": [],
+    "dns": [], "ssh": ["proto/ssh"], "smtp": ["proto/smtp"], "ftp": ["proto/ftp"], "ftp_data": [],
     "smb": ["proto/smb"], "dcerpc": ["proto/dcerpc"], "sip": ["proto/sip"],
 }  # fmt: skip
 DIALECTS = {name: ["rules", "keywords"] for name in ("suricata", "snort2", "snort3")}

@@ -5,7 +5,7 @@ endif
 
 # Each folder adds its programs, as a name and the files: unit_tests += {'name': files(...)}
 unit_tests = {}
-foreach area : ['config', 'capture', 'packet', 'rules', 'payload', 'output', 'http', 'tls', 'smb',
+foreach area : ['config', 'capture', 'packet', 'rules', 'payload', 'output', 'app',
                 'engine', 'daemon', 'compare', 'match']
   subdir(area)
 endforeach

@@ -1,4 +1,5 @@
 /* The connection-oriented protocol: chapter 12 of the DCE 1.1 RPC specification. */
+#include "numbers/dcerpc.h"
 #include "rpc.h"
 
 enum { MAX_BINDINGS = 512 };

@@ -1,4 +1,5 @@
 /* The connectionless protocol, in which every datagram names its interface and operation. */
+#include "numbers/dcerpc.h"
 #include "rpc.h"
 
 enum { FLAG_LAST_FRAGMENT = 0x02, FLAG_FRAGMENT = 0x04, LAST_DATAGRAM_TYPE = 10 };

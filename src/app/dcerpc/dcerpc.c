@@ -1,4 +1,5 @@
 /* DCE/RPC on a flow of its own. */
+#include "numbers/dcerpc.h"
 #include "rpc.h"
 #include "sounder/packet.h"
 
@@ -111,6 +112,8 @@ const struct protocol protocol_dcerpc = {
     .name = "dcerpc",
     .help = "DCE/RPC over TCP and UDP",
     .setting = "dcerpc",
+    .rule_names = "dcerpc netbios-ssn",
+    .services = "smb",
     .over_tcp = true,
     .over_udp = true,
     .usual_port = 135,

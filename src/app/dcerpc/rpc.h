@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "../framing.h"
 #include "call.h"
+#include "wire/framing.h"
 
 enum pdu_type {
     PDU_REQUEST = 0,

@@ -1,3 +1,5 @@
+#include "numbers/dcerpc.h"
+#include "numbers/smb.h"
 #include "rpc.h"
 
 enum { MAX_STUB = 1 << 20 };
@@ -30,7 +32,7 @@ static void send_view(struct rpc_stub *stub, struct proto_context *context,
     message_add(context, BUFFER_DCERPC_CALL, slice_of(encoded, sizeof encoded));
     if (data.length)
         message_add(context, BUFFER_DCERPC_STUB_DATA, data);
-    message_add_known(context, BUFFER_DCERPC_BYTE_ORDER, slice_of(&stub->little_endian, 1));
+    message_add_known(context, BUFFER_BYTE_ORDER, slice_of(&stub->little_endian, 1));
     if (carrier->smb_version)
         message_add_known(context, BUFFER_SMB_VERSION, slice_of(&carrier->smb_version, 1));
     message_send(context, flags);

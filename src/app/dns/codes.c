@@ -1,4 +1,4 @@
-#include "sounder/dns.h"
+#include "dns/codes.h"
 
 const struct dns_code dns_types[] = {
     {1, "A"},      {2, "NS"},        {3, "MD"},          {4, "MF"},     {5, "CNAME"},

@@ -1,8 +1,9 @@
 /* DNS over UDP and TCP. Each request and each response is a transaction of its own. */
-#include "../framing.h"
+#include "numbers/dns.h"
 #include "eve.h"
 #include "sounder/packet.h"
 #include "wire.h"
+#include "wire/framing.h"
 
 enum { DNS_PORT = 53, NETBIOS_NAME_PORT = 137, MDNS_PORT = 5353, LLMNR_PORT = 5355 };
 enum { LENGTH_SIZE = 2, FIRST_UNASSIGNED_OPCODE = 7, CLASS_INTERNET = 1, CLASS_CHAOS = 3 };
@@ -275,10 +276,35 @@ static void dns_close(void *state, struct pool *pool)
     pool_give(pool, flow, sizeof *flow);
 }
 
+static const struct setting_row log_settings[] = {
+    [DNS_LOG_VERSION] = {.key = "version",
+                         .type = SETTING_NUMBER,
+                         .help = "The format of DNS events, which is 2 unless an entry says 3",
+                         .least = 2,
+                         .most = 3},
+    {0},
+};
+
+static bool dns_configure_log(struct proto_config *config, const struct setting *node,
+                              struct error *error)
+{
+    return setting_read_number(node, &log_settings[DNS_LOG_VERSION],
+                               &config->own[APP_DNS][DNS_LOG_VERSION], error);
+}
+
+static bool dns_logs_sender(const struct proto_config *config)
+{
+    return config->own[APP_DNS][DNS_LOG_VERSION] >= 3;
+}
+
 const struct protocol protocol_dns = {
     .name = "dns",
     .help = "DNS over UDP and TCP",
     .setting = "dns",
+    .log_settings = log_settings,
+    .configure_log = dns_configure_log,
+    .traits = TRAIT_NO_TX_ID,
+    .logs_sender = dns_logs_sender,
     .over_tcp = true,
     .over_udp = true,
     .usual_port = DNS_PORT,

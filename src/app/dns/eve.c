@@ -1,5 +1,6 @@
 #include "eve.h"
 
+#include "numbers/dns.h"
 #include "wire.h"
 
 static void write_code(struct text *json, const char *key, const struct dns_code *codes,
@@ -282,7 +283,8 @@ void dns_describe(const struct message *message, const struct proto_config *conf
     if (!read_carried(message, &dns))
         return;
     json_open_object(json, "dns");
-    (config->dns_log_version == 2 ? write_object_2 : write_object_3)(json, &dns, message);
+    (config->own[APP_DNS][DNS_LOG_VERSION] < 3 ? write_object_2 : write_object_3)(json, &dns,
+                                                                                  message);
     json_close_object(json);
 }
 
@@ -305,9 +307,9 @@ void dns_log(const struct message *message, const struct proto_config *config,
     struct dns_message dns;
     if (!read_carried(message, &dns))
         return;
-    if (config->dns_log_version != 2 || message->direction == TO_CLIENT) {
+    if (config->own[APP_DNS][DNS_LOG_VERSION] >= 3 || message->direction == TO_CLIENT) {
         struct text *json = begin_event(log);
-        if (config->dns_log_version == 2)
+        if (config->own[APP_DNS][DNS_LOG_VERSION] < 3)
             write_answer_2(json, &dns, true);
         else
             write_object_3(json, &dns, message);

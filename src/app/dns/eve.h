@@ -7,3 +7,6 @@ void dns_describe(const struct message *message, const struct proto_config *conf
                   struct text *json);
 void dns_log(const struct message *message, const struct proto_config *config,
              struct proto_log *log);
+
+/* Its places in proto_config.own. */
+enum { DNS_LOG_VERSION };

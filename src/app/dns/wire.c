@@ -1,4 +1,5 @@
 #include "wire.h"
+#include "numbers/dns.h"
 
 enum { LONGEST_LABEL = 63, POINTER_MARK = 0xc0 };
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sounder/dns.h"
+#include "dns/codes.h"
 #include "sounder/proto.h"
 
 enum { DNS_HEADER_SIZE = 12, DNS_MAX_NAME = 1025, DNS_MAX_POINTERS = 255 };

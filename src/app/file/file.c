@@ -9,6 +9,7 @@ enum {
 
 struct file {
     buffer_set buffers; /* the wanted ones among those that windows are delivered as */
+    enum buffer body;   /* the protocol's own among them, or 0 */
     struct bytes kept;  /* the window, after the earlier bytes that wait for a sweep */
     struct digests *digests;
     uint64_t size;     /* so far, with gaps */
@@ -36,6 +37,12 @@ static uint32_t window_size(uint64_t setting, uint64_t least)
     return (uint32_t)MIN_OF(MAX_OF(setting, least), FILE_MAX_WINDOW);
 }
 
+static enum buffer own_buffer(const struct proto_context *context, buffer_set buffers)
+{
+    enum buffer body = protocol_table[context->app]->bodies[TO_SERVER];
+    return buffers & BUFFER_BIT(body) ? body : protocol_table[context->app]->bodies[TO_CLIENT];
+}
+
 struct file *file_open(struct proto_context *context, const struct body_limits *limits,
                        buffer_set buffers, struct slice name, uint32_t part)
 {
@@ -50,6 +57,7 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
     bool measured = digested || (is_file && proto_wants(context, BUFFER_FILE_SIZE));
     *file = (struct file){
         .buffers = buffers & context->wanted,
+        .body = own_buffer(context, buffers),
         .digests = digested ? digests_new(context->pool, context->wanted) : NULL,
         .limit = limits->limit ? limits->limit : UINT64_MAX,
         .full = window_size(limits->first_window, 2UL * FILE_OVERLAP),
@@ -61,7 +69,8 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
         .named = is_file && name.data,
         .wanted = measured || (buffers & context->wanted),
         /* As in Suricata, an HTTP body ends at its limit for every purpose. */
-        .measured_whole = measured && !(APP_BIT(context->app) & APPS_HTTP),
+        .measured_whole =
+            measured && !(protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT),
     };
     if (name.length)
         memcpy(file->name, name.data, name.length);
@@ -92,12 +101,10 @@ static void add_window(const struct file *file, struct proto_context *context, s
                        bool fresh)
 {
     buffer_set was_fresh = context->message.fresh;
-    for (buffer_set left = file->buffers; left; left &= left - 1) {
-        int buffer = (uint64_t)left ? __builtin_ctzll((uint64_t)left)
-                                    : 64 + __builtin_ctzll((uint64_t)(left >> 64));
-        message_add_window(context, (enum buffer)buffer, window.data ? window : SLICE(""),
-                           file->origin);
-    }
+    const enum buffer buffers[] = {file->body, BUFFER_FILE_DATA};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        if (buffers[i] && file->buffers & BUFFER_BIT(buffers[i]))
+            message_add_window(context, buffers[i], window.data ? window : SLICE(""), file->origin);
     if (!fresh)
         context->message.fresh = was_fresh;
 }

@@ -2,7 +2,9 @@
  * FTP's control connection. A transaction is a command and its replies. Clients wait for each
  * answer, so replies are given to the latest command.
  */
-#include "../framing.h"
+#include "numbers/ftp.h"
+#include "numbers/tls.h"
+#include "wire/framing.h"
 
 enum { MAX_VERB = 8, MAX_REPLIES = 8 << 10, FTP_PORT = 21 };
 enum {
@@ -109,6 +111,7 @@ static void announce_transfer(struct ftp *ftp, struct proto_context *context, st
             continue;
         struct expectation expectation = {
             .port = ftp->data_port,
+            .app = APP_FTP_DATA,
             .direction = transfers[i].direction,
             .command_length = ftp->verb_length,
             .name_length = (uint8_t)MIN_OF(name.length, sizeof expectation.name),

@@ -1,4 +1,5 @@
 /* FTP's data connection: one file, in whichever direction bytes first travel. */
+#include "numbers/ftp.h"
 #include "sounder/file.h"
 
 struct transfer {
@@ -94,6 +95,10 @@ const struct protocol protocol_ftp_data = {
     .name = "ftp-data",
     .help = "FTP's data connections, as files",
     .setting = "ftp",
+    .services = "ftp",
+    .log_names = "ftp ftp-data",
+    .event_type = "ftp_data",
+    .traits = TRAIT_ANNOUNCED,
     .over_tcp = true,
     .usual_port = 20,
     .open = transfer_open,

@@ -1,2 +1,3 @@
-sources += files('ftp.c')
-sources += files('ftp_data.c')
+sources += files('announcer.c', 'ftp.c', 'ftp_data.c')
+protocols += {'ftp': ['ftp'], 'ftp_data': ['ftp', 'file']}
+announcers += 'ftp'

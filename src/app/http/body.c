@@ -1,8 +1,9 @@
 #include "body.h"
 
-#include "../parameter.h"
 #include "codec.h"
 #include "multipart.h"
+#include "numbers/http.h"
+#include "wire/parameter.h"
 
 enum { RELAY_BYTES = 8 << 10, LEAST_BATCH = 2 << 10 };
 

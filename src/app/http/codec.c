@@ -5,7 +5,8 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for a decoder that takes its memory from us */
 #include <zstd.h>
 
-#include "../framing.h"
+#include "numbers/http.h"
+#include "wire/framing.h"
 #include "zstd_frame.h"
 
 #define GZIP_MAGIC "\x1f\x8b"

@@ -1,3 +1,4 @@
+#include "numbers/http.h"
 #include "transaction.h"
 
 static void describe_digits(struct text *json, const char *key, struct slice digits)

@@ -1,4 +1,5 @@
 #include "first_line.h"
+#include "numbers/http.h"
 
 /* In any case. Unless `whole`, the word may be a method's start. */
 static bool matches_method(struct slice word, bool whole)

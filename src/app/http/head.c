@@ -1,5 +1,6 @@
 #include "head.h"
 
+#include "numbers/http.h"
 #include "uri.h"
 
 enum {

@@ -1,4 +1,5 @@
 #include "headers.h"
+#include "numbers/http.h"
 
 enum { LONGEST_KNOWN = 19, MOST_OF_A_LENGTH = 4 };
 

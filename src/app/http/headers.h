@@ -1,7 +1,7 @@
 /* The headers of one message as slices of its bytes, while they are being read. */
 #pragma once
 
-#include "../framing.h"
+#include "wire/framing.h"
 
 enum known_header {
     HEADER_OTHER,

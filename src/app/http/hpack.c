@@ -1,4 +1,5 @@
 #include "hpack.h"
+#include "numbers/http.h"
 
 static void *allocate(size_t size, void *memory)
 {

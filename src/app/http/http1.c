@@ -4,8 +4,10 @@
  */
 #include "http1.h"
 
+#include "config.h"
 #include "first_line.h"
 #include "http1_head.h"
+#include "numbers/http.h"
 
 /* Beginnings of messages. */
 
@@ -459,6 +461,12 @@ const struct protocol protocol_http1 = {
     .name = "http",
     .help = "HTTP/0.9, 1.0 and 1.1",
     .setting = "http",
+    .settings = http_settings,
+    .configure = http_configure,
+    .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},
+    .rule_names = "http http1",
+    .traits = TRAIT_HIDDEN_HEADS | TRAIT_RETRIED | TRAIT_FILES_END_AT_LIMIT | TRAIT_CAPITAL_EVENTS,
+    .forwarded_for = BUFFER_HTTP_XFF,
     .over_tcp = true,
     .usual_port = 80,
     .probe = first_line_probe,

@@ -1,4 +1,5 @@
 #include "http1.h"
+#include "numbers/http.h"
 
 enum {
     MAX_CHUNK_LINE = 256, /* bytes of a size line that are looked at */

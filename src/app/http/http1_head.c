@@ -1,6 +1,7 @@
 #include "http1_head.h"
 
 #include "first_line.h"
+#include "numbers/http.h"
 
 static bool split(struct lines *lines, struct slice data, bool stop_at_empty)
 {

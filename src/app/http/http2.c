@@ -1,9 +1,10 @@
 /* HTTP/2 in clear text: frames in, and a transaction for each stream. DATA is never gathered. */
-#include "sounder/http2.h"
+#include "http/http2_frame.h"
 
 #include "body.h"
 #include "hpack.h"
 #include "http2_search.h"
+#include "numbers/http.h"
 
 #define PREFACE SLICE("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
 
@@ -453,6 +454,12 @@ const struct protocol protocol_http2 = {
     .name = "http2",
     .help = "HTTP/2 in clear text",
     .setting = "http2",
+    .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},
+    .rule_names = "http http2",
+    .log_names = "http http2",
+    .event_type = "http",
+    .traits = TRAIT_HIDDEN_HEADS | TRAIT_RETRIED | TRAIT_FILES_END_AT_LIMIT,
+    .forwarded_for = BUFFER_HTTP_XFF,
     .over_tcp = true,
     .usual_port = 80,
     .probe = http2_probe,

@@ -1,6 +1,6 @@
 #include "http2_search.h"
 
-#include "sounder/http2.h"
+#include "http/http2_frame.h"
 
 enum { USUAL_LENGTH = 16 << 10, USUAL_STREAMS = 1 << 24, ACKNOWLEDGES = 1 };
 

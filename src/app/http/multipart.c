@@ -1,7 +1,8 @@
 #include "multipart.h"
 
-#include "../framing.h"
-#include "../parameter.h"
+#include "numbers/http.h"
+#include "wire/framing.h"
+#include "wire/parameter.h"
 
 enum place { IN_CONTENT, IN_BOUNDARY_LINE, IN_HEADERS };
 

@@ -1,4 +1,5 @@
 #include "pipeline.h"
+#include "numbers/http.h"
 
 static void free_oldest(struct pipeline *pipeline, struct pool *pool)
 {

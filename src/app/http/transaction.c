@@ -1,4 +1,5 @@
 #include "transaction.h"
+#include "numbers/http.h"
 
 static void begin(const struct transaction *transaction, struct proto_context *context,
                   enum direction direction)

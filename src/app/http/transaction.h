@@ -2,6 +2,7 @@
 #pragma once
 
 #include "head.h"
+#include "numbers/http.h"
 #include "sounder/text.h"
 
 struct transaction {

@@ -1,4 +1,5 @@
 #include "uri.h"
+#include "numbers/http.h"
 
 enum { MAX_HOST = 255, MAX_LABEL = 63 };
 

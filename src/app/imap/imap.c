@@ -1,6 +1,6 @@
 /* IMAP's STARTTLS (RFC 9051, 6.2.1). */
-#include "../framing.h"
 #include "sounder/preamble.h"
+#include "wire/framing.h"
 
 static bool imap_agreed(struct slice client, struct slice server)
 {

@@ -1,1 +1,2 @@
 sources += files('imap.c')
+upgrades += 'imap'

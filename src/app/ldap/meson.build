@@ -1,1 +1,2 @@
 sources += files('ldap.c')
+upgrades += 'ldap'

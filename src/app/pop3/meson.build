@@ -1,1 +1,2 @@
 sources += files('pop3.c')
+upgrades += 'pop3'

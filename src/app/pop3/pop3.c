@@ -1,6 +1,6 @@
 /* POP3's STLS (RFC 2595). */
-#include "../framing.h"
 #include "sounder/preamble.h"
+#include "wire/framing.h"
 
 static bool pop3_agreed(struct slice client, struct slice server)
 {

@@ -1,1 +1,2 @@
 sources += files('postgresql.c')
+upgrades += 'postgresql'

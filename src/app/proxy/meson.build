@@ -1,1 +1,2 @@
 sources += files('proxy.c')
+preambles += 'proxy'

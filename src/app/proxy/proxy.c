@@ -1,6 +1,6 @@
 /* The PROXY protocol, by which a load balancer tells a server whom it speaks for. */
-#include "../framing.h"
 #include "sounder/preamble.h"
+#include "wire/framing.h"
 
 enum { LONGEST_LINE = 107, BINARY_HEADER = 16, VERSION_AT = 12, LENGTH_AT = 14 };
 

@@ -1,4 +1,5 @@
 #include "attempt.h"
+#include "numbers/quic.h"
 
 struct quic_attempt {
     struct quic_stream streams[2];

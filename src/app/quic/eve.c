@@ -1,4 +1,5 @@
 #include "../tls/hello.h"
+#include "numbers/quic.h"
 #include "quic.h"
 
 static const char *extension_name(uint16_t type)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "../tls/digest.h"
+#include "numbers/quic.h"
 #include "quic.h"
 
 enum { KEY_SIZE = 16, NONCE_SIZE = 12, TAG_SIZE = 16, SAMPLE_SIZE = 16, LONGEST_NUMBER = 4 };

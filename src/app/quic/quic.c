@@ -4,6 +4,8 @@
 #include "../tls/digest.h"
 #include "../tls/hello.h"
 #include "attempt.h"
+#include "numbers/quic.h"
+#include "numbers/tls.h"
 
 enum { HTTPS_PORT = 443, LONG_HEADER = 0x80, FIXED_BIT = 0x40, MAX_CRYPTO_SIZE = 16 << 10 };
 enum packet_type { PACKET_INITIAL, PACKET_EARLY_DATA, PACKET_HANDSHAKE, PACKET_RETRY };
@@ -272,6 +274,7 @@ const struct protocol protocol_quic = {
     .name = "quic",
     .help = "QUIC's Initial packets",
     .setting = "quic",
+    .services = "https",
     .over_udp = true,
     .may_begin_late = true, /* after a version that nobody knows, or noise */
     .usual_port = HTTPS_PORT,

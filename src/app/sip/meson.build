@@ -1,1 +1,2 @@
 sources += files('sip.c')
+protocols += {'sip': ['sip']}

@@ -1,6 +1,7 @@
 /* SIP. Each request or response is a transaction, and either end may send both. */
-#include "../framing.h"
+#include "numbers/sip.h"
 #include "sounder/packet.h"
+#include "wire/framing.h"
 
 enum { MAX_HEAD = 64 << 10, MAX_BODY = 64 << 10, MAX_METHOD = 16, SIP_PORT = 5060 };
 

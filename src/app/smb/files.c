@@ -1,4 +1,5 @@
 /* Puts reads and writes in the file's order. Windows sends several at once, in any order. */
+#include "numbers/smb.h"
 #include "smb.h"
 
 enum { MAX_EARLY_PIECES = 64, MAX_EARLY_BYTES = 4 << 20 };

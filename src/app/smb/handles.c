@@ -1,4 +1,5 @@
 /* Open files and pipes, and the requests that wait for a response. */
+#include "numbers/smb.h"
 #include "smb.h"
 
 enum { MAX_HANDLES = 256, MAX_REQUESTS = 256 };

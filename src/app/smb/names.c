@@ -1,4 +1,5 @@
 /* The names that rules can test: of users, shares and trees of pipes. */
+#include "numbers/smb.h"
 #include "smb.h"
 
 struct slice smb_text(struct proto_context *context, struct slice raw)

@@ -1,5 +1,7 @@
 /* NetBIOS session records, and the units in them. */
 #include "smb.h"
+#include "numbers/dcerpc.h"
+#include "numbers/smb.h"
 
 enum { RECORD_HEADER = 4, MAGIC_LENGTH = 4, SMB1_LEAST = SMB1_HEADER + 3 };
 enum { RECORD_MESSAGE = 0, RECORD_FIRST_CONTROL = 0x81, RECORD_LAST_CONTROL = 0x85 };
@@ -276,6 +278,9 @@ const struct protocol protocol_smb = {
     .name = "smb",
     .help = "SMB 1, 2 and 3, with files and DCE/RPC over named pipes",
     .setting = "smb",
+    .rule_names = "smb netbios-ssn",
+    .carries = "dcerpc",
+    .traits = TRAIT_PAST_DEPTH,
     .over_tcp = true,
     .usual_port = PORT_SMB,
     .probe = smb_probe,

@@ -1,7 +1,7 @@
 /* MIME's transfer encodings, decoded a line at a time and as leniently as mail readers do. */
 #pragma once
 
-#include "../framing.h"
+#include "wire/framing.h"
 
 enum transfer_encoding { ENCODING_NONE, ENCODING_BASE64, ENCODING_QUOTED_PRINTABLE };
 

@@ -1,4 +1,6 @@
 #include "mime.h"
+#include "numbers/email.h"
+#include "numbers/smtp.h"
 
 /* Splits at the commas that are outside quotes. */
 static void describe_addresses(struct text *json, const char *key, struct slice list)

@@ -1,6 +1,8 @@
 #include "mime.h"
 
-#include "../parameter.h"
+#include "numbers/email.h"
+#include "numbers/smtp.h"
+#include "wire/parameter.h"
 
 enum {
     MAX_HEADER = 16 << 10,

@@ -3,7 +3,11 @@
  * refuses, so pipelining and a missing direction need no special care: replies are only counted, to
  * find those that answer DATA and STARTTLS.
  */
+#include "numbers/smtp.h"
+#include "config.h"
 #include "mime.h"
+#include "numbers/email.h"
+#include "numbers/tls.h"
 
 enum { REPLY_READY = 220, REPLY_SEND_MAIL = 354, REPLY_FIRST_REFUSAL = 400 };
 enum { MAX_RECIPIENTS = 256 }; /* each message of a mail repeats them all */
@@ -365,6 +369,8 @@ const struct protocol protocol_smtp = {
     .name = "smtp",
     .help = "SMTP, with MIME attachments as files",
     .setting = "smtp",
+    .settings = smtp_settings,
+    .configure = smtp_configure,
     .over_tcp = true,
     .usual_port = 25,
     .probe = smtp_probe,

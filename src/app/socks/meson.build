@@ -1,1 +1,2 @@
 sources += files('socks.c')
+preambles += 'socks'

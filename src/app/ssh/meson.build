@@ -1,1 +1,2 @@
 sources += files('ssh.c')
+protocols += {'ssh': ['ssh']}

@@ -1,6 +1,7 @@
 /* SSH, while it is in the clear: the banners, and the algorithm lists that HASSH is made from. */
-#include "../framing.h"
+#include "numbers/ssh.h"
 #include "../tls/digest.h"
+#include "wire/framing.h"
 
 enum { SSH_PORT = 22, MAX_BANNER = 256, MAX_OFFER_SIZE = 64 << 10, COOKIE_SIZE = 16 };
 /* A header is the packet's length, the padding's length and the message's code. */

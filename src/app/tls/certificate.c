@@ -1,6 +1,7 @@
 #include "certificate.h"
 
-#include "sounder/tls.h"
+#include "numbers/tls.h"
+#include "tls/codes.h"
 
 enum { TAG_VERSION = 0xa0, TAG_EXTENSIONS = 0xa3, LONG_LENGTH = 0x80, MOST_LENGTH_BYTES = 4 };
 

@@ -1,4 +1,4 @@
-#include "sounder/tls.h"
+#include "tls/codes.h"
 
 enum { DAYS_BEFORE_1970 = 719468, DAYS_IN_400_YEARS = 146097 };
 

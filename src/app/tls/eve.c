@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "certificate.h"
+#include "numbers/tls.h"
 #include "session.h"
 
 enum { FIRST_NUMBERED_DRAFT = 0x7f10 };

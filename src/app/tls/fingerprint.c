@@ -3,6 +3,7 @@
 
 #include "digest.h"
 #include "hello.h"
+#include "numbers/quic.h"
 
 enum { JA4_PREFIX_SIZE = 10, JA4_DIGEST_BYTES = 6, JA4_SIZE = 36, JA4_ITEM_SIZE = 5 };
 

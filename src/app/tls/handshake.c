@@ -1,9 +1,10 @@
 /* Handshake messages, which may share a record or span several. */
 #include <arpa/inet.h>
 
-#include "../framing.h"
 #include "certificate.h"
+#include "numbers/tls.h"
 #include "session.h"
+#include "wire/framing.h"
 
 enum { MAX_MESSAGE_SIZE = 128 << 10, MAX_PROTOCOLS = 32, MAX_CHAIN = 32, MAX_NAMES = 256 };
 enum { RANDOM_TIME_SIZE = 4 };

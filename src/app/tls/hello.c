@@ -1,4 +1,5 @@
 #include "hello.h"
+#include "numbers/tls.h"
 
 enum { LONGEST_SERVER_NAME = 255, LAST_DRAFT_WITHOUT_SESSION = 0x7f15 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sounder/proto.h"
-#include "sounder/tls.h"
+#include "tls/codes.h"
 
 enum { TLS_HANDSHAKE_HEADER_SIZE = 4, TLS_RANDOM_SIZE = 32 };
 

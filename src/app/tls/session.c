@@ -1,4 +1,5 @@
 #include "session.h"
+#include "numbers/tls.h"
 
 /* Precedes each value in `kept`. */
 struct kept_header {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "hello.h"
+#include "numbers/tls.h"
 
 enum { TLS_MAX_SESSION_ID = 32 };
 

@@ -1,7 +1,9 @@
 /* The record layers of TLS and SSLv2. Records are never copied: their bytes pass on as they come.
  */
-#include "../framing.h"
+#include "numbers/tls.h"
+#include "config.h"
 #include "session.h"
+#include "wire/framing.h"
 
 enum { HTTPS_PORT = 443, HEADER_SIZE = 5, MAX_RECORD_SIZE = (16 + 2) << 10 };
 
@@ -348,6 +350,11 @@ const struct protocol protocol_tls = {
     .name = "tls",
     .help = "TLS and SSL, up to the first encrypted data",
     .setting = "tls",
+    .settings = tls_settings,
+    .configure = tls_configure,
+    .rule_names = "tls ssl",
+    .services = "ftp https imap ldap mssql mysql pop3 postgresql rdp redis sip smtp",
+    .traits = TRAIT_NO_TX_ID,
     .over_tcp = true,
     .usual_port = HTTPS_PORT,
     .probe = tls_probe,

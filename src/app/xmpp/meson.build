@@ -1,1 +1,2 @@
 sources += files('xmpp.c')
+upgrades += 'xmpp'

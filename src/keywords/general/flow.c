@@ -67,13 +67,11 @@ static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
     bool negated = value_negated(&value);
     if (!value_string(builder, value, &value))
         return false;
-    app_set apps = apps_named(value);
+    app_set apps = apps_called(value);
     if (slice_equal(value, SLICE("failed")))
         apps = APP_BIT(APP_FAILED);
     else if (slice_equal(value, SLICE("unknown")))
         apps = APP_BIT(APP_UNKNOWN);
-    else if (slice_equal(value, SLICE("dcerpc")))
-        apps = APP_BIT(APP_DCERPC);
     if (!apps)
         return error_set(builder->error, "\"%.*s\" is not a protocol that Sounder recognises",
                          SLICE_FORMAT(value));
@@ -112,9 +110,10 @@ static bool finish(struct rule_builder *builder)
     /* Snort 3 hides HTTP's request lines and headers from raw options, which Sounder shows them.
      * So that such a rule does not fire on every URI, it keeps to its ports. */
     struct rule *rule = builder->rule;
-    if (rule->services & APPS_HTTP && !(rule->buffers & ~BUFFER_BIT(BUFFER_PAYLOAD)) &&
+    if (rule->services & apps_with(TRAIT_HIDDEN_HEADS) &&
+        !(rule->buffers & ~BUFFER_BIT(BUFFER_PAYLOAD)) &&
         (rule->source_ports || rule->destination_ports)) {
-        rule->services &= ~APPS_HTTP;
+        rule->services &= ~apps_with(TRAIT_HIDDEN_HEADS);
         rule->flags |= RULE_ANY_SERVICE_BY_PORT;
     }
     if (has_both(builder->rule->flags, RULE_PACKET_ONLY, RULE_STREAM_ONLY))
@@ -133,4 +132,5 @@ static const struct keyword keywords[] = {
      parse_service},
 };
 
-const struct keyword_family keywords_flow = {"Flow", keywords, COUNT_OF(keywords), finish};
+const struct keyword_family keywords_flow = {
+    .title = "Flow", .keywords = keywords, .count = COUNT_OF(keywords), .finish = finish};

@@ -145,4 +145,5 @@ static const struct keyword keywords[] = {
      VALUE_REQUIRED, requires_parse},
 };
 
-const struct keyword_family keywords_general = {"General", keywords, COUNT_OF(keywords), finish};
+const struct keyword_family keywords_general = {
+    .title = "General", .keywords = keywords, .count = COUNT_OF(keywords), .finish = finish};

@@ -109,9 +109,8 @@ static bool is_little_endian(const struct byte_number *number, const struct sigh
 {
     if (number->order != ORDER_DCE)
         return number->order == ORDER_LITTLE;
-    const struct field *order = sighting && sighting->message
-                                    ? message_find(sighting->message, BUFFER_DCERPC_BYTE_ORDER)
-                                    : NULL;
+    const struct field *order =
+        sighting && sighting->message ? message_find(sighting->message, BUFFER_BYTE_ORDER) : NULL;
     return !order || !slice_starts_with(order->value, SLICE("\0"));
 }
 

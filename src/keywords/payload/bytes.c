@@ -306,4 +306,5 @@ static const struct keyword keywords[] = {
      VALUE_OPTIONAL, measure_refuse_absent},
 };
 
-const struct keyword_family keywords_bytes = {"bytes", keywords, COUNT_OF(keywords), NULL};
+const struct keyword_family keywords_bytes = {
+    .title = "bytes", .keywords = keywords, .count = COUNT_OF(keywords)};

@@ -229,5 +229,5 @@ static const struct keyword keywords[] = {
      VALUE_REQUIRED, parse_fast_pattern_length},
 };
 
-const struct keyword_family keywords_content = {"content", keywords, COUNT_OF(keywords),
-                                                steps_plan};
+const struct keyword_family keywords_content = {
+    .title = "content", .keywords = keywords, .count = COUNT_OF(keywords), .finish = steps_plan};

@@ -188,4 +188,5 @@ static const struct keyword keywords[] = {
      parse_ftpbounce},
 };
 
-const struct keyword_family keywords_decoding = {"decoding", keywords, COUNT_OF(keywords), NULL};
+const struct keyword_family keywords_decoding = {
+    .title = "decoding", .keywords = keywords, .count = COUNT_OF(keywords)};

@@ -87,49 +87,27 @@ struct literal_table *section_filter_new(const struct section *section)
 static const struct flag {
     char letter;
     uint32_t option;
-    const char *buffer;
 } flag_table[] = {
-    {'i', PCRE2_CASELESS, NULL},
-    {'m', PCRE2_MULTILINE, NULL},
-    {'s', PCRE2_DOTALL, NULL},
-    {'x', PCRE2_EXTENDED, NULL},
-    {'A', PCRE2_ANCHORED, NULL},
-    {'E', PCRE2_DOLLAR_ENDONLY, NULL},
-    {'G', PCRE2_UNGREEDY, NULL},
-    {'R', 0, NULL},
-    {'O', 0, NULL},
-    {'B', 0, "pkt_data"},
-    {'U', 0, "http.uri"},
-    {'I', 0, "http.uri.raw"},
-    {'P', 0, "http.request_body"},
-    {'Q', 0, "http.response_body"},
-    {'H', 0, "http.header"},
-    {'D', 0, "http.header.raw"},
-    {'M', 0, "http.method"},
-    {'C', 0, "http.cookie"},
-    {'K', 0, "http.cookie"},
-    {'S', 0, "http.stat_code"},
-    {'Y', 0, "http.stat_msg"},
-    {'V', 0, "http.user_agent"},
-    {'W', 0, "http.host"},
-    {'Z', 0, "http.host.raw"},
+    {'i', PCRE2_CASELESS},
+    {'m', PCRE2_MULTILINE},
+    {'s', PCRE2_DOTALL},
+    {'x', PCRE2_EXTENDED},
+    {'A', PCRE2_ANCHORED},
+    {'E', PCRE2_DOLLAR_ENDONLY},
+    {'G', PCRE2_UNGREEDY},
+    {'R', 0},
+    {'O', 0},
+    {'B', 0},
 };
 
 struct flags {
     uint32_t options;
-    enum buffer buffer; /* BUFFER_COUNT if they name none */
+    enum buffer buffer; /* BUFFER_NONE if they name none */
 };
 
-static bool choose_buffer(struct rule_builder *builder, const struct flag *flag,
-                          struct flags *flags)
+static bool choose_buffer(struct rule_builder *builder, enum buffer buffer, struct flags *flags)
 {
-    enum buffer buffer = 0;
-    while (buffer < BUFFER_COUNT && strcmp(buffer_table[buffer].name, flag->buffer) != 0)
-        buffer++;
-    if (buffer == BUFFER_COUNT)
-        return error_set(builder->error, "the flag %c needs the buffer %s, which is not supported",
-                         flag->letter, flag->buffer);
-    if (flags->buffer != BUFFER_COUNT && flags->buffer != buffer)
+    if (flags->buffer != BUFFER_NONE && flags->buffer != buffer)
         return error_set(builder->error, "the flags name two buffers");
     flags->buffer = buffer;
     return true;
@@ -137,10 +115,16 @@ static bool choose_buffer(struct rule_builder *builder, const struct flag *flag,
 
 static bool parse_flags(struct rule_builder *builder, struct slice letters, struct flags *flags)
 {
-    *flags = (struct flags){.buffer = BUFFER_COUNT};
+    *flags = (struct flags){.buffer = BUFFER_NONE};
     for (uint8_t letter = 0; cursor_u8(&letters, &letter);) {
         if (letter == ',')
             return error_set(builder->error, "capturing into variables is not supported");
+        enum buffer buffer = builder_flag_buffer(builder, letter);
+        if (buffer != BUFFER_NONE) {
+            if (!choose_buffer(builder, buffer, flags))
+                return false;
+            continue;
+        }
         const struct flag *flag = flag_table;
         while (flag < flag_table + COUNT_OF(flag_table) && (uint8_t)flag->letter != letter)
             flag++;
@@ -148,8 +132,8 @@ static bool parse_flags(struct rule_builder *builder, struct slice letters, stru
             return error_set(builder->error, "unknown flag '%c'", letter);
         flags->options |= flag->option;
         /* Suricata's buffers have no raw form for B to choose. */
-        bool chooses = flag->buffer && (letter != 'B' || dialect_is_snort(builder));
-        if (chooses && !choose_buffer(builder, flag, flags))
+        if (letter == 'B' && dialect_is_snort(builder) &&
+            !choose_buffer(builder, BUFFER_PAYLOAD, flags))
             return false;
     }
     return true;
@@ -194,7 +178,7 @@ static bool parse_pcre(struct rule_builder *builder, struct slice value)
     pcre->pattern = arena_slice(builder->arena, pattern);
     pcre->options = flags.options;
     pcre->outline = outline_of(pattern, flags.options, builder->arena);
-    if (flags.buffer == BUFFER_COUNT || flags.buffer == builder_buffer(builder))
+    if (flags.buffer == BUFFER_NONE || flags.buffer == builder_buffer(builder))
         step_add(builder, &pcre_type, &pcre->step);
     else
         builder_add_op_to(builder, flags.buffer, &pcre_type, pcre);
@@ -206,4 +190,5 @@ static const struct keyword keywords[] = {
      parse_pcre},
 };
 
-const struct keyword_family keywords_pcre = {"pcre", keywords, COUNT_OF(keywords), NULL};
+const struct keyword_family keywords_pcre = {
+    .title = "pcre", .keywords = keywords, .count = COUNT_OF(keywords)};

@@ -304,4 +304,5 @@ static const struct keyword keywords[] = {
     {"from_base64", NULL, "Decodes Base64", VALUE_OPTIONAL, parse_from_base64},
 };
 
-const struct keyword_family keywords_transform = {"transform", keywords, COUNT_OF(keywords), NULL};
+const struct keyword_family keywords_transform = {
+    .title = "transform", .keywords = keywords, .count = COUNT_OF(keywords)};

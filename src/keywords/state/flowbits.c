@@ -115,4 +115,5 @@ static const struct keyword keywords[] = {
      parse_flowint},
 };
 
-const struct keyword_family keywords_flowbits = {"Flow state", keywords, COUNT_OF(keywords), NULL};
+const struct keyword_family keywords_flowbits = {
+    .title = "Flow state", .keywords = keywords, .count = COUNT_OF(keywords)};

@@ -151,5 +151,7 @@ static const struct keyword keywords[] = {
     {"iprep", NULL, "Tests the reputation of an address", VALUE_REQUIRED, iprep_parse},
 };
 
-const struct keyword_family keywords_shared = {"State across flows", keywords, COUNT_OF(keywords),
-                                               finish};
+const struct keyword_family keywords_shared = {.title = "State across flows",
+                                               .keywords = keywords,
+                                               .count = COUNT_OF(keywords),
+                                               .finish = finish};

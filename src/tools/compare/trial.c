@@ -62,7 +62,8 @@ static struct sample sample_of(const struct trial *trial)
         .alerts = counter_value(counters, COUNTER_ALERTS),
         .digest = outputs_digest(trial->outputs),
     };
-    for (enum counter counter = 1; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
         sample.hit_memory_cap |=
             counter_table[counter].kind == COUNTS_MEMCAP && counter_value(counters, counter);
     free(statistics);

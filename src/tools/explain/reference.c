@@ -134,10 +134,11 @@ void reference_keywords(const char *word, enum presentation presentation, struct
     }
     begin_part(&reference, "Sticky buffers",
                "| Buffer | What the options after it see | Also written |");
-    for (const struct buffer_info *buffer = buffer_table; buffer < buffer_table + BUFFER_COUNT;
-         buffer++)
+    for (enum buffer at = BUFFER_PAYLOAD; at != BUFFER_NONE; at = buffer_next(at)) {
+        const struct buffer_info *buffer = &buffer_table[at];
         if (!(buffer->flags & BUFFER_INTERNAL))
             add_row(&reference, buffer->name, buffer->aliases, buffer->help);
+    }
     end_reference(&reference);
 }
 
@@ -155,7 +156,8 @@ void reference_counters(const char *word, enum presentation presentation, struct
                     "The counts in the closing summary and in `stats` events.");
     for (enum counter_kind kind = 0; kind < COUNT_OF(kinds); kind++) {
         begin_part(&reference, kinds[kind], "| Counter | What it counts |");
-        for (enum counter counter = COUNTER_NONE + 1; counter < COUNTER_COUNT; counter++)
+        for (enum counter counter = counter_next(COUNTER_NONE); counter;
+             counter = counter_next(counter))
             if (counter_table[counter].kind == kind)
                 add_row(&reference, counter_table[counter].name, NULL, counter_table[counter].help);
     }

@@ -118,8 +118,6 @@ void add_content(struct text *out, struct slice bytes)
 
 const char *app_name(enum app app)
 {
-    if (app == APP_HTTP2)
-        return "http2";
     return protocol_table[app] ? protocol_table[app]->name : "unknown";
 }
 
@@ -127,8 +125,9 @@ void add_apps(struct text *out, app_set apps)
 {
     if (apps & APP_BIT(APP_UNKNOWN))
         apps &= ~APP_BIT(APP_FAILED);
+    apps &= APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED) | apps_over(IP_TCP) | apps_over(IP_UDP);
     while (apps) {
-        text_add_string(out, app_name((enum app)__builtin_ctz(apps)));
+        text_add_string(out, app_name((enum app)__builtin_ctzll(apps)));
         apps &= apps - 1;
         text_add_string(out, !apps ? "" : apps & (apps - 1) ? ", " : " or ");
     }

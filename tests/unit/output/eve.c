@@ -1,3 +1,8 @@
+#include "dns/eve.h"
+#include "numbers/dns.h"
+#include "numbers/http.h"
+#include "numbers/smtp.h"
+#include "numbers/tls.h"
 #include "rig.h"
 
 #define A "10.0.0.1"
@@ -108,16 +113,17 @@ RIG_TEST(only_what_is_on_is_needed)
     rig_settings(rig, EVE("types: [{alert: {metadata: no}}, {flow: {enabled: no}}]"));
     rig_open(rig, false);
     struct outputs_needs needs = outputs_needs(rig->outputs);
-    assert_false(needs.buffers || needs.logged || needs.files || needs.flows || needs.anomalies ||
+    assert_memory_equal(&needs.buffers, &(struct buffer_needs){0}, sizeof needs.buffers);
+    assert_false(needs.logged || needs.files || needs.flows || needs.anomalies ||
                  needs.stats_interval);
     rig_close(rig);
     rig_settings(rig, EVE("types: [tls, {dns: {version: 3}}, {files: {force-hash: [md5]}}]"));
     rig_open(rig, false);
     needs = outputs_needs(rig->outputs);
     assert_int_equal(needs.logged, APP_BIT(APP_TLS) | APP_BIT(APP_DNS));
-    assert_true(needs.files && (needs.buffers & BUFFER_BIT(BUFFER_FILE_MD5)) &&
-                (needs.buffers & BUFFER_BIT(BUFFER_FILE_SHA256)));
-    assert_int_equal(rig->protocols.dns_log_version, 3);
+    assert_true(needs.files && (needs.buffers.by_app[APP_HTTP1] & BUFFER_BIT(BUFFER_FILE_MD5)) &&
+                (needs.buffers.by_app[APP_HTTP1] & BUFFER_BIT(BUFFER_FILE_SHA256)));
+    assert_int_equal(rig->protocols.own[APP_DNS][DNS_LOG_VERSION], 3);
 }
 
 RIG_TEST(a_message_gives_its_events)

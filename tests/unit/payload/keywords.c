@@ -1,4 +1,5 @@
 /* What each keyword means: for every rule, one buffer that matches and one that nearly does. */
+#include "numbers/dcerpc.h"
 #include "probe.h"
 
 static void expect_in(enum dialect dialect, const char *options, struct slice hit,
@@ -224,9 +225,9 @@ TEST(bad_options_are_refused_with_a_cause)
 TEST(dce_follows_the_message)
 {
     struct probe *probe = probe_new(DIALECT_SURICATA, "byte_test:2,=,1,0,dce;");
-    struct field order = {.value = SLICE("\0"), .buffer = BUFFER_DCERPC_BYTE_ORDER};
+    struct field order = {.value = SLICE("\0"), .buffer = BUFFER_BYTE_ORDER};
     struct message message = {
-        .fields = &order, .count = 1, .present = BUFFER_BIT(BUFFER_DCERPC_BYTE_ORDER)};
+        .fields = &order, .count = 1, .present = BUFFER_BIT(BUFFER_BYTE_ORDER)};
     probe->sighting = &(struct sighting){.message = &message};
     assert_true(probe_matches(probe, SLICE("\0\1"), 0));
     order.value = SLICE("\1");

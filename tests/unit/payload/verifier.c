@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "numbers/http.h"
 #include "probe.h"
 
 static void expect_one_section(const char *options, enum buffer buffer, size_t op_count)

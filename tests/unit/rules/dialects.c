@@ -1,5 +1,9 @@
 /* Telling the dialects apart, and Snort's own forms. */
 #include "loading.h"
+#include "numbers/dcerpc.h"
+#include "numbers/http.h"
+#include "numbers/smb.h"
+#include "numbers/tls.h"
 #include "sounder/verify.h"
 
 #define AMBIGUOUS ANY "(content:\"a\"; http_uri; content:\"b\"; sid:1;)\n"

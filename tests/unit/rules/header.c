@@ -2,6 +2,9 @@
 #include <stdio.h>
 
 #include "loading.h"
+#include "numbers/dcerpc.h"
+#include "numbers/http.h"
+#include "numbers/smb.h"
 
 static const struct rule *with_header(const char *header)
 {

@@ -1,5 +1,7 @@
 /* Buffers and sections, and the general and flow keywords. */
 #include "loading.h"
+#include "numbers/dns.h"
+#include "numbers/http.h"
 
 TEST(a_rule_describes_itself)
 {

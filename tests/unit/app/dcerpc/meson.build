@@ -1,0 +1,1 @@
+unit_tests += {'rpc_keywords': files('keywords.c')}

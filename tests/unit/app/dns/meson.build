@@ -1,0 +1,1 @@
+unit_tests += {'dns': files('dns.c', '../tls/rig.c', '../tls/wire.c')}

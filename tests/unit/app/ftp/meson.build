@@ -1,0 +1,1 @@
+unit_tests += {'ftp': files('ftp.c') + dialogue}

@@ -1,0 +1,1 @@
+unit_tests += {'quic': files('quic.c', '../tls/rig.c', '../tls/wire.c')}

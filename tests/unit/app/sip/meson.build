@@ -1,0 +1,1 @@
+unit_tests += {'sip': files('sip.c') + dialogue}

@@ -1,0 +1,1 @@
+unit_tests += {'smb': files('smb.c') + dialogue}

@@ -1,0 +1,1 @@
+unit_tests += {'smtp': files('smtp.c') + dialogue}

@@ -1,0 +1,1 @@
+unit_tests += {'tls': files('tls.c', 'rig.c', 'wire.c')}
