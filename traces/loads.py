@@ -241,7 +241,7 @@ LOADS = {
     "inflation-bombs": Load(inflation_bombs, 200, "file.past_limit"),
     "own-literals": Load(own_literals, 200, "detect.verified"),
     "dribbled-literals": Load(dribbled_literals, 4600, "detect.verified"),
-    "long-partial-matches": Load(long_partial_matches, 2400, "detect.reach_memcap"),
+    "long-partial-matches": Load(long_partial_matches, 3200, "detect.reach_memcap"),
     "backtracking": Load(backtracking, 100, "detect.pcre_filtered"),
     "alert-storm": Load(alert_storm, 2200, "detect.alert"),
     "jumping-time": Load(short_flows, 2000, "flow.ended", times=jumping_times),

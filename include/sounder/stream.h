@@ -71,6 +71,8 @@ struct stream_window stream_window(const struct stream *stream, size_t fresh);
 struct stream_window stream_kept(const struct stream *stream, uint64_t end);
 /* Lets the bytes before `offset` go, but for the look-back. */
 void stream_forget_before(struct stream *stream, struct stream_context *context, uint64_t offset);
+/* Gives back the room for more bytes, for a stream that has fallen quiet. */
+void stream_shrink(struct stream *stream, struct pool *pool);
 /* The next bytes begin a message, and so a chunk. */
 static inline void stream_end_chunk(struct stream *stream)
 {

@@ -58,8 +58,8 @@ static bool move_kept(struct stream *stream, struct pool *pool, size_t size)
 }
 
 /*
- * Makes room after the bytes that are kept. Short streams get small pages. A burst gets one twice
- * its size, or as large as the last burst's, so that a byte is moved once at most on average.
+ * Makes room after the bytes that are kept. Short streams get small pages. A burst's page grows
+ * by half, or to the size of the last burst's, so that each byte is moved only a few times.
  */
 static bool turn_page(struct stream *stream, struct stream_context *context, size_t room)
 {
@@ -68,8 +68,15 @@ static bool turn_page(struct stream *stream, struct stream_context *context, siz
     size_t ample = context->pages_are_shared ? SHARED_PAGE : USUAL_PAGE;
     size_t size = MAX_OF(needed, MIN_OF(2 * stream->next + SMALLEST_PAGE, ample));
     if (kept > STREAM_LOOKBACK)
-        size = MAX_OF(MAX_OF(size, needed + kept), stream->burst_page);
+        size = MAX_OF(MAX_OF(size, needed + kept / 2), stream->burst_page);
     return move_kept(stream, context->pool, old && old->size >= size && only_ours(old) ? 0 : size);
+}
+
+void stream_shrink(struct stream *stream, struct pool *pool)
+{
+    size_t needed = sizeof *stream->page + kept_length(stream);
+    if (stream->page && pool_rounded(needed) < stream->page->size)
+        move_kept(stream, pool, needed);
 }
 
 void stream_forget_before(struct stream *stream, struct stream_context *context, uint64_t offset)

@@ -19,6 +19,7 @@ static void deliver(struct proto_context *context, const struct message *message
     if (app_over_tcp(tracker)) {
         job.window = app_newest_window(tracker, side);
         job.window.message_length = sweep_kept_of_message(half_of(tracker, side));
+        half_of(tracker, side)->body_inspected |= message->has_window;
     } else if (job.sighting.packet) {
         job.payload = packet_payload(job.sighting.packet);
     }

@@ -49,10 +49,10 @@ static uint64_t lookback_for(const struct tracker *tracker, unsigned side)
 /* With `frugal`, the stream keeps nothing but the least look-back. */
 static void end_burst(struct tracker *tracker, unsigned side, uint64_t end, bool frugal)
 {
+    struct half *half = half_of(tracker, side);
     uint64_t lookback = frugal ? STREAM_LOOKBACK : lookback_for(tracker, side);
     bool whole_messages =
-        !frugal && matches_for(tracker, side)->whole_messages & APP_BIT(tracker->track->app);
-    struct half *half = half_of(tracker, side);
+        !frugal && !half->body_inspected && matches_for(tracker, side)->whole_messages & APP_BIT(tracker->track->app);
     sweep(tracker, side, end, 0);
     half->burst_start = end;
     uint64_t needed_from = end - MIN_OF(end, lookback);
@@ -90,6 +90,14 @@ void sweep_acknowledged(struct tracker *tracker, unsigned side)
     bool message_ended = half->message_start > half->burst_start;
     if (end >= half->burst_start + (message_ended ? 1 : STREAM_CHUNK) && half->stream.page)
         end_burst(tracker, side, end, false);
+}
+
+void sweep_quiet(struct tracker *tracker, unsigned side)
+{
+    struct half *half = half_of(tracker, side);
+    if (half->stream.page && half->stream.next >= half->burst_start + STREAM_CHUNK)
+        end_burst(tracker, side, half->stream.next, false);
+    stream_shrink(&half->stream, tracker->streams.pool);
 }
 
 void sweep_at_end(struct tracker *tracker, unsigned side)

@@ -8,6 +8,7 @@
 
 enum {
     TIMESTAMP_OPTION = 8,
+    QUIET_SECONDS = 5,
     PACKETS_WITHOUT_REPLY = 32, /* more than a first window */
 };
 
@@ -54,6 +55,7 @@ static void parse(struct tracker *tracker, unsigned side)
             settle(tracker, side, 0);
         stream_end_chunk(&half->stream);
         half->message_start = half->stream.next;
+        half->body_inspected = false;
     }
 }
 
@@ -431,6 +433,8 @@ void tcp_wake(struct tracker *tracker)
             tcp_give_up_tail(tracker, side);
         if (half_of(tracker, side)->stream.next != before)
             close_if_agreed(tracker, side);
+        if (tracker_now(tracker) > track->totals.last + QUIET_SECONDS * 1000000000ULL)
+            sweep_quiet(tracker, side);
     }
 }
 

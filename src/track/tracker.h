@@ -79,6 +79,7 @@ struct half {
     bool overdue : 1;       /* bytes were waited for in vain, and none have come since */
     bool may_lack_fin : 1;  /* the last number given up is not counted yet, as it may be a FIN's */
     bool has_fin : 1, has_timestamp : 1, unsettled : 1, stopped : 1;
+    bool body_inspected : 1; /* the message has had its first window, with its raw bytes */
     bool parser_finished : 1;
     struct opening opening;
 };
@@ -233,6 +234,8 @@ void sweep_after_data(struct tracker *tracker, unsigned side, bool pushed);
 void sweep_acknowledged(struct tracker *tracker, unsigned side);
 /* How many of the last bytes belong to the message that is being parsed, and are kept. */
 uint32_t sweep_kept_of_message(const struct half *half);
+/* For a flow that has been silent for seconds: no acknowledgement is on its way. */
+void sweep_quiet(struct tracker *tracker, unsigned side);
 /* Before the stream lets all its bytes go. */
 void sweep_at_end(struct tracker *tracker, unsigned side);
 

@@ -147,6 +147,17 @@ static bool has_news(const struct file *file)
     return file_window(file).length > file->seen || (file->earlier && !file->swept);
 }
 
+/* A file may stay open for long after its limit, and its last message brings the window again. */
+static void keep_only_window(struct file *file, struct pool *pool)
+{
+    struct bytes window = {0};
+    if (!file->earlier || !bytes_add(&window, pool, file_window(file)))
+        return;
+    bytes_free(&file->kept, pool);
+    file->kept = window;
+    file->earlier = 0;
+}
+
 static void deliver_full(struct file *file, struct proto_context *context, struct file_owner owner)
 {
     if (file->reach && budget_exceeds(context->pool->budget, KEPT_EIGHTHS)) {
@@ -155,6 +166,8 @@ static void deliver_full(struct file *file, struct proto_context *context, struc
     }
     bool sweeps = file->size == file->limit || file->kept.length >= 2 * file->reach;
     deliver(file, context, owner, file_window(file), sweeps ? SWEEP_IS_DUE : WINDOW_IS_FULL);
+    if (file->size == file->limit)
+        keep_only_window(file, context->pool);
 }
 
 /* Moves a full window on. A sweep has let all go but the bytes within reach of those to come. */
