@@ -23,15 +23,15 @@ Flow = list[bytes]
 
 # The folders under src/ whose strings make each target's dictionary.
 PROTOCOLS = {
-    "http1": ["proto/http"], "http2": ["proto/http"], "tls": ["proto/tls"], "quic": ["proto/quic"],
-    "dns": [], "ssh": ["proto/ssh"], "smtp": ["proto/smtp"], "ftp": ["proto/ftp"], "ftp_data": [],
-    "smb": ["proto/smb"], "dcerpc": ["proto/dcerpc"], "sip": ["proto/sip"],
-}  # fmt: skip
+    name: [f"app/{build.parent.name}"]
+    for build in sorted((ROOT / "src/app").glob("*/meson.build"))
+    for name in re.findall(r"'(\w+)': \[", build.read_text())
+}
 DIALECTS = {name: ["rules", "keywords"] for name in ("suricata", "snort2", "snort3")}
 TARGETS: dict[str, list[str]] = {
     "capture": [], "packet": [], "tcp": [], **PROTOCOLS, **DIALECTS,
-    "settings": ["config", "report", "flow", "track"], "cache": [], "control": [], "log": ["digest"],
-    "engine": ["proto"],
+    "settings": ["config", "output", "flow", "track"], "cache": [], "control": [], "log": ["tools/report"],
+    "engine": ["app"],
 }  # fmt: skip
 PORTS = {80: "http1", 443: "tls", 53: "dns", 22: "ssh", 25: "smtp", 21: "ftp", 445: "smb", 5060: "sip"}
 

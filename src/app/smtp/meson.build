@@ -1,2 +1,2 @@
-sources += files('config.c', 'decode.c', 'describe.c', 'mime.c', 'smtp.c')
+sources += files('config.c', 'describe.c', 'smtp.c')
 protocols += {'smtp': ['smtp', 'email', 'file']}

@@ -5,7 +5,8 @@
  */
 #include "numbers/smtp.h"
 #include "config.h"
-#include "mime.h"
+#include "describe.h"
+#include "email/mime.h"
 #include "numbers/email.h"
 #include "numbers/tls.h"
 

@@ -3,33 +3,7 @@
 #include "numbers/tls.h"
 #include "tls/codes.h"
 
-enum { TAG_VERSION = 0xa0, TAG_EXTENSIONS = 0xa3, LONG_LENGTH = 0x80, MOST_LENGTH_BYTES = 4 };
-
-bool der_next(struct slice *cursor, uint8_t *tag, struct slice *content)
-{
-    struct slice rest = *cursor, digits;
-    uint8_t first = 0;
-    if (!cursor_u8(&rest, tag) || !cursor_u8(&rest, &first))
-        return false;
-    size_t length = first;
-    if (first >= LONG_LENGTH) {
-        size_t count = first - LONG_LENGTH;
-        if (!count || count > MOST_LENGTH_BYTES || !cursor_take(&rest, count, &digits))
-            return false;
-        length = 0;
-        for (size_t i = 0; i < count; i++)
-            length = length << 8 | digits.data[i];
-    }
-    if (!cursor_take(&rest, length, content))
-        return false;
-    *cursor = rest;
-    return true;
-}
-
-bool der_take(struct slice *cursor, uint8_t tag, struct slice *content)
-{
-    return cursor->length && cursor->data[0] == tag && der_next(cursor, &tag, content);
-}
+enum { TAG_VERSION = 0xa0, TAG_EXTENSIONS = 0xa3 };
 
 static bool take_digits(struct slice *cursor, size_t count, int *number)
 {
@@ -55,8 +29,8 @@ static bool take_time(struct slice *cursor, int64_t *seconds)
 {
     struct slice text;
     struct tls_date date = {0};
-    bool short_year = der_take(cursor, DER_UTC_TIME, &text);
-    if (!short_year && !der_take(cursor, DER_GENERALIZED_TIME, &text))
+    bool short_year = ber_take(cursor, BER_UTC_TIME, &text);
+    if (!short_year && !ber_take(cursor, BER_GENERALIZED_TIME, &text))
         return false;
     if (!take_digits(&text, short_year ? 2 : 4, &date.year) ||
         !take_digits(&text, 2, &date.month) || !take_digits(&text, 2, &date.day) ||
@@ -73,22 +47,22 @@ static bool take_time(struct slice *cursor, int64_t *seconds)
 
 static bool take_name(struct slice *cursor, struct slice *name)
 {
-    return der_take(cursor, DER_SEQUENCE, name) && name_is_valid(*name);
+    return ber_take(cursor, BER_SEQUENCE, name) && name_is_valid(*name);
 }
 
 enum counter certificate_read(struct slice der, struct certificate *certificate)
 {
     struct slice whole, body, skipped, validity;
-    if (!der_take(&der, DER_SEQUENCE, &whole) || !der_take(&whole, DER_SEQUENCE, &body))
+    if (!ber_take(&der, BER_SEQUENCE, &whole) || !ber_take(&whole, BER_SEQUENCE, &body))
         return COUNTER_TLS_CERTIFICATE_DER;
-    der_take(&body, TAG_VERSION, &skipped);
-    if (!der_take(&body, DER_INTEGER, &certificate->serial))
+    ber_take(&body, TAG_VERSION, &skipped);
+    if (!ber_take(&body, BER_INTEGER, &certificate->serial))
         return COUNTER_TLS_CERTIFICATE_SERIAL;
-    if (!der_take(&body, DER_SEQUENCE, &skipped))
+    if (!ber_take(&body, BER_SEQUENCE, &skipped))
         return COUNTER_TLS_CERTIFICATE_ALGORITHM;
     if (!take_name(&body, &certificate->issuer))
         return COUNTER_TLS_CERTIFICATE_ISSUER;
-    if (!der_take(&body, DER_SEQUENCE, &validity))
+    if (!ber_take(&body, BER_SEQUENCE, &validity))
         return COUNTER_TLS_CERTIFICATE_VALIDITY;
     if (!take_time(&validity, &certificate->not_before) ||
         !take_time(&validity, &certificate->not_after))
@@ -102,8 +76,8 @@ enum counter certificate_read(struct slice der, struct certificate *certificate)
 static struct slice extensions_of(const struct certificate *certificate)
 {
     struct slice rest = certificate->rest, part, extensions;
-    for (uint8_t tag = 0; der_next(&rest, &tag, &part);)
-        if (tag == TAG_EXTENSIONS && der_take(&part, DER_SEQUENCE, &extensions))
+    for (uint8_t tag = 0; ber_next(&rest, &tag, &part);)
+        if (tag == TAG_EXTENSIONS && ber_take(&part, BER_SEQUENCE, &extensions))
             return extensions;
     return SLICE("");
 }
@@ -111,12 +85,12 @@ static struct slice extensions_of(const struct certificate *certificate)
 struct slice certificate_alternative_names(const struct certificate *certificate)
 {
     struct slice extensions = extensions_of(certificate), extension, identifier, value, names;
-    while (der_take(&extensions, DER_SEQUENCE, &extension)) {
-        if (!der_take(&extension, DER_IDENTIFIER, &identifier) ||
+    while (ber_take(&extensions, BER_SEQUENCE, &extension)) {
+        if (!ber_take(&extension, BER_IDENTIFIER, &identifier) ||
             !slice_equal(identifier, SLICE("\x55\x1d\x11")))
             continue;
-        der_take(&extension, DER_BOOLEAN, &value);
-        if (der_take(&extension, DER_OCTETS, &value) && der_take(&value, DER_SEQUENCE, &names))
+        ber_take(&extension, BER_BOOLEAN, &value);
+        if (ber_take(&extension, BER_OCTETS, &value) && ber_take(&value, BER_SEQUENCE, &names))
             return names;
     }
     return SLICE("");

@@ -5,22 +5,8 @@
 #pragma once
 
 #include "digest.h"
+#include "sounder/ber.h"
 #include "sounder/counters.h"
-
-enum der_tag {
-    DER_BOOLEAN = 1,
-    DER_INTEGER = 2,
-    DER_OCTETS = 4,
-    DER_IDENTIFIER = 6,
-    DER_UTC_TIME = 23,
-    DER_GENERALIZED_TIME = 24,
-    DER_SEQUENCE = 0x30,
-    DER_SET = 0x31,
-};
-
-bool der_next(struct slice *cursor, uint8_t *tag, struct slice *content);
-/* The next element if it has this tag. */
-bool der_take(struct slice *cursor, uint8_t tag, struct slice *content);
 
 struct certificate {
     struct slice serial, issuer, subject;

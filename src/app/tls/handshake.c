@@ -99,7 +99,7 @@ static void keep_alternative_names(struct tls_session *session, struct proto_con
 {
     struct slice name;
     size_t count = 0;
-    for (uint8_t tag = 0; der_next(&names, &tag, &name);) {
+    for (uint8_t tag = 0; ber_next(&names, &tag, &name);) {
         char address[INET6_ADDRSTRLEN];
         if (tag == NAME_ADDRESS && (name.length == 4 || name.length == 16) &&
             inet_ntop(name.length == 4 ? AF_INET : AF_INET6, name.data, address, sizeof address))

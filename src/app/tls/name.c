@@ -68,15 +68,15 @@ struct attribute {
 static bool next_attribute(struct slice *set, struct attribute *attribute)
 {
     struct slice pair;
-    return der_take(set, DER_SEQUENCE, &pair) &&
-           der_take(&pair, DER_IDENTIFIER, &attribute->identifier) &&
-           attribute->identifier.length && der_next(&pair, &attribute->tag, &attribute->value);
+    return ber_take(set, BER_SEQUENCE, &pair) &&
+           ber_take(&pair, BER_IDENTIFIER, &attribute->identifier) &&
+           attribute->identifier.length && ber_next(&pair, &attribute->tag, &attribute->value);
 }
 
 bool name_is_valid(struct slice name)
 {
     struct attribute attribute;
-    for (struct slice set; der_take(&name, DER_SET, &set);)
+    for (struct slice set; ber_take(&name, BER_SET, &set);)
         while (set.length)
             if (!next_attribute(&set, &attribute))
                 return false;
@@ -151,7 +151,7 @@ struct slice name_write(struct slice name, uint8_t *out)
 {
     uint8_t *end = out;
     struct attribute attribute;
-    for (struct slice set; der_take(&name, DER_SET, &set);) {
+    for (struct slice set; ber_take(&name, BER_SET, &set);) {
         struct slice separator = end == out ? SLICE("") : SLICE(", ");
         while (next_attribute(&set, &attribute)) {
             end = put(put_label(put(end, separator), attribute.identifier), SLICE("="));

@@ -1,1 +1,1 @@
-sources += files('parameter.c')
+sources += files('parameter.c', 'transfer_encoding.c')

@@ -1,44 +1,12 @@
 #include "ber.h"
 
 #include "operand.h"
+#include "sounder/ber.h"
 
 enum {
-    BER_CONSTRUCTED = 0x20,
-    BER_LONG_TAG = 0x1f,
-    BER_MORE = 0x80,
-    BER_BIT_STRING = 3,
-    BER_REAL = 9,
-    BER_MOST_TAG_BYTES = 5,
     LONGEST_SAFE_REAL = 256,
     ASN1_ELEMENT_LIMIT = 1024, /* Suricata reads 30 at the top level */
 };
-
-struct ber_header {
-    uint8_t identifier;
-    uint64_t length; /* 0 if it is indefinite */
-};
-
-static bool take_header(struct slice *cursor, struct ber_header *header)
-{
-    uint8_t byte = 0;
-    if (!cursor_u8(cursor, &header->identifier))
-        return false;
-    bool more = (header->identifier & BER_LONG_TAG) == BER_LONG_TAG;
-    for (unsigned count = 0; more; count++) {
-        if (count == BER_MOST_TAG_BYTES || !cursor_u8(cursor, &byte))
-            return false;
-        more = byte & BER_MORE;
-    }
-    if (!cursor_u8(cursor, &byte))
-        return false;
-    header->length = byte & BER_MORE ? 0 : byte;
-    for (unsigned count = byte & BER_MORE ? byte - BER_MORE : 0; count; count--) {
-        if (header->length >> 56 || !cursor_u8(cursor, &byte))
-            return false;
-        header->length = header->length << 8 | byte;
-    }
-    return true;
-}
 
 struct asn1 {
     struct step step;
@@ -71,7 +39,7 @@ static bool asn1_run(const void *data, struct verifier *verifier, struct attempt
     for (unsigned count = 0; count < ASN1_ELEMENT_LIMIT; count++) {
         int64_t start = place_end(place) - (int64_t)rest.length;
         struct ber_header header;
-        if (!take_header(&rest, &header) || (asn1->whole_only && header.length > rest.length))
+        if (!ber_take_header(&rest, &header) || (asn1->whole_only && header.length > rest.length))
             return false;
         if (is_suspect(asn1, header, rest)) {
             attempt->matched = (struct range){start, place_end(place) - (int64_t)rest.length};
@@ -142,7 +110,7 @@ static bool move_run(const void *data, struct verifier *verifier, struct attempt
     const struct ber_move *move = data;
     struct slice rest;
     struct ber_header header;
-    if (!place_rest(place, place->cursor, &rest) || !take_header(&rest, &header))
+    if (!place_rest(place, place->cursor, &rest) || !ber_take_header(&rest, &header))
         return false;
     if (header.identifier != move->identifier)
         return move->optional;

@@ -1,7 +1,7 @@
 /* Keywords that decode a small format where it lies: Base64, ONC RPC calls and FTP's PORT. */
-#include "base64.h"
 #include "ber.h"
 #include "operand.h"
+#include "sounder/base64.h"
 
 enum { BASE64_DEFAULT_LENGTH = UINT16_MAX };
 

@@ -1,9 +1,9 @@
 /* Keywords that rewrite a sticky buffer before its steps see it. */
 #include <openssl/evp.h>
 
-#include "base64.h"
 #include "expression.h"
 #include "operand.h"
+#include "sounder/base64.h"
 
 /* No transform's output is longer than its input by more than this. */
 enum { MOST_GROWTH = EVP_MAX_MD_SIZE };

@@ -1,5 +1,4 @@
 #include "dialogue.h"
-#include "numbers/dcerpc.h"
 
 #include <stdlib.h>
 
@@ -22,13 +21,14 @@ void dialogue_gap(struct dialogue *dialogue, enum direction direction, size_t le
     *ARRAY_PUSH(&dialogue->turns) = (struct turn){direction, 0, length, true};
 }
 
-static void write_field(struct text *text, const struct field *field)
+static void write_field(struct text *text, const struct dialogue *dialogue,
+                        const struct field *field)
 {
     text_format(text, " %s", buffer_table[field->buffer].name);
     if (field->origin)
         text_format(text, "@%u", field->origin);
     text_add_char(text, '=');
-    if (field->buffer == BUFFER_DCERPC_CALL)
+    if (dialogue->in_hex & BUFFER_BIT(field->buffer))
         text_add_hex(text, field->value);
     else
         text_add_printable(text, field->value);
@@ -42,7 +42,7 @@ static void write_message(struct proto_context *context, const struct message *m
         text_add_char(text, message->direction == TO_SERVER ? '>' : '<');
         for (uint32_t i = 0; i < message->count; i++)
             if (player->dialogue->wanted & BUFFER_BIT(message->fields[i].buffer))
-                write_field(text, &message->fields[i]);
+                write_field(text, player->dialogue, &message->fields[i]);
         text_add_char(text, '\n');
     }
     if (message->flags & MESSAGE_LOG) {
@@ -71,7 +71,8 @@ static void play_turn(struct player *player, void *state, const struct turn *tur
     const struct protocol *protocol = protocol_table[context->app];
     context->direction = turn->direction;
     if (turn->lost) {
-        protocol->gap(state, context, turn->length);
+        if (protocol->gap)
+            protocol->gap(state, context, turn->length);
         return;
     }
     struct slice rest = slice_of(player->dialogue->bytes.data + turn->start, turn->length);
@@ -97,6 +98,7 @@ static void play(struct player *player, const struct dialogue *dialogue, size_t 
     struct budget budget = {.limit = SIZE_MAX / 2};
     struct pool pool = {.budget = &budget};
     struct arena scratch = {0};
+    void *thread_state[APP_COUNT] = {0};
     struct flow_key key = {.protocol = dialogue->over_udp ? IP_UDP : IP_TCP};
     *player = (struct player){.dialogue = dialogue};
     struct proto_context *context = &player->context;
@@ -109,6 +111,7 @@ static void play(struct player *player, const struct dialogue *dialogue, size_t 
         .scratch = &scratch,
         .key = &key,
         .app = dialogue->app,
+        .thread_state = thread_state,
         .expectation = dialogue->expectation,
         .deliver = write_message,
         .expect = write_expectation,
@@ -118,12 +121,15 @@ static void play(struct player *player, const struct dialogue *dialogue, size_t 
     for (size_t i = 0; i < dialogue->turns.count; i++)
         play_turn(player, state, &dialogue->turns.items[i], dialogue->over_udp ? SIZE_MAX : cut);
     for (context->direction = TO_SERVER; context->direction <= TO_CLIENT; context->direction++)
-        protocol->finish(state, context);
+        if (protocol->finish)
+            protocol->finish(state, context);
     for (enum counter counter = counter_next(COUNTER_NONE); counter;
          counter = counter_next(counter))
         if (counter_table[counter].kind != COUNTS_WORK && counter_value(&player->counters, counter))
             text_format(&player->transcript, "! %s\n", counter_table[counter].name);
     protocol->close(state, &pool);
+    if (thread_state[dialogue->app])
+        protocol->free_thread_state(thread_state[dialogue->app]);
     pool_drain(&pool);
     arena_free(&scratch);
     assert_int_equal(budget.used, 0);

@@ -16,6 +16,7 @@ struct dialogue {
     bool over_udp;
     bool described; /* write the EVE object of each logged message */
     buffer_set wanted;
+    buffer_set in_hex; /* those of them that are not text */
     const struct expectation *expectation;
     ARRAY_OF(struct turn) turns;
     struct text bytes;

@@ -75,7 +75,8 @@ static void send_wire(struct dialogue *dialogue, enum direction direction, struc
 
 TEST(calls_use_the_accepted_context)
 {
-    struct dialogue d = {.app = APP_DCERPC, .wanted = CALLS};
+    struct dialogue d = {
+        .app = APP_DCERPC, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .wanted = CALLS};
     struct wire stream = {0}, answer = {.length = 36 + 2 * 24};
     add_bind(&stream);
     send_wire(&d, TO_SERVER, &stream);
@@ -106,7 +107,9 @@ TEST(calls_use_the_accepted_context)
 
 TEST(a_big_endian_call_is_found_after_a_gap)
 {
-    struct dialogue d = {.app = APP_DCERPC, .wanted = CALLS | BUFFER_BIT(BUFFER_BYTE_ORDER)};
+    struct dialogue d = {.app = APP_DCERPC,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .wanted = CALLS | BUFFER_BIT(BUFFER_BYTE_ORDER)};
     dialogue_gap(&d, TO_SERVER, 100);
     CLIENT(&d, "rest \5 of a PDU\5\0\0\3\0\0\0\0\0\x1a\0\0\0\0\0\7\0\0\0\0\0\0\1\2hi");
     dialogue_expect(&d, ">" UNBOUND_CALL("0102", "00000007",
@@ -116,7 +119,9 @@ TEST(a_big_endian_call_is_found_after_a_gap)
 TEST(an_object_is_shown_and_hidden)
 {
     enum { OBJECT = 0x80 };
-    struct dialogue d = {.app = APP_DCERPC, .wanted = BUFFER_BIT(BUFFER_DCERPC_STUB_DATA)};
+    struct dialogue d = {.app = APP_DCERPC,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .wanted = BUFFER_BIT(BUFFER_DCERPC_STUB_DATA)};
     struct wire stream = {0};
     add_call(&stream, REQUEST, OBJECT | FIRST, 1, 0, "(an object UUID)st");
     add_call(&stream, REQUEST, OBJECT | LAST, 1, 0, "(an object UUID)ub");
@@ -127,7 +132,10 @@ TEST(an_object_is_shown_and_hidden)
 TEST(datagram_fragments_are_joined)
 {
     static const char *const stubs[] = {"one ", "two"};
-    struct dialogue d = {.app = APP_DCERPC, .over_udp = true, .wanted = CALLS};
+    struct dialogue d = {.app = APP_DCERPC,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .over_udp = true,
+                         .wanted = CALLS};
     for (size_t i = 0; i < 3; i++) { /* the first comes twice */
         struct wire datagram = {0};
         put(&datagram, 0, slice_of((uint8_t[]){4, REQUEST, i == 2 ? 6 : 4, 0, 0x10}, 5));
@@ -195,7 +203,9 @@ static void put_write(struct wire *unit, uint64_t offset, size_t at, struct slic
 
 TEST(smb2_files_are_written_and_read)
 {
-    struct dialogue d = {.app = APP_SMB, .wanted = FILES | BUFFER_BIT(BUFFER_SMB_SHARE)};
+    struct dialogue d = {.app = APP_SMB,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .wanted = FILES | BUFFER_BIT(BUFFER_SMB_SHARE)};
     struct wire unit = {0}, second = {0};
     open_smb2(&d, SLICE("\\\0\\\0h\0\\\0C\0$\0"), 1);
     put_write(&unit, 0, 92, SLICE("across the head, "));
@@ -222,7 +232,9 @@ TEST(writes_are_put_in_order_and_rewrites_are_seen)
         unsigned offset;
         const char *data;
     } writes[] = {{4, "ef"}, {2, "cd"}, {0, "ab"}, {9, "far"}, {1, "again"}};
-    struct dialogue d = {.app = APP_SMB, .wanted = BUFFER_BIT(BUFFER_FILE_DATA)};
+    struct dialogue d = {.app = APP_SMB,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .wanted = BUFFER_BIT(BUFFER_FILE_DATA)};
     for (size_t i = 0; i < COUNT_OF(writes); i++) {
         struct wire unit = {0};
         put_write(&unit, writes[i].offset, 95, slice_of_string(writes[i].data));
@@ -234,7 +246,7 @@ TEST(writes_are_put_in_order_and_rewrites_are_seen)
 
 TEST(early_pieces_are_bounded)
 {
-    struct dialogue d = {.app = APP_SMB, .wanted = FILES};
+    struct dialogue d = {.app = APP_SMB, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .wanted = FILES};
     for (unsigned i = 1; i <= 65; i++) {
         struct wire unit = {0};
         put_write(&unit, 2 * i, 48, SLICE("x"));
@@ -246,6 +258,7 @@ TEST(early_pieces_are_bounded)
 TEST(a_pipe_carries_calls_in_any_pieces)
 {
     struct dialogue d = {.app = APP_SMB,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
                          .wanted = CALLS | FILES | BUFFER_BIT(BUFFER_SMB_NAMED_PIPE)};
     struct wire stream = {0}, unit = {0};
     open_smb2(&d, SLICE("\\\\h\\ipc$"), 2);
@@ -261,7 +274,9 @@ TEST(a_pipe_carries_calls_in_any_pieces)
 
 TEST(unconfirmed_pipes_are_also_a_share)
 {
-    struct dialogue d = {.app = APP_SMB, .wanted = BUFFER_BIT(BUFFER_SMB_SHARE)};
+    struct dialogue d = {.app = APP_SMB,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .wanted = BUFFER_BIT(BUFFER_SMB_SHARE)};
     open_smb2(&d, SLICE("pipes\\IPC$"), 2);
     open_smb2(&d, SLICE("disk\\IPC$"), 1);
     dialogue_expect(&d, "> smb.share=disk\\IPC$\n");
@@ -269,7 +284,8 @@ TEST(unconfirmed_pipes_are_also_a_share)
 
 TEST(a_login_is_found_after_a_gap)
 {
-    struct dialogue d = {.app = APP_SMB, .described = true};
+    struct dialogue d = {
+        .app = APP_SMB, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .described = true};
     struct wire ntlm = {0}, unit = {0};
     dialogue_gap(&d, TO_SERVER, 9);
     CLIENT(&d, "the end of an SMB record");
@@ -295,7 +311,7 @@ static void send_smb1(struct dialogue *dialogue, enum direction direction, uint8
 TEST(smb1_chains_an_open_and_a_write)
 {
     enum { WRITE_AT = 100 };
-    struct dialogue d = {.app = APP_SMB, .wanted = FILES};
+    struct dialogue d = {.app = APP_SMB, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .wanted = FILES};
     struct wire record = {0};
     CLIENT(&d, "\x81\0\0\2hi");
     put(&record, WORDS - 1, slice_of((uint8_t[]){24, 0x2f, 0, WRITE_AT}, 4));
@@ -309,7 +325,9 @@ TEST(smb1_chains_an_open_and_a_write)
 
 TEST(smb1_transactions_carry_calls)
 {
-    struct dialogue d = {.app = APP_SMB, .wanted = BUFFER_BIT(BUFFER_DCERPC_STUB_DATA)};
+    struct dialogue d = {.app = APP_SMB,
+                         .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL),
+                         .wanted = BUFFER_BIT(BUFFER_DCERPC_STUB_DATA)};
     struct wire record = {0}, call = {0}, result = {0};
     add_call(&call, REQUEST, FIRST | LAST, 1, 0, "stub");
     add_call(&result, RESPONSE, FIRST | LAST, 1, 0, "result");
@@ -331,7 +349,7 @@ TEST(smb1_transactions_carry_calls)
 
 TEST(open_files_are_bounded)
 {
-    struct dialogue d = {.app = APP_SMB, .wanted = FILES};
+    struct dialogue d = {.app = APP_SMB, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .wanted = FILES};
     for (unsigned i = 0; i < 300; i++) {
         struct wire unit = {0};
         put_smb2_buffer(&unit, 44, 56, SLICE("f"));
@@ -354,7 +372,8 @@ TEST(a_session_request_needs_the_port)
 TEST(a_forgotten_tree_is_counted)
 {
     for (unsigned beyond = 0; beyond < 2; beyond++) {
-        struct dialogue d = {.app = APP_SMB, .wanted = FILES};
+        struct dialogue d = {
+            .app = APP_SMB, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .wanted = FILES};
         struct wire unit = {0};
         for (unsigned tree = 0; tree < 32 + beyond; tree++) {
             put_number(&unit, WORDS - 1, 1, 3);
@@ -370,7 +389,8 @@ TEST(a_forgotten_tree_is_counted)
 
 TEST(a_forgotten_call_is_counted)
 {
-    struct dialogue d = {.app = APP_DCERPC, .wanted = CALLS};
+    struct dialogue d = {
+        .app = APP_DCERPC, .in_hex = BUFFER_BIT(BUFFER_DCERPC_CALL), .wanted = CALLS};
     struct wire stream = {0};
     for (uint32_t call = 1; call <= 9; call++)
         add_call(&stream, REQUEST, FIRST | LAST, call, 0, "");

@@ -1,14 +1,14 @@
 /* MIME's transfer encodings, decoded a line at a time and as leniently as mail readers do. */
 #pragma once
 
-#include "wire/framing.h"
+#include "framing.h"
+#include "sounder/base64.h"
 
 enum transfer_encoding { ENCODING_NONE, ENCODING_BASE64, ENCODING_QUOTED_PRINTABLE };
 
 /* Start it zeroed, with `encoding` set. */
 struct transfer_decoder {
-    uint32_t bits;
-    uint8_t bit_count;
+    struct base64_decoder base64;
     uint8_t escape[2], escape_length; /* an unfinished =XX */
     uint8_t owed_ending;              /* held back, since the break before a boundary is not data */
     uint8_t encoding;

@@ -1,4 +1,4 @@
-#include "decode.h"
+#include "sounder/base64.h"
 
 enum { NOT_BASE64 = 64 };
 
@@ -35,8 +35,9 @@ static uint8_t *decode_groups(struct slice *text, uint8_t *output)
     return output;
 }
 
-static uint8_t *decode_base64(struct transfer_decoder *decoder, struct slice text, uint8_t *output)
+size_t base64_decode(struct base64_decoder *decoder, struct slice text, uint8_t *decoded)
 {
+    uint8_t *output = decoded;
     if (!decoder->bit_count)
         output = decode_groups(&text, output);
     for (uint8_t byte; cursor_u8(&text, &byte);) {
@@ -53,54 +54,17 @@ static uint8_t *decode_base64(struct transfer_decoder *decoder, struct slice tex
             }
         }
     }
-    return output;
+    return (size_t)(output - decoded);
 }
 
-/* A bad escape stands for itself. */
-static uint8_t *abandon_escape(struct transfer_decoder *decoder, uint8_t *output)
+size_t base64_decode_text(struct slice text, enum base64_mode mode, uint8_t *decoded)
 {
-    decoder->invalid |= decoder->escape_length > 0;
-    for (unsigned i = 0; i < decoder->escape_length; i++)
-        *output++ = decoder->escape[i];
-    decoder->escape_length = 0;
-    return output;
-}
-
-static uint8_t *decode_quoted(struct transfer_decoder *decoder, struct line line, uint8_t *output)
-{
-    struct slice trimmed = slice_trim(line.text);
-    if (line.ending && trimmed.length && trimmed.data[trimmed.length - 1] == '=') {
-        line.text.length = (size_t)(trimmed.data - line.text.data) + trimmed.length - 1;
-        decoder->owed_ending = 0;
-    }
-    for (uint8_t byte; cursor_u8(&line.text, &byte);) {
-        if (decoder->escape_length && ascii_hex_value(byte) < 0)
-            output = abandon_escape(decoder, output);
-        if (decoder->escape_length == 2) {
-            *output++ = (uint8_t)(ascii_hex_value(decoder->escape[1]) * 16 + ascii_hex_value(byte));
-            decoder->escape_length = 0;
-        } else if (decoder->escape_length || byte == '=') {
-            decoder->escape[decoder->escape_length++] = byte;
-        } else {
-            *output++ = byte;
-        }
-    }
-    return line.ending ? abandon_escape(decoder, output) : output;
-}
-
-size_t transfer_decode(struct transfer_decoder *decoder, struct line line, uint8_t *output)
-{
-    if (decoder->encoding == ENCODING_BASE64)
-        return (size_t)(decode_base64(decoder, line.text, output) - output);
-    uint8_t *end = output;
-    if (decoder->owed_ending == 2)
-        *end++ = '\r';
-    if (decoder->owed_ending)
-        *end++ = '\n';
-    decoder->owed_ending = line.ending;
-    if (decoder->encoding == ENCODING_QUOTED_PRINTABLE)
-        return (size_t)(decode_quoted(decoder, line, end) - output);
-    if (line.text.length)
-        memcpy(end, line.text.data, line.text.length);
-    return (size_t)(end - output) + line.text.length;
+    size_t length = mode == BASE64_RFC2045 ? text.length : 0;
+    while (length < text.length && (sextets[text.data[length]] != NOT_BASE64 ||
+                                    (mode == BASE64_RFC4648 && text.data[length] == '=')))
+        length++;
+    if (mode == BASE64_STRICT &&
+        (text.length % 4 || !slice_starts_with(SLICE("=="), slice_from(text, length))))
+        return 0;
+    return base64_decode(&(struct base64_decoder){0}, slice_head(text, length), decoded);
 }

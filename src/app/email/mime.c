@@ -1,7 +1,6 @@
 #include "mime.h"
 
 #include "numbers/email.h"
-#include "numbers/smtp.h"
 #include "wire/parameter.h"
 
 enum {

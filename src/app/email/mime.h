@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "decode.h"
 #include "sounder/file.h"
+#include "wire/transfer_encoding.h"
 
 enum { MIME_MAX_DEPTH = 32 };
 
@@ -43,5 +43,5 @@ void mime_free(struct mime *mime, struct pool *pool);
 
 /* Appends a line to a list of recipients or attachments. */
 void mail_list_add(struct bytes *list, struct proto_context *context, struct slice item);
-void mail_describe(const struct message *message, const struct proto_config *config,
-                   struct text *json);
+/* Writes EVE's `email` member, if the message has a mail. */
+void email_describe(const struct message *message, struct text *json);

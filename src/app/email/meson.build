@@ -1,0 +1,1 @@
+sources += files('describe.c', 'mime.c')
