@@ -31,7 +31,7 @@ struct compared_matcher {
 };
 
 struct compare_options {
-    struct engine_options engine; /* its scheduler, threads, capture and report are not read */
+    struct engine_options engine; /* its scheduler, threads, capture and outputs are not read */
     struct matcher *matcher; /* the record that the detector uses: its scan is timed in place */
     const struct trace *trace;
     const char *trace_name;

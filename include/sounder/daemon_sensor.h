@@ -1,7 +1,7 @@
 /*
  * A sensor is the engines of one run, seen as one. Usually it has one pipeline: a capture and an
  * engine with many workers. Under fan-out the kernel deals flows to several pipelines of one worker
- * each, which share only the rules and the report.
+ * each, which share only the rules and the outputs.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ void sensor_add_pipeline(struct sensor *sensor, struct capture *capture);
 /* More than one pipeline needs a source that can fan out. */
 bool sensor_open(struct sensor *sensor, const struct capture_source *source,
                  struct capture_options options, unsigned pipelines, struct error *error);
-/* `options` has the report, and its threads are those of all pipelines together. */
+/* `options` has the outputs, and its threads are those of all pipelines together. */
 bool sensor_start(struct sensor *sensor, const struct engine_options *options, struct error *error);
 /* Whether every pipeline finished within about this time. One that ends also stops the others. */
 bool sensor_wait(struct sensor *sensor, unsigned milliseconds);

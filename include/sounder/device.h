@@ -1,9 +1,8 @@
 /*
  * Scanning on devices, such as GPUs. The automata stay on each device, and all threads share them.
- * A thread has a device queue, with two batches in pinned memory: it fills one while the other is
- * out. A device queue takes requests and hands them back with their hits, in any order. Whatever a
- * device does not do, the device queue does on the processor, so a request always comes back
- * complete.
+ * Each thread has a device queue with two batches in pinned memory, and fills one while the other
+ * is out. The queue takes requests and hands them back with their hits, in any order. What the
+ * device does not do is done on the processor, so a request always comes back complete.
  */
 #pragma once
 
@@ -37,19 +36,18 @@ struct scan_request {
     struct scan_request *next;
 };
 
-/* Device queues take turns at the devices by `number`. */
+/* `number` chooses the device, so that the queues are spread evenly over them. */
 struct device_queue *device_queue_new(struct devices *devices, unsigned number,
                                       struct counters *counters, struct error *error);
 void device_queue_free(struct device_queue *device_queue);
-/* Chooses the tables of the requests to come. The device queue is empty. */
+/* Chooses the tables of the requests to come. The queue must be empty. */
 void device_queue_use(struct device_queue *device_queue, const struct resident *resident);
 /* Copies the bytes. It waits only if both batches are full. */
 void device_queue_add(struct device_queue *device_queue, struct scan_request *request,
                       const struct scan *scans, size_t count);
 /* Sends the batch that is being filled if it is old, and collects what is back. It never waits. */
 void device_queue_poll(struct device_queue *device_queue);
-/* Sends what has been gathered, and waits for the oldest batch. False if the device queue is empty.
- */
+/* Sends what has been gathered, and waits for the oldest batch. False if the queue is empty. */
 bool device_queue_wait(struct device_queue *device_queue);
 /* A complete request, or NULL. */
 struct scan_request *device_queue_take(struct device_queue *device_queue);

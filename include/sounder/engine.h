@@ -1,8 +1,8 @@
 /*
  * The engine wires the stages together and runs them on threads. Work moves in batches, through a
  * ring: the producer fills one and queues each worker's share of it; the last worker to finish a
- * batch reports it, in order. The ring bounds all that is in flight, and keeps packets alive until
- * their events are written. An engine has no globals, so several can run side by side.
+ * batch merges its events, in order. The ring bounds all that is in flight, and keeps packets alive
+ * until their events are written. An engine has no globals, so several can run side by side.
  */
 #pragma once
 
@@ -56,7 +56,7 @@ struct engine_options {
     const unsigned *cpus; /* to pin threads to, in turn */
     size_t cpu_count;
     struct engine_observer *observer;
-    /* For engines that share a report. Their statistics then leave out its counters. */
+    /* For engines that share outputs. Their statistics then leave out the outputs' counters. */
     pthread_mutex_t *outputs_lock;
 };
 
@@ -65,7 +65,7 @@ struct worker_statistics {
 };
 
 struct engine_statistics {
-    struct counters counters; /* of the capture, the engine and the report */
+    struct counters counters; /* of the capture, the engine and the outputs */
     struct worker_statistics workers[MAX_WORKERS];
     unsigned worker_count;
     uint64_t reorder_peak; /* the most parcels that one flow had out */
@@ -77,7 +77,7 @@ unsigned engine_usable_cpus(void);
 
 struct engine;
 
-/* Whether engine_new would accept the settings. It needs no capture and no report. */
+/* Whether engine_new would accept the settings. It needs no capture and no outputs. */
 bool engine_check_settings(const struct engine_options *options, struct error *error);
 struct engine *engine_new(const struct engine_options *options, struct error *error);
 void engine_free(struct engine *engine);
@@ -104,7 +104,7 @@ struct hot_flow {
 size_t engine_take_hot_flows(struct engine *engine, struct hot_flow flows[HOT_FLOWS]);
 /* Adds a flow to such a list, and gives its new length. */
 size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count, const struct hot_flow *more);
-/* Grows while the engine reads or reports, also on a silent link: for a watchdog. */
+/* Grows while the engine reads or writes events, also on a silent link: for a watchdog. */
 uint32_t engine_heartbeat(const struct engine *engine);
 
 /* Returns when the old detector is no longer used. One caller at a time. */

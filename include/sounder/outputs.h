@@ -66,7 +66,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
 void outputs_flush(struct outputs *outputs);
 /* Flushes. False if a replay's output could not be written. */
 bool outputs_close(struct outputs *outputs, struct error *error);
-/* The same. It also adds to `counters` what flushing has added to the report's. */
+/* The same. It also adds to `counters` what the last flush has counted. */
 bool outputs_close_counting(struct outputs *outputs, struct counters *counters,
                             struct error *error);
 struct outputs_needs outputs_needs(const struct outputs *outputs);

@@ -34,7 +34,7 @@ struct search {
     finding_list doubted; /* by scan, while the filters are out */
 };
 
-/* The device queue, which uses these rules, hands the request back. */
+/* Starts the search on a queue that uses these rules. The queue hands the request back. */
 void search_begin(struct search *search, struct inspector *inspector,
                   struct device_queue *device_queue);
 /* Once the request is back. False if it has gone into the device queue again. */

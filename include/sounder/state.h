@@ -1,7 +1,7 @@
 /*
  * What rules remember. Flow state (flowbits, flowint) is used by commit, in the flow's order.
- * Shared state (thresholds, xbits, hostbits, tags, dataset:set) is used by report, in capture
- * order.
+ * Shared state (thresholds, xbits, hostbits, tags, dataset:set) is used by the outputs' merge, in
+ * capture order.
  */
 #pragma once
 

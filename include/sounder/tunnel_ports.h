@@ -1,5 +1,4 @@
-/* Which tunnels are looked for on which UDP ports: the `decoder` settings. Never changed once read.
- */
+/* The UDP ports on which each tunnel is looked for, from the `decoder` settings. Immutable. */
 #pragma once
 
 #include "sounder/settings.h"

@@ -34,7 +34,7 @@ struct rule_list bare_packet_rules_build(struct detector *detector)
     return list;
 }
 
-/* To either direction of the flow, whatever its tests say. */
+/* Whether the rule may apply to either direction of the flow, leaving its tests aside. */
 static bool may_apply(struct rule rule, struct sighting sighting)
 {
     rule.test_count = 0;

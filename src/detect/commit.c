@@ -1,4 +1,4 @@
-/* Commit: the findings of a flow's jobs meet what the flow remembers, in order. */
+/* Commit applies a flow's findings in order, using and updating what the flow remembers. */
 #include "commit.h"
 
 enum { MOST_REMEMBERED_MATCHES = 128 };
@@ -18,8 +18,10 @@ void flow_memory_free(struct flow_memory *memory, struct pool *pool)
 }
 
 /*
- * As in Suricata, a flow that a drop rule would have cut off raises nothing more. Bytes that were
- * already on their way, up to the receiver's next packet, are still inspected.
+ * As in Suricata, a flow that a drop rule would have cut off raises no more alerts. The drop takes
+ * hold at the receiver's next packet, so bytes that were already on their way are still inspected.
+ * A rule that a threshold or an xbit may hold back cuts nothing off, since only the merge knows
+ * whether it fires.
  */
 static void note_drop(struct flow_memory *memory, const struct job *job, const struct plan *plan)
 {

@@ -12,7 +12,7 @@ static inline bool gate_is_open(const struct plan *plan, const struct flow_memor
             flow_options_allow(plan->rule->flow_options, &memory->variables));
 }
 
-/* With the transaction, this tells one direction of a part from all else in its flow. */
+/* Names one direction of one file or part. With the transaction, it is unique in its flow. */
 static inline uint64_t part_key(const struct message *message, uint32_t part)
 {
     return (uint64_t)part << 16 | (uint64_t)message->parser_number << 8 | message->direction;
@@ -21,7 +21,10 @@ static inline uint64_t part_key(const struct message *message, uint32_t part)
 /* commit.c */
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                  const struct plan *plan, enum outcome outcome);
-/* Fires a rule that needs no watch, if it matches. True if it has nothing more to find there. */
+/*
+ * Fires a rule that needs no watch, if it matches. True if it matched, now or earlier in the
+ * transaction.
+ */
 bool commit_plain(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                   const struct finding *finding);
 
@@ -39,7 +42,7 @@ struct file_sweep {
     bool whole; /* it begins with the file */
 };
 
-/* Makes of a job with a window of a file one with all the bytes that were kept. */
+/* Copies a job that holds a window of a file, and widens that to all the bytes that were kept. */
 void file_sweep_widen(struct file_sweep *sweep, const struct job *job, struct arena *scratch);
 void commit_message(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                     const struct finding *findings, size_t count);

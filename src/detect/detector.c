@@ -27,7 +27,10 @@ static bool runs_once(const struct rule *rule)
            (!rule->flow_options || flow_options_only_set(rule->flow_options));
 }
 
-/* Those that run once come first, so that the bits that they set count on that same packet. */
+/*
+ * Rules that run once for each direction come first, so that the flowbits they set count on that
+ * same packet.
+ */
 static int by_effect(const void *a, const void *b)
 {
     int order =

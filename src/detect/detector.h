@@ -31,7 +31,7 @@ struct plan {
     uint32_t number;
     uint16_t flags;
     uint8_t kind;
-    uint8_t lookback; /* as a power of two, what its options say that it needs; or 0 */
+    uint8_t lookback; /* log2 of the look-back that its options need; or 0 */
 };
 
 /* Sets PLAN_LONG and the look-back, and adds what the plan needs to `matches`. */
@@ -88,7 +88,10 @@ static inline bool rule_is_retried(const struct rule *rule)
 /* The rules whose fast pattern is in one buffer. */
 struct buffer_group {
     const struct prefilter *all; /* searched when the buffer is fresh */
-    /* Those that also need a later buffer: searched when it is not, and one of these is. */
+    /*
+     * The rules that also need one of the `later` buffers. They are searched when this buffer is
+     * not fresh and one of those is.
+     */
     const struct prefilter *late;
     buffer_set later;
     const struct transform *transforms;

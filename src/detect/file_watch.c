@@ -15,7 +15,7 @@ struct begun_match {
     uint64_t part;        /* a part_key */
     uint64_t fingerprint; /* finds the rule again after a reload */
     uint32_t rule;
-    bool swept; /* once since its last fast pattern: by the next time, that is out of reach */
+    bool swept; /* since its fast pattern was seen; the next sweep no longer reaches that */
 };
 
 static int by_file(const struct begun_match *x, const struct begun_match *y)

@@ -31,8 +31,10 @@ static void deal_by_digit(const struct finding *from, size_t count, unsigned shi
         to[starts[(place_of(&from[i]) >> shift) % DIGITS]++] = from[i];
 }
 
-/* A sender can fast pattern hundreds of rules in each packet, so this is linear. Gives the sorted
- * ones. */
+/*
+ * A radix sort, since one packet can hold the fast patterns of hundreds of rules. Returns the
+ * sorted findings.
+ */
 static struct finding *sort_by_digits(finding_list *findings)
 {
     size_t count = findings->count;

@@ -145,7 +145,7 @@ static void search_raw(const struct inspection *inspection, uint32_t index, enum
     }
     struct slice chunk = slice_from(window->bytes, window->chunk);
     if (chunk.length != job->payload.length) {
-        /* Only the places that the new bytes complete: commit watches what was triggered before. */
+        /* Only where new bytes complete a literal: commit watches the rules found earlier. */
         size_t seen = window->fresh - MIN_OF(window->fresh, window->chunk + ANCHOR_BYTES - 1);
         anchors_find(&prefilter->anchors, slice_from(chunk, seen), seen, &inspector->triggered);
     }
@@ -199,7 +199,7 @@ inline void inspection_plan(const struct inspection *inspection, size_t jobs)
 
 /*
  * A scan starts a little before the new bytes, so with tiny segments it finds the same literal many
- * times over. Then it is worth a look at whether the literal ends in the new ones.
+ * times. This tells whether a hit lies wholly in the bytes that were scanned before.
  */
 static bool is_old_news(const struct job *job, const struct literal *literal)
 {

@@ -2,7 +2,7 @@
 #include "detector.h"
 #include "sounder/file.h"
 
-/* A rule without a bound gets the usual room beyond the bytes that it cannot do without. */
+/* A match without an upper bound is given its least length, plus that of a short match. */
 static uint64_t stated_length(struct match_span span)
 {
     if (span.most != UNBOUNDED)

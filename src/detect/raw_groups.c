@@ -141,8 +141,11 @@ static void group_app(struct raw_groups *groups, struct grouping *grouping, enum
         memcpy(groups->groups[app], groups->groups[APP_UNKNOWN], sizeof groups->groups[app]);
         return;
     }
-    /* A protocol on another one's port is rare, so those cases share one wide group. Where tables
-     * are slow to compile, it is one for all protocols, and the lesser ones use nothing else. */
+    /*
+     * A protocol on another one's port is rare, so those cases share one wide group. Where tables
+     * are slow to compile, all protocols share that group, and those with few rules of their own
+     * use no other.
+     */
     bool frugal = grouping->builder->frugal;
     const struct protocol *protocol = protocol_table[app];
     class_set exact =

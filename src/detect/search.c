@@ -6,9 +6,8 @@
 #include "inspection.h"
 #include "sounder/expression_filter.h"
 
-enum {
-    WEAK_FAST_PATTERN_BITS = 32
-}; /* a rarer fast pattern leaves a filter too little to rule out */
+/* A rarer fast pattern leaves a filter too little to rule out. */
+enum { WEAK_FAST_PATTERN_BITS = 32 };
 
 struct rule_filter {
     struct literal_table *table; /* or NULL */
@@ -150,7 +149,7 @@ static void plan_filters(struct search *search, struct inspector *inspector)
     findings->count = kept;
 }
 
-/* What a filter passed is verified with the rest. What it ruled out has failed verification. */
+/* Findings that a filter passed are verified with the rest. The others count as not matched. */
 static void verify_filtered(struct search *search, const struct inspection *inspection)
 {
     finding_list *findings = search->findings;

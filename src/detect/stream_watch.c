@@ -18,19 +18,19 @@ enum {
 
 struct watch {
     uint64_t fired_until; /* bytes before this offset are spent */
-    uint64_t
-        triggered_until;  /* the end of the last segment that triggered it; 0 if none is pending */
+    /* The end of the last segment that held its fast pattern; 0 if the rule is not pending. */
+    uint64_t triggered_until;
     uint64_t begun_until; /* the same for sweeps, which outlast the look-back */
     uint64_t fingerprint; /* finds the rule again after a reload */
     uint32_t rule;
     uint16_t answered; /* the low bits of the other direction's size, when `barred` */
     bool chunk_only;   /* the fast pattern counts until the chunk ends */
-    bool barred;       /* by flow state: the fast pattern counts until the other side speaks, too */
+    bool barred;       /* a flowbit test failed: it is given up once the other side speaks */
 };
 
 struct turn {
     struct watch watch;
-    const struct finding *finding; /* NULL if the job did not fast pattern the rule */
+    const struct finding *finding; /* NULL if the job lacks the rule's fast pattern */
 };
 
 /* Where the job's bytes end in the stream. */

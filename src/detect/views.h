@@ -1,7 +1,7 @@
 /*
- * Which bytes of a job a rule sees as its payload. Each such view goes to a function, until that
- * returns true: the engine's verifies the rule, and that of `explain` lists the views. All this is
- * inline so that the engine's call is a direct one.
+ * Which bytes of a job a rule sees as its payload. Each such view is passed to a function, until
+ * that returns true. The engine passes one that verifies the rule, and `explain` one that lists the
+ * views. It is all inline, so that the engine's call is direct.
  */
 #pragma once
 

@@ -1,5 +1,4 @@
-/* Under a matcher that scans on a device, a parcel waits in its worker's device queue for the hits.
- */
+/* When the matcher scans on a device, a parcel waits for its hits in its worker's device queue. */
 #include "parts.h"
 #include "sounder/common_settings.h"
 

@@ -156,7 +156,7 @@ static int start_thread(struct worker *worker)
 
 bool engine_start(struct engine *engine, struct error *error)
 {
-    /* Signals are for the thread that called. The role is held back until every queue is served. */
+    /* The new threads block signals. The producer role is held until all of them have started. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -9,7 +9,7 @@
 
 enum {
     MOST_COPIED = 1 << 20, /* one packet can inflate to any size, and copies must not */
-    /* Parcels past these are freed, or the spare ones would in time all have the worst size. */
+    /* Larger parcels are freed, not kept spare, or in time all spare ones would be huge. */
     MOST_SPARE_JOBS = 512,
     MOST_SPARE_COPIED = 128 << 10,
 };

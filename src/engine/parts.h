@@ -29,10 +29,11 @@ struct batch {
 
 struct ring_slot {
     _Alignas(CACHE_LINE) struct batch *batch;
-    _Atomic uint32_t unfinished; /* shares and parcels; whoever takes it to 0 reports */
+    _Atomic uint32_t unfinished; /* shares and parcels; whoever takes it to 0 retires it */
 };
 
-/* Jobs of one spread flow from one batch, with copies of what would not outlive the tracker's call.
+/*
+ * Jobs of one spread flow from one batch, with copies of what would not outlive the tracker's call.
  */
 struct parcel {
     struct reorder_slot slot; /* first, so that a slot is its parcel */
@@ -227,15 +228,12 @@ void parcel_complete(struct worker *worker, struct parcel *parcel);
 void parcels_free(struct engine *engine);
 
 /* device queues.c */
-/* If the matcher has devices, opens them and gives each worker a device queue. No worker is at work
- * yet. */
+/* Opens the matcher's devices, if any, and gives each worker a queue. Before the workers start. */
 bool device_queues_open(struct engine *engine, struct error *error);
 void device_queues_close(struct engine *engine);
 /* For a worker with a device queue. False if the device does not have the parcel's rules yet. */
 bool device_queues_take(struct worker *worker, struct parcel *parcel);
-/* For a worker with a device queue: sends an old batch, and goes on with the parcels that are back.
- */
+/* Sends the device a batch that has waited long enough, and resumes the parcels that are back. */
 void device_queues_poll(struct worker *worker);
-/* Waits for the worker's device, and goes on with the parcels that are back. False if none is out.
- */
+/* Waits for the worker's device, and resumes the parcels that are back. False if none is out. */
 bool device_queues_await(struct worker *worker);

@@ -160,9 +160,8 @@ static void publish(struct engine *engine, struct batch *batch)
         atomic_store_explicit(&engine->relaying, engine->producer.view.relayed,
                               memory_order_relaxed);
     slot->batch = batch;
-    atomic_store_explicit(
-        &slot->unfinished, shares + 1,
-        memory_order_seq_cst); /* the producer's own keeps it from retiring half queued */
+    /* The producer holds one count, so that the batch cannot retire while it is being queued. */
+    atomic_store_explicit(&slot->unfinished, shares + 1, memory_order_seq_cst);
     for (unsigned i = 0; i < workers; i++) {
         struct worker *worker = &engine->workers[i];
         if (!batch->steered.shares[i].count)

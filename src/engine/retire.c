@@ -1,4 +1,7 @@
-/* The end of a batch: whoever finishes the oldest one reports it, and any finished after it. */
+/*
+ * Retiring batches: whoever finishes the oldest merges its events, and those of any finished ones
+ * after it.
+ */
 #include "parts.h"
 
 static struct ring_slot *slot_of(struct engine *engine, uint64_t number)

@@ -5,7 +5,7 @@
 #include "parts.h"
 #include "sounder/clock.h"
 
-/* How many items ahead each link of a chain of pointers is loaded. */
+/* How many items ahead of the current one each level of a flow's state is prefetched. */
 enum { PREFETCH_FLOW = 12, PREFETCH_SESSION = 6, PREFETCH_PAGE = 2 };
 
 void worker_wake(struct worker *worker)
@@ -154,7 +154,7 @@ static bool events_are_at_cap(const struct engine *engine)
 
 /*
  * The next batch in the queue, unless its relayed flow is still with another tracker, or there is
- * no room for its events. The oldest batch waits for neither, and reporting it makes room.
+ * no room for its events. The oldest batch waits for neither, and retiring it makes room.
  */
 static struct batch *ready_batch(struct worker *worker)
 {

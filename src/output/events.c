@@ -41,7 +41,10 @@ static void free_contents(struct event_list *list)
     *list = (struct event_list){.budget = list->budget};
 }
 
-/* Else every list of the engine would in time keep the room that its worst storm took. */
+/*
+ * A list gives back room that it no longer uses, or each would keep what its worst burst of alerts
+ * took.
+ */
 static bool holds_too_much(const struct event_list *list)
 {
     return (list->events.capacity > MOST_IDLE_EVENTS &&
@@ -145,7 +148,7 @@ static void format_alert(const struct outputs *outputs, struct event_list *list,
     }
 }
 
-/* The values of the message on which the section holds, as it sees them. */
+/* The message's values that match the section, after its transforms. */
 static struct offered_values offer_values(struct event_list *list, const struct section *section,
                                           const struct sighting *sighting)
 {

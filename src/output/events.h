@@ -17,7 +17,7 @@ struct piece {
 
 struct event {
     const struct event_list *list;
-    struct match match; /* `rule` is NULL unless it is one; `sighting` if the merge needs none */
+    struct match match; /* `rule` is NULL for other events, `sighting` if the merge needs none */
     struct offered_values values;
     uint32_t order;
     uint32_t frame; /* the low bits of its number, for a match */
@@ -33,7 +33,10 @@ struct event_list {
     struct text texts[MAX_OUTPUTS];
     struct arena copies;
     struct calendar calendar;
-    /* Made for the first dataset:set. Detection has already counted what it meets. */
+    /*
+     * Made at the first dataset:set. Its counts are dropped, since inspection has made them
+     * already.
+     */
     struct verifier *verifier;
     struct counters *uncounted;
 };

@@ -1,4 +1,4 @@
-/* The serial side of reporting: order, shared state, and the hand-over to the sinks. */
+/* The serial part of output: ordering events, applying shared state, and feeding the sinks. */
 #include <stdlib.h>
 
 #include "events.h"
@@ -120,7 +120,7 @@ static bool merge_match(struct outputs *outputs, const struct event *event, cons
     return true;
 }
 
-/* As in Suricata, a packet's own rules have had their say before its message is passed. */
+/* As in Suricata, a pass rule that matches a message does not silence the packet's own alerts. */
 static const struct rule *silencer(const struct event *pass, const struct rule *rule)
 {
     bool own = rule->flags & RULE_PACKET_ONLY && rule->apps == APPS_ANY;
@@ -145,7 +145,7 @@ static bool merge_packet(struct outputs *outputs, const struct queued_event *eve
     return alerts > 0;
 }
 
-/* An item brings with it the packets that waited for it, and each is judged by itself. */
+/* An item may release packets that were held back for it. Each of them is judged by itself. */
 static bool merge_item(struct outputs *outputs, const struct queued_event *events, size_t count)
 {
     const struct event *last = NULL;
@@ -242,7 +242,8 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
         merge_quiet_packets(outputs, packets, next_order, order);
         merge_order(outputs, packets, order, events + first, end - first);
         next_order = order + 1;
-        hand_over_all(outputs, false); /* or a storm would be held a second time, as pending text */
+        /* Now, or a burst of alerts would be held twice: in the lists and as text. */
+        hand_over_all(outputs, false);
     }
     merge_quiet_packets(outputs, packets, next_order, packets.count);
     for (size_t i = 0; i < count; i++)

@@ -97,7 +97,7 @@ static void disconnect(struct sink *sink)
     sink->transport->partly_sent = 0;
 }
 
-/* Without the lock, since it may block. */
+/* Called without the lock, since it may block. */
 static enum send_result send_some(struct sink *sink, struct slice *records, bool reopen)
 {
     struct transport *transport = sink->transport;
@@ -117,7 +117,7 @@ static enum send_result send_some(struct sink *sink, struct slice *records, bool
     return result;
 }
 
-/* With the lock, which it lets go while it writes or waits. */
+/* Called with the lock, which it releases while it writes or waits. */
 static void work(struct sink *sink)
 {
     struct slice records = sink->unsent;

@@ -48,7 +48,7 @@ static void sweep(struct state_table *table, uint64_t now)
     free(old.entries);
 }
 
-/* At the cap a sweep may gain little, so many refusals or some time must pay for each. */
+/* At the memory cap a sweep may free little, so one runs only after many refusals or some time. */
 static bool may_sweep(const struct state_table *table, uint64_t now)
 {
     return 2 * table->capacity * sizeof *table->entries <= table->memcap ||

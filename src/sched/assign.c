@@ -11,9 +11,11 @@ enum { WORTH_A_MOVE = 3072 };
 void sched_begin_batch(struct sched_view *view, unsigned producer)
 {
     /*
-     * Each packet of the leader raised the lead by one, and each other packet lowered it. So a lead
-     * of half the packets means that the leader sent three quarters of them. A batch that is too
-     * small to judge by can end a flow's dominance, and cannot begin it.
+     * A flow is dominant if it had most of the last batch. sched_assign finds it by a running
+     * majority vote: `lead` rises with each packet of the `leader`, and falls with each other
+     * packet. A lead of half the packets thus means that the leader sent at least half of them, and
+     * three quarters if it led throughout. A batch that is too small to judge by makes no flow
+     * dominant, but ends the dominance of one that did not lead it.
      */
     if (view->placed >= view->reassign_threshold)
         view->dominant = 2 * view->lead >= view->placed && view->lead >= view->reassign_threshold

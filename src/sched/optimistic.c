@@ -11,7 +11,7 @@ static uint8_t next_in_relay(const struct sched_view *view, const struct sched_f
 /* Spreading costs copies, so it is not for a gap that the next few new flows would close. */
 static bool is_far_behind(const struct sched_view *view, unsigned worker)
 {
-    enum { GAP_PER_PACKET = 64 }; /* some three batches, at the default threshold */
+    enum { GAP_PER_PACKET = 64 }; /* about three batches, at the default threshold */
     uint64_t least = view->loads[sched_least_loaded(view)];
     return 2 * least + (uint64_t)GAP_PER_PACKET * view->reassign_threshold <= view->loads[worker];
 }

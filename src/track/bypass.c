@@ -90,7 +90,7 @@ void bypass_follow(struct tracker *tracker)
     }
     if (!goes_on || packet->flags & (PACKET_INNER | PACKET_REASSEMBLED))
         return;
-    /* A connection's last acknowledgement is not worth a place. */
+    /* A connection's last acknowledgement is not worth a place in the driver's table. */
     if (!session->place && packet->payload_length) {
         session->place = bypass->claim(bypass, &tracker->flow->key, packet);
         counter_add(tracker->counters, COUNTER_XDP_TABLE_FULL, !session->place);

@@ -150,7 +150,7 @@ bool recognise_pass_preambles(struct tracker *tracker, unsigned side)
 
 /* Changes to another protocol. */
 
-/* Takes up what the parser has offered, unless the bytes go on in the old protocol. */
+/* Switches to the protocol that the parser has offered, unless the bytes go on in the old one. */
 static void follow_offer(struct tracker *tracker, unsigned side)
 {
     struct opening *opening = &app_half(tracker, side)->opening;

@@ -78,7 +78,7 @@ void sweep_after_data(struct tracker *tracker, unsigned side, bool pushed)
                burst == half->newest) {
         half->swept = pushed ? next : half->swept; /* the segment's own window held it all */
     } else if (pushed && 2 * (half->swept - half->burst_start) <= burst) {
-        /* Need not wait for the acknowledgement. Doubling keeps the work linear. */
+        /* A long burst is swept before it is acknowledged. Doubling keeps the work linear. */
         sweep(tracker, side, next, 0);
     }
 }

@@ -26,7 +26,7 @@ bool tcp_open_session(struct tracker *tracker)
     return true;
 }
 
-/* Lets the rules that wait for the end of a message have their say. */
+/* Tries the rules that wait for the end of a message, since more bytes could undo their match. */
 static void settle(struct tracker *tracker, unsigned side, unsigned flags)
 {
     struct half *half = half_of(tracker, side);
@@ -123,7 +123,7 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
     /* One SMB session carries many files and calls, so as in Suricata it has no depth. */
     bool deep = half->stream.next >= tracker->tracking->depth &&
                 !(tracker->past_depth & APP_BIT(tracker->track->app));
-    /* Segments that wait are owed to the stream rules, so they go in even past the depth. */
+    /* Stream rules have not seen the segments that wait, so those join even past the depth. */
     if (LIKELY(!encrypted && !deep) || half->stopped ||
         (!encrypted && stream_held_segments(&half->stream)))
         return;

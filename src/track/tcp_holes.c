@@ -171,7 +171,7 @@ void tcp_give_up_all(struct tracker *tracker, unsigned side)
     while (tcp_give_up_hole(tracker, side))
         continue;
     if (is_followed(tracker, side)) {
-        /* No bytes can come late now, so the receiver's last word is enough. */
+        /* No bytes can come late now, so the receiver's last acknowledgement is enough. */
         uint64_t agreed = MIN_OF(half->acknowledged, sent_until(half));
         uint64_t last = at_or_after_next(half, half->last_acknowledged);
         skip_tail(tracker, side, half->has_fin ? agreed : MAX_OF(agreed, last));

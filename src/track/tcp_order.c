@@ -8,7 +8,10 @@
 
 enum {
     MOST_WAITING_BYTES = 256 << 10,
-    /* On one-sided traffic every flow waits once, in vain. This holds a first window. */
+    /*
+     * For a peer that was never seen. On one-sided traffic every flow waits once in vain, so this
+     * is only a first window's worth.
+     */
     MOST_WAITING_FOR_A_STRANGER = 32 << 10,
 };
 

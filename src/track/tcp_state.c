@@ -81,7 +81,7 @@ static void follow_syn(struct tracker *tracker)
         set_base(tracker, side, base);
     if (packet->tcp_flags & TCP_ACK &&
         (!(track->state & TRACK_ESTABLISHED) || !has_base(tracker, !side))) {
-        /* The receiver's word on which of several SYNs it took. */
+        /* Of several SYNs, the receiver's acknowledgement shows which it took. */
         uint32_t acknowledged = packet_tcp_acknowledged(packet);
         if (answers_syn(tracker, !side, acknowledged))
             track->state |= (uint16_t)(TRACK_AGREED_BASE << !side);

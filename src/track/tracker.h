@@ -91,7 +91,7 @@ struct session {
     bool unneeded;                    /* the driver may drop its packets... */
     uint16_t judged_by;               /* ...by this generation of the rules */
     uint32_t place;                   /* in the driver's table, or 0 */
-    struct overtaker *last_overtaker; /* of a ring, so the first comes after it; TCP only */
+    struct overtaker *last_overtaker; /* in a ring, so its `next` is the oldest; TCP only */
     struct half halves[];             /* by side; TCP only */
 };
 

@@ -317,7 +317,7 @@ static bool has_type(struct slice value, enum dataset_type type)
            (type == TYPE_IP && value.length == 4);
 }
 
-/* For `set`, this finds the values that the file lacks. Whether they are new is for report. */
+/* For `set`, this finds the values that the file lacks. The merge decides whether they are new. */
 static bool run(const void *data, struct verifier *verifier, struct attempt *attempt,
                 struct place *place)
 {

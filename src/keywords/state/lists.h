@@ -1,6 +1,6 @@
 /*
  * Lists that are read from files when rules load. They never change, so their tests are pure. What
- * dataset:set adds is kept apart, by report.
+ * dataset:set adds is kept apart, by the outputs.
  */
 #pragma once
 

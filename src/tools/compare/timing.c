@@ -191,7 +191,7 @@ static bool observe(struct recording *recording, const struct compare_options *o
                                     .quickest = quickest};
         done = trial_run(engine, options->trace, recording->loops, NULL, error);
         if (!fine)
-            end_coarse_batch(watch); /* the last, whose report no turn follows */
+            end_coarse_batch(watch); /* the last, since no stage follows its output */
     }
     options->matcher->scan = matcher.scan;
     free(quickest);
