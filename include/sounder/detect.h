@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "sounder/app_table.h"
 #include "sounder/job.h"
 #include "sounder/long_matches.h"
 #include "sounder/match.h"

@@ -33,6 +33,7 @@ struct rule_builder {
     enum dialect dialect;
     struct span span; /* of the option being parsed */
     const struct settings *settings;
+    const struct rule_language *language;
     struct state_names *state_names;
     struct slice variables[RULE_MAX_VARIABLES]; /* named by byte_extract and byte_math */
     unsigned variable_count;
@@ -81,7 +82,7 @@ struct keyword_family {
 
 struct ruleset;
 
-/* What the loader is handed, so that it calls no keyword by name. keyword_table.h has the one. */
+/* What the loader is handed, so that it names no keyword and no protocol: see keyword_table.h. */
 struct rule_language {
     const struct keyword_family *const *families; /* ended by NULL */
     /* Equal for chains that do the same; 0 for NULL. */
@@ -89,6 +90,15 @@ struct rule_language {
     /* Applies one line of threshold.config to the rules. The builder has no rule. */
     bool (*threshold_line)(struct rule_builder *builder, struct ruleset *ruleset,
                            struct slice line);
+
+    /* These are described in app_table.h and known.h. */
+    const struct buffer_info *buffers;
+    enum buffer (*buffer_next)(enum buffer buffer);
+    app_set (*apps_with)(enum app_trait trait);
+    app_set (*apps_over)(unsigned transport);
+    app_set (*apps_called)(struct slice name);
+    app_set (*apps_named)(struct slice name);
+    const struct known_protocol *(*protocol_lacking)(const struct known_protocol *previous);
 };
 
 /* The buffer that a flag of pcre chooses, or BUFFER_NONE. */

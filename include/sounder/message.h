@@ -31,15 +31,12 @@ enum app_trait {
     TRAIT_RETRIED = 1 << 6, /* a rule that waits for a flowbit is tried at later messages too */
 };
 
-app_set apps_with(enum app_trait trait);
-/* Those that run over IP_TCP, or over IP_UDP. */
-app_set apps_over(unsigned transport);
-/* The protocols that a name in a rule stands for; 0 if none has a parser. */
-app_set apps_called(struct slice name);
-/* The same, and those that carry them. */
-app_set apps_named(struct slice name);
-/* What the flows of a service such as https can be recognised as. */
-app_set apps_of_service(struct slice name);
+/* A protocol that Suricata or Snort has: see known.h. */
+struct known_protocol {
+    const char *name;     /* in app-layer.protocols and in EVE's `types` */
+    const char *keywords; /* apart by spaces; one that ends in `.` or `_` is a prefix */
+    enum { KNOWN_SETTING = 1 << 0, KNOWN_EVENTS = 1 << 1, KNOWN_BOTH = 3 } uses;
+};
 
 enum buffer_flag {
     BUFFER_MULTIPLE = 1 << 0, /* a message may hold several; a rule needs one of them to match */
@@ -76,11 +73,6 @@ struct buffer_info {
     uint8_t directions, stage, flags;
 };
 
-/* By enum buffer. It has unused rows, so walk it from BUFFER_PAYLOAD with buffer_next. */
-extern const struct buffer_info buffer_table[];
-/* BUFFER_NONE after the last. */
-enum buffer buffer_next(enum buffer buffer);
-
 /* Buffers of one protocol. */
 typedef __uint128_t buffer_set;
 #define BUFFER_PLACE(buffer) ((unsigned)(buffer) % BUFFER_PLACES)
@@ -90,8 +82,6 @@ typedef __uint128_t buffer_set;
 struct buffer_needs {
     buffer_set by_app[APP_COUNT];
 };
-
-void buffer_needs_add(struct buffer_needs *needs, enum buffer buffer);
 
 struct field {
     struct slice value;
@@ -150,7 +140,3 @@ static inline const struct field *message_find(const struct message *message, en
 {
     return message_next(message, buffer, NULL);
 }
-
-/* Writes the buffer's first value under `key`, if the message has one. */
-void json_field(struct text *json, const char *key, const struct message *message,
-                enum buffer buffer);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "sounder/app_table.h"
 #include "sounder/arena.h"
 #include "sounder/counters.h"
 #include "sounder/message.h"

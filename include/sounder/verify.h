@@ -75,28 +75,6 @@ struct literal_table *section_filter_new(const struct section *section);
 /* The header that a BUFFER_HEADER buffer names. False if the packet has none. */
 bool packet_header_buffer(const struct packet *packet, enum buffer buffer, struct slice *header);
 
-typedef bool value_test(void *context, const struct section *section, struct slice value,
-                        uint32_t origin);
-
-/* Tests each value of the section's buffer until one passes. `raw` stands for the payload. */
-static inline bool section_try_values(const struct section *section,
-                                      const struct sighting *sighting, struct slice raw,
-                                      value_test *test, void *context)
-{
-    if (section->buffer == BUFFER_PAYLOAD)
-        return raw.length && test(context, section, raw, 0);
-    struct slice header;
-    if (buffer_table[section->buffer].flags & BUFFER_HEADER)
-        return sighting->packet &&
-               packet_header_buffer(sighting->packet, section->buffer, &header) &&
-               test(context, section, header, 0);
-    for (const struct field *field = message_find(sighting->message, section->buffer); field;
-         field = message_next(sighting->message, section->buffer, field))
-        if (test(context, section, field->value, field->origin))
-            return true;
-    return false;
-}
-
 /* Positions in the `data` given to section_trace, or in the decoded bytes after base64_data. */
 struct step_range {
     uint32_t start, end;

@@ -1,4 +1,5 @@
 #include "sounder/known.h"
+#include "sounder/app_table.h"
 
 #include "sounder/message.h"
 

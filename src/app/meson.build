@@ -43,6 +43,6 @@ foreach folder : app_folders
   endif
 endforeach
 
-sources += files('config.c', 'known.c', 'message.c', 'names.c', 'table.c')
+sources += files('config.c', 'known.c', 'language.c', 'message.c', 'names.c', 'table.c')
 subdir('wire')
 subdir('numbers')

@@ -1,4 +1,5 @@
 #include "fast_pattern.h"
+#include "sounder/app_table.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 /* Trying one rule on one job. */
 #include "sounder/clock.h"
 #include "sounder/rule_header.h"
+#include "sounder/section_values.h"
 #include "views.h"
 
 static inline bool ends_fit(const struct rule *rule, const struct sighting *sighting,

@@ -1,4 +1,5 @@
 #include "sounder/services.h"
+#include "sounder/app_table.h"
 
 #include <stdlib.h>
 

@@ -194,9 +194,9 @@ void **builder_shared(struct rule_builder *builder, struct slice name)
 static bool continues(const struct draft_section *later, const struct draft_section *earlier,
                       const struct loader *loader)
 {
-    const struct rule_language *language = loader->options->language;
+    const struct rule_language *language = loader->builder.language;
     return later->buffer == earlier->buffer && !earlier->decoded &&
-           !(buffer_table[later->buffer].flags & BUFFER_MULTIPLE) &&
+           !(loader->builder.language->buffers[later->buffer].flags & BUFFER_MULTIPLE) &&
            !(later->named && loader->builder.dialect == DIALECT_SNORT3) &&
            language->transforms_identity(later->transforms) ==
                language->transforms_identity(earlier->transforms);
@@ -237,7 +237,7 @@ static bool merge_sections(struct loader *loader, struct merged_sections *merged
             builder->span = section->span;
             return error_set(builder->error,
                              "nothing inspects %s; a sticky buffer goes before its options",
-                             buffer_table[section->buffer].name);
+                             loader->builder.language->buffers[section->buffer].name);
         }
         merged->place_of[i] = merge_section(merged, section, loader);
     }

@@ -120,7 +120,8 @@ static unsigned body_signs(struct slice body)
     return buffer_awaits_option ? (signs | SIGN_NOT_SNORT3) & ~(unsigned)SIGN_SNORT3 : signs;
 }
 
-static unsigned statement_signs(const struct statement_reader *reader)
+static unsigned statement_signs(const struct rule_language *language,
+                                const struct statement_reader *reader)
 {
     struct slice body = slice_head(reader->text, RULE_MAX_LENGTH);
     struct slice header = slice_split(&body, '(');
@@ -134,17 +135,18 @@ static unsigned statement_signs(const struct statement_reader *reader)
     unsigned signs = body_signs(body);
     if (!slice_trim(header).length || reader->ran_on)
         signs |= SIGN_SNORT3;
-    if (apps_named(protocol) && !(signs & SIGN_SNORT3))
+    if (language->apps_named(protocol) && !(signs & SIGN_SNORT3))
         signs |= SIGN_SURICATA;
     return signs;
 }
 
-enum dialect dialect_guess(struct slice text, enum dialect usual)
+enum dialect dialect_guess(const struct rule_language *language, struct slice text,
+                           enum dialect usual)
 {
     struct statement_reader reader = {.rest = text, .dialect = DIALECT_SNORT3};
     unsigned voters = 0, suricata = 0, snort = 0, snort3 = 0, not_snort3 = 0;
     while (voters < MOST_VOTERS && statement_next(&reader)) {
-        unsigned signs = statement_signs(&reader);
+        unsigned signs = statement_signs(language, &reader);
         voters += signs != 0;
         suricata += (signs & SIGN_SURICATA) != 0;
         snort += (signs & SIGN_SNORT) != 0;

@@ -6,7 +6,8 @@ static bool check_carried(struct loader *loader)
 {
     const struct rule *rule = loader->builder.rule;
     for (size_t i = 0; i < rule->section_count; i++) {
-        const struct buffer_info *buffer = &buffer_table[rule->sections[i].buffer];
+        const struct buffer_info *buffer =
+            &loader->builder.language->buffers[rule->sections[i].buffer];
         if (buffer->directions == DIRECTIONS_TO_SERVER && !(buffer->flags & BUFFER_CARRIED))
             return error_set(&loader->error,
                              "%s is not kept until the response; set a flowbit on it in one rule, "
@@ -24,12 +25,12 @@ static bool turn_to_response(struct loader *loader, bool has_response_buffer)
         return error_set(&loader->error, "a rule with => has both directions; take out its own");
     for (size_t i = 0; i < rule->section_count; i++) {
         enum buffer buffer = rule->sections[i].buffer;
-        if (buffer_table[buffer].directions == DIRECTIONS_BOTH &&
+        if (loader->builder.language->buffers[buffer].directions == DIRECTIONS_BOTH &&
             !(loader->draft.of_response & BUFFER_BIT(buffer)))
             return error_set(&loader->error,
                              "in a rule with =>, %s can only be the response's, written with "
                              "`:to_client`",
-                             buffer_table[buffer].name);
+                             loader->builder.language->buffers[buffer].name);
     }
     if (!has_response_buffer && !loader->draft.of_response)
         return error_set(&loader->error, "a rule with => needs a buffer of the response");
@@ -48,7 +49,8 @@ bool directions_narrow(struct loader *loader)
     const struct buffer_info *of_request = NULL, *of_response = NULL;
     bool fresh_in_response = false;
     for (size_t i = 0; i < rule->section_count; i++) {
-        const struct buffer_info *buffer = &buffer_table[rule->sections[i].buffer];
+        const struct buffer_info *buffer =
+            &loader->builder.language->buffers[rule->sections[i].buffer];
         if (buffer->directions == DIRECTIONS_TO_SERVER)
             of_request = buffer;
         else if (buffer->directions == DIRECTIONS_TO_CLIENT)

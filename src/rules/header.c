@@ -55,19 +55,19 @@ bool is_action(struct slice word)
     return find_action(word) != NULL;
 }
 
-bool header_fit_transport(struct rule *rule)
+bool header_fit_transport(const struct rule_language *language, struct rule *rule)
 {
     if (rule->apps & APPS_UNDECIDED)
         return true;
     if (rule->protocol == IP_TCP)
-        rule->apps &= apps_over(IP_TCP);
+        rule->apps &= language->apps_over(IP_TCP);
     else if (rule->protocol == IP_UDP)
-        rule->apps &= apps_over(IP_UDP);
+        rule->apps &= language->apps_over(IP_UDP);
     else if (rule->protocol != ANY_PROTOCOL)
         return false;
-    else if (!(rule->apps & apps_over(IP_UDP)))
+    else if (!(rule->apps & language->apps_over(IP_UDP)))
         rule->protocol = IP_TCP;
-    else if (!(rule->apps & apps_over(IP_TCP)))
+    else if (!(rule->apps & language->apps_over(IP_TCP)))
         rule->protocol = IP_UDP;
     return rule->apps != 0;
 }
@@ -84,11 +84,11 @@ static bool parse_protocol(struct loader *loader, struct slice name)
         }
     }
     if (is_word(name, "file")) {
-        rule->apps = buffer_table[BUFFER_FILE_DATA].apps;
+        rule->apps = loader->builder.language->buffers[BUFFER_FILE_DATA].apps;
         loader->draft.sections[0].buffer = BUFFER_FILE_DATA;
         return true;
     }
-    rule->apps = apps_named(name);
+    rule->apps = loader->builder.language->apps_named(name);
     return rule->apps ||
            error_set(&loader->error,
                      "Sounder has no parser for the protocol \"%.*s\"; use tcp or udp with ports",

@@ -165,7 +165,7 @@ bool rule_parse(struct loader *loader);
 bool header_parse(struct loader *loader, struct slice header);
 bool is_action(struct slice word);
 /* Settles the transport from the application protocols. False if they do not fit. */
-bool header_fit_transport(struct rule *rule);
+bool header_fit_transport(const struct rule_language *language, struct rule *rule);
 /* options.c */
 bool option_apply(struct loader *loader, const struct option *option);
 /* Calls the keyword of that name. */
@@ -194,7 +194,8 @@ void registry_free(struct registry *registry);
 void vocabulary_fill(struct vocabulary *vocabulary, const struct rule_language *language);
 const struct word *vocabulary_find(const struct vocabulary *vocabulary, struct slice name);
 /* Says why there is no such word. Returns false. */
-bool vocabulary_refuse(const struct vocabulary *vocabulary, struct slice name, struct error *error);
+bool vocabulary_refuse(const struct rule_language *language, const struct vocabulary *vocabulary,
+                       struct slice name, struct error *error);
 void vocabulary_free(struct vocabulary *vocabulary);
 
 /* variables.c */

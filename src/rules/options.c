@@ -14,7 +14,8 @@ bool option_call(struct loader *loader, struct slice name, struct slice value)
 {
     const struct word *word = vocabulary_find(&loader->vocabulary, name);
     if (!word || !word->keyword)
-        return vocabulary_refuse(&loader->vocabulary, name, &loader->error);
+        return vocabulary_refuse(loader->builder.language, &loader->vocabulary, name,
+                                 &loader->error);
     return call_keyword(loader, word->keyword, value);
 }
 
@@ -54,7 +55,8 @@ static bool apply_modifier(struct loader *loader, enum buffer buffer)
         sticky != BUFFER_FILE_DATA)
         return error_set(&loader->error,
                          "the sticky buffer %s is in force; write %s before the content instead",
-                         buffer_table[sticky].name, buffer_table[buffer].name);
+                         loader->builder.language->buffers[sticky].name,
+                         loader->builder.language->buffers[buffer].name);
     return move_content(loader, buffer);
 }
 
@@ -82,7 +84,8 @@ static bool apply_buffer(struct loader *loader, const struct word *word,
     if (loader->builder.dialect == DIALECT_SNORT3)
         return snort3_buffer(loader, word->sticky, option);
     if (loader->draft.transactional && is_word(option->value, "to_client") &&
-        buffer_table[word->sticky].directions == DIRECTIONS_BOTH && word->sticky > BUFFER_APP_EVENT)
+        loader->builder.language->buffers[word->sticky].directions == DIRECTIONS_BOTH &&
+        word->sticky > BUFFER_APP_EVENT)
         loader->draft.of_response |= BUFFER_BIT(word->sticky);
     else if (loader->draft.transactional && is_word(option->value, "to_server"))
         return error_set(&loader->error,
@@ -125,7 +128,8 @@ bool option_apply(struct loader *loader, const struct option *option)
     loader_point_at(loader, option->whole);
     const struct word *word = vocabulary_find(&loader->vocabulary, option->name);
     if (!word)
-        return vocabulary_refuse(&loader->vocabulary, option->name, &loader->error);
+        return vocabulary_refuse(loader->builder.language, &loader->vocabulary, option->name,
+                                 &loader->error);
     if (!apply_word(loader, word, option))
         return error_prefix(&loader->error, "%.*s: ", SLICE_FORMAT(option->name));
     if (loader->draft.overflowed)

@@ -34,7 +34,8 @@ static bool narrow_apps(struct loader *loader)
 {
     struct rule *rule = loader->builder.rule;
     for (size_t i = 0; i < rule->section_count; i++) {
-        const struct buffer_info *buffer = &buffer_table[rule->sections[i].buffer];
+        const struct buffer_info *buffer =
+            &loader->builder.language->buffers[rule->sections[i].buffer];
         if (buffer->flags & BUFFER_HEADER)
             rule->flags |= RULE_PACKET_ONLY;
         rule->apps &= buffer->apps;
@@ -46,7 +47,7 @@ static bool narrow_apps(struct loader *loader)
                              buffer->name);
         }
     }
-    return header_fit_transport(rule) ||
+    return header_fit_transport(loader->builder.language, rule) ||
            error_set(
                &loader->error,
                "the rule's options belong to a protocol that does not run over its transport");
@@ -61,7 +62,7 @@ static bool complete(struct loader *loader)
             loader->draft.class_priority ? loader->draft.class_priority : DEFAULT_PRIORITY;
     if (!draft_complete(loader) || !narrow_apps(loader) || !directions_narrow(loader))
         return false;
-    for (const struct keyword_family *const *family = loader->options->language->families; *family;
+    for (const struct keyword_family *const *family = loader->builder.language->families; *family;
          family++)
         if ((*family)->finish && !(*family)->finish(&loader->builder))
             return false;

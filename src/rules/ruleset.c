@@ -122,7 +122,8 @@ static enum dialect choose_dialect(struct loader *loader, const struct source *s
     if (dialect != DIALECT_AUTO)
         return dialect;
     bool within_snort2 = source->includer && source->includer->reader.dialect == DIALECT_SNORT2;
-    return dialect_guess(source->reader.rest, within_snort2 ? DIALECT_SNORT2 : DIALECT_SURICATA);
+    return dialect_guess(loader->builder.language, source->reader.rest,
+                         within_snort2 ? DIALECT_SNORT2 : DIALECT_SURICATA);
 }
 
 /* `text` lives as long as the rule set. */
@@ -236,6 +237,7 @@ static struct loader *loader_new(const struct ruleset_options *options)
     loader->builder = (struct rule_builder){.arena = &loader->store->arena,
                                             .error = &loader->error,
                                             .settings = options->settings,
+                                            .language = options->language,
                                             .state_names = options->state_names};
     vocabulary_fill(&loader->vocabulary, options->language);
     classes_add_usual(loader);
@@ -258,8 +260,8 @@ static void publish(struct loader *loader)
     loader->builder.dialect = DIALECT_SURICATA;
     for (size_t i = 0; i < loader->threshold_lines.count; i++) {
         const struct deferred_line *line = &loader->threshold_lines.items[i];
-        if (!loader->options->language->threshold_line(&loader->builder, &store->ruleset,
-                                                       line->text))
+        if (!loader->builder.language->threshold_line(&loader->builder, &store->ruleset,
+                                                      line->text))
             add_problem(loader, line->file, line->line, 1);
     }
     store->ruleset.problems = store->problems.items;

@@ -59,7 +59,7 @@ bool snort3_content(struct loader *loader, struct slice value)
 static bool apply_argument(struct loader *loader, struct slice name, struct slice argument,
                            struct buffer_choice *choice)
 {
-    for (const struct keyword_family *const *family = loader->options->language->families; *family;
+    for (const struct keyword_family *const *family = loader->builder.language->families; *family;
          family++) {
         enum argument_result result =
             (*family)->buffer_argument
@@ -70,7 +70,7 @@ static bool apply_argument(struct loader *loader, struct slice name, struct slic
     }
     /* A buffer that only requests have is the request's already. */
     if (is_word(argument, "request") &&
-        buffer_table[choice->buffer].directions == DIRECTIONS_TO_SERVER)
+        loader->builder.language->buffers[choice->buffer].directions == DIRECTIONS_TO_SERVER)
         return true;
     return error_set(&loader->error, "\"%.*s\" is not supported; inspect the whole buffer",
                      SLICE_FORMAT(argument));

@@ -44,4 +44,5 @@ size_t quoted_length(struct slice value);
 /* The dialect that a file's first line names, or else the one that its rules suggest. */
 bool dialect_stated(struct slice text, enum dialect *dialect, struct error *error);
 /* `usual` is the answer where the evidence is absent or even. */
-enum dialect dialect_guess(struct slice text, enum dialect usual);
+enum dialect dialect_guess(const struct rule_language *language, struct slice text,
+                           enum dialect usual);

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "loader.h"
-#include "sounder/known.h"
 
 enum { LONGEST_NAME = 48 };
 
@@ -41,10 +40,11 @@ static void add_keyword(struct vocabulary *vocabulary, const struct keyword *key
         add_word(vocabulary, value_word(&aliases))->keyword = keyword;
 }
 
-static void add_buffer(struct vocabulary *vocabulary, uint16_t buffer)
+static void add_buffer(const struct rule_language *language, struct vocabulary *vocabulary,
+                       uint16_t buffer)
 {
-    add_word(vocabulary, slice_of_string(buffer_table[buffer].name))->sticky = buffer;
-    struct slice aliases = slice_of_string(buffer_table[buffer].aliases);
+    add_word(vocabulary, slice_of_string(language->buffers[buffer].name))->sticky = buffer;
+    struct slice aliases = slice_of_string(language->buffers[buffer].aliases);
     while (aliases.length)
         add_word(vocabulary, value_word(&aliases))->sticky = buffer;
 }
@@ -66,9 +66,9 @@ void vocabulary_fill(struct vocabulary *vocabulary, const struct rule_language *
     for (const struct keyword_family *const *family = language->families; *family; family++)
         for (size_t i = 0; i < (*family)->count; i++)
             add_keyword(vocabulary, &(*family)->keywords[i]);
-    for (enum buffer buffer = 0; buffer != BUFFER_NONE; buffer = buffer_next(buffer))
-        if (!(buffer_table[buffer].flags & BUFFER_INTERNAL))
-            add_buffer(vocabulary, (uint16_t)buffer);
+    for (enum buffer buffer = 0; buffer != BUFFER_NONE; buffer = language->buffer_next(buffer))
+        if (!(language->buffers[buffer].flags & BUFFER_INTERNAL))
+            add_buffer(language, vocabulary, (uint16_t)buffer);
     for (const struct keyword_family *const *family = language->families; *family; family++)
         for (size_t i = 0; i < (*family)->spelling_count; i++)
             add_spelling(vocabulary, &(*family)->spellings[i]);
@@ -125,12 +125,12 @@ static bool is_among(struct slice name, const char *list)
     return false;
 }
 
-static const char *why_unsupported(struct slice name)
+static const char *why_unsupported(const struct rule_language *language, struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(unsupported); i++)
         if (is_among(name, unsupported[i].names))
             return unsupported[i].reason;
-    for (const struct known_protocol *known = NULL; (known = protocol_lacking(known));)
+    for (const struct known_protocol *known = NULL; (known = language->protocol_lacking(known));)
         if (is_among(name, known->keywords))
             return "Sounder has no parser for this protocol";
     return NULL;
@@ -172,9 +172,10 @@ static struct slice nearest_name(const struct vocabulary *vocabulary, struct sli
     return nearest;
 }
 
-bool vocabulary_refuse(const struct vocabulary *vocabulary, struct slice name, struct error *error)
+bool vocabulary_refuse(const struct rule_language *language, const struct vocabulary *vocabulary,
+                       struct slice name, struct error *error)
 {
-    const char *reason = why_unsupported(name);
+    const char *reason = why_unsupported(language, name);
     if (reason)
         return error_set(error, "%.*s is not supported: %s", SLICE_FORMAT(name), reason);
     struct slice nearest = nearest_name(vocabulary, name);

@@ -67,7 +67,7 @@ static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
     bool negated = value_negated(&value);
     if (!value_string(builder, value, &value))
         return false;
-    app_set apps = apps_called(value);
+    app_set apps = builder->language->apps_called(value);
     if (slice_equal(value, SLICE("failed")))
         apps = APP_BIT(APP_FAILED);
     else if (slice_equal(value, SLICE("unknown")))
@@ -82,7 +82,7 @@ static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
 static bool parse_app_event(struct rule_builder *builder, struct slice value)
 {
     struct slice rest = value;
-    app_set apps = apps_named(slice_split(&rest, '.'));
+    app_set apps = builder->language->apps_named(slice_split(&rest, '.'));
     enum counter counter = counter_find(value);
     if (!apps || counter == COUNTER_NONE || counter_table[counter].kind == COUNTS_WORK)
         return error_set(builder->error, "Sounder's parsers have no event \"%.*s\"",
@@ -97,7 +97,7 @@ static bool parse_service(struct rule_builder *builder, struct slice value)
     while (value_next(&value, &name)) {
         if (!value_string(builder, name, &name))
             return false;
-        app_set apps = apps_named(name);
+        app_set apps = builder->language->apps_named(name);
         builder->rule->services |= apps;
         if (!apps)
             builder->rule->flags |= RULE_ANY_SERVICE_BY_PORT;
@@ -110,10 +110,10 @@ static bool finish(struct rule_builder *builder)
     /* Snort 3 hides HTTP's request lines and headers from raw options, which Sounder shows them.
      * So that such a rule does not fire on every URI, it keeps to its ports. */
     struct rule *rule = builder->rule;
-    if (rule->services & apps_with(TRAIT_HIDDEN_HEADS) &&
+    if (rule->services & builder->language->apps_with(TRAIT_HIDDEN_HEADS) &&
         !(rule->buffers & ~BUFFER_BIT(BUFFER_PAYLOAD)) &&
         (rule->source_ports || rule->destination_ports)) {
-        rule->services &= ~apps_with(TRAIT_HIDDEN_HEADS);
+        rule->services &= ~builder->language->apps_with(TRAIT_HIDDEN_HEADS);
         rule->flags |= RULE_ANY_SERVICE_BY_PORT;
     }
     if (has_both(builder->rule->flags, RULE_PACKET_ONLY, RULE_STREAM_ONLY))

@@ -6,13 +6,13 @@ static struct step *step_at(const struct section *section, size_t index)
     return section->ops[index].data;
 }
 
-static bool is_name_of(struct slice option, enum buffer buffer)
+static bool is_name_of(struct slice option, const struct buffer_info *buffer)
 {
-    struct slice aliases = slice_of_string(buffer_table[buffer].aliases);
+    struct slice aliases = slice_of_string(buffer->aliases);
     while (aliases.length)
         if (slice_equal_nocase(option, slice_split(&aliases, ' ')))
             return true;
-    return slice_equal_nocase(option, slice_of_string(buffer_table[buffer].name));
+    return slice_equal_nocase(option, slice_of_string(buffer->name));
 }
 
 /* Naming the sticky buffer again ends base64_data, and the pull of a content's modifier. */
@@ -21,7 +21,8 @@ static bool buffer_named_since(const struct rule_builder *builder, const struct 
     struct slice between = slice_from(slice_head(builder->rule->text, builder->span.start),
                                       (size_t)op->span.start + op->span.length);
     while (between.length)
-        if (is_name_of(slice_trim(slice_split(&between, ';')), builder_buffer(builder)))
+        if (is_name_of(slice_trim(slice_split(&between, ';')),
+                       &builder->language->buffers[builder_buffer(builder)]))
             return true;
     return false;
 }

@@ -340,7 +340,7 @@ static bool add_addition(struct rule_builder *builder, struct slice name,
     struct shared_options *options = shared_options_of(builder->arena, builder->rule);
     if (options->addition)
         return error_set(builder->error, "a rule can add to only one set");
-    if (buffer_table[builder_buffer(builder)].flags & BUFFER_HEADER)
+    if (builder->language->buffers[builder_buffer(builder)].flags & BUFFER_HEADER)
         return error_set(builder->error, "a packet's header cannot be added to a set");
     options->addition = ARENA_NEW(builder->arena, struct dataset_addition);
     *options->addition = (struct dataset_addition){

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "inquiry.h"
+#include "sounder/section_values.h"
 
 /* What is added to the distance for all of a rule's options, shared out among those that fail. */
 enum { ALL_OPTIONS = 60, STRAY_CONTENT_BONUS = 20, NO_BYTES = 40, MOST_LITERALS = 16 };

@@ -1,4 +1,5 @@
 #include "loading.h"
+#include "sounder/app_table.h"
 #include "sounder/keyword_table.h"
 
 #include "sounder/settings.h"

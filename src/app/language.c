@@ -1,4 +1,7 @@
+/* The rule language: the general keywords, and what the protocols add. */
+#include "sounder/app_table.h"
 #include "sounder/keyword_table.h"
+#include "sounder/known.h"
 #include "sounder/state.h"
 #include "sounder/verify.h"
 
@@ -27,5 +30,15 @@ const struct keyword_family *const keyword_families[] = {
     NULL,
 };
 
-const struct rule_language rule_language = {keyword_families, transforms_identity,
-                                            threshold_config_line};
+const struct rule_language rule_language = {
+    .families = keyword_families,
+    .transforms_identity = transforms_identity,
+    .threshold_line = threshold_config_line,
+    .buffers = buffer_table,
+    .buffer_next = buffer_next,
+    .apps_with = apps_with,
+    .apps_over = apps_over,
+    .apps_called = apps_called,
+    .apps_named = apps_named,
+    .protocol_lacking = protocol_lacking,
+};
