@@ -19,6 +19,7 @@ app_folders = [
   'ldap',
   'xmpp',
   'postgresql',
+  'ntp',
 ]
 
 # A folder adds its sources, and the records that it defines:

@@ -1,0 +1,1 @@
+unit_tests += {'ntp': files('ntp.c') + dialogue}
