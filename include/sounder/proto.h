@@ -18,7 +18,7 @@ struct body_limits {
     uint64_t first_window, window;
 };
 
-enum { LEAST_REACH = 8 << 10, USUAL_REACH = 1 << 20, MOST_REACH = 64 << 20 };
+enum { LEAST_REACH = 8 << 10, MOST_REACH = 64 << 20 };
 
 enum { MOST_OWN_SETTINGS = 32 };
 

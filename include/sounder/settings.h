@@ -1,7 +1,8 @@
 /*
  * Settings: built-in defaults, then a YAML file, then --set, as one tree with Suricata's dotted
- * keys. Each module reads its own keys once, at start-up. A list's items are named 0, 1, 2...
- * A later map merges into an earlier one; a later list or value replaces it.
+ * keys. Each module reads its own keys once, at start-up, through rows that catalog.h gathers.
+ * A list's items are named 0, 1, 2... A later map merges into an earlier one; a later list or value
+ * replaces it.
  */
 #pragma once
 
@@ -16,8 +17,6 @@ void settings_free(struct settings *settings);
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
 /* KEY=VALUE. */
 bool settings_assign(struct settings *settings, const char *assignment, struct error *error);
-/* Warns, in one line, of the enabled features that Sounder does not have. */
-void settings_warn_unsupported(const struct settings *settings);
 /* Adds a line `a.b.c = value` for each node, as Suricata's --dump-config does. */
 void settings_dump(const struct settings *settings, struct text *out);
 /* The folder of the last file given to settings_read_file, or NULL. */
@@ -97,19 +96,7 @@ const char *setting_read_text(const struct setting *node, const struct setting_r
 /* The row's own node, to walk a list or to refuse a value. NULL if the key is absent. */
 const struct setting *setting_at(const struct setting *node, const struct setting_row *row);
 
-/*
- * Typed reads of the key under `node`. An absent key leaves *value as it was. A wrong value fails
- * with the file, the line, the key and what is allowed.
- */
-bool setting_bool(const struct setting *node, const char *key, bool *value, struct error *error);
-bool setting_number(const struct setting *node, const char *key, uint64_t least, uint64_t most,
-                    uint64_t *value, struct error *error);
 /* Bytes, such as 100kb or 1 MiB. */
 bool size_from_text(struct slice text, uint64_t *size);
-bool setting_size(const struct setting *node, const char *key, uint64_t *value,
-                  struct error *error);
-/* The index of the value in a NULL-ended list. */
-bool setting_choice(const struct setting *node, const char *key, const char *const choices[],
-                    unsigned *value, struct error *error);
 /* Fails with `why` and the place where `node` was set. */
 bool setting_refuse(const struct setting *node, const char *why, struct error *error);

@@ -162,3 +162,6 @@ CURSOR_READER(cursor_be64, uint64_t, load_be64)
 CURSOR_READER(cursor_le16, uint16_t, load_le16)
 CURSOR_READER(cursor_le32, uint32_t, load_le32)
 CURSOR_READER(cursor_le64, uint64_t, load_le64)
+
+/* Levenshtein's distance from a name in lower case. SIZE_MAX if `typed` is too long for a name. */
+size_t slice_edit_distance(struct slice typed, struct slice known);

@@ -1,5 +1,7 @@
 #include "sounder/slice.h"
 
+#include "sounder/check.h"
+
 struct slice slice_trim(struct slice slice)
 {
     while (slice.length && ascii_is_space(slice.data[0]))
@@ -31,3 +33,25 @@ bool slice_to_number(struct slice slice, unsigned base, uint64_t *number)
         *number = value;
     return slice.length > 0;
 }
+
+size_t slice_edit_distance(struct slice typed, struct slice known)
+{
+    enum { LONGEST = 64 };
+    if (typed.length > LONGEST)
+        return SIZE_MAX;
+    size_t row[LONGEST + 1];
+    for (size_t i = 0; i < COUNT_OF(row); i++)
+        row[i] = i;
+    for (size_t k = 0; k < known.length; k++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= typed.length; i++) {
+            size_t replaced = diagonal + (ascii_lower(typed.data[i - 1]) != known.data[k]);
+            size_t skipped = MIN_OF(row[i], row[i - 1]) + 1;
+            diagonal = row[i];
+            row[i] = MIN_OF(replaced, skipped);
+        }
+    }
+    return row[typed.length];
+}
+
+/* Empty if no name is near. */

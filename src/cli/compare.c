@@ -202,10 +202,11 @@ static void compile_for_each_matcher(struct request *request)
 static bool prepare(struct request *request, struct error *error)
 {
     struct setup *setup = &request->setup;
+    if (!setup_read_settings(setup, error))
+        return false;
     request->matcher = *(setup->matcher ? setup->matcher : matcher_table[0]);
     setup->matcher = &request->matcher;
-    if (!setup_read_settings(setup, error) || !load_trace(request, error) ||
-        !open_output(request->json_path, &request->json, error) ||
+    if (!load_trace(request, error) || !open_output(request->json_path, &request->json, error) ||
         !open_output(request->html_path, &request->html, error) || !setup_load_rules(setup, error))
         return false;
     if (request->all_matchers)

@@ -61,7 +61,7 @@ static bool read_numbers(const struct flag *flag, struct slice rest, number_list
     return true;
 }
 
-static bool apply(const struct flag *flag, void *target, const char *value, struct error *error)
+bool flag_apply(const struct flag *flag, void *target, const char *value, struct error *error)
 {
     void *member = (char *)target + flag->offset;
     switch (flag->type) {
@@ -109,7 +109,7 @@ static bool take_flag(struct parsing *parsing, struct slice name, bool is_letter
             }
             if (flag->value)
                 *attached = NULL;
-            return apply(flag, group->target, value, &parsing->error) ||
+            return flag_apply(flag, group->target, value, &parsing->error) ||
                    error_prefix(&parsing->error, "%s%.*s: ", dashes, SLICE_FORMAT(name));
         }
     }

@@ -19,6 +19,8 @@ enum flag_type {
     FLAG_CUSTOM,
 };
 
+typedef bool flag_function(void *target, const char *value, struct error *error);
+
 struct flag {
     char letter;       /* or 0 */
     const char *name;  /* or NULL */
@@ -28,7 +30,7 @@ struct flag {
     size_t offset; /* of the member in the group's target */
     unsigned least, most;
     /* FLAG_CUSTOM: gets the group's target. */
-    bool (*apply)(void *target, const char *value, struct error *error);
+    flag_function *apply;
 };
 
 struct flag_group {
@@ -51,3 +53,5 @@ bool command_line_parse(const struct command_line *line, int argc, char **argv,
                         enum exit_status *status);
 /* Says what is wrong and where the help is. */
 enum exit_status command_line_refuse(const struct command_line *line, const char *why);
+/* Stores a value as if the flag had been given with it. */
+bool flag_apply(const struct flag *flag, void *target, const char *value, struct error *error);

@@ -24,6 +24,19 @@ static bool check_settings(const struct run *run, struct error *error)
            daemon_check_settings(run->setup.settings, error);
 }
 
+/* Goes through the readers of the start, and opens nothing. */
+static bool test_settings(struct run *run, struct error *error)
+{
+    const struct outputs_options options = {.settings = run->setup.settings,
+                                            .proto_config = &run->setup.protocols,
+                                            .log_folder = run->log_folder,
+                                            .discard = true};
+    struct outputs *outputs = outputs_open(&options, error);
+    return outputs && outputs_close(outputs, error) && check_settings(run, error) &&
+           process_configure(&run->process, run->setup.settings, error) &&
+           (run->files.count || run_check_capture(run, error));
+}
+
 static bool test_rules(struct run *run, struct error *error)
 {
     struct setup *setup = &run->setup;
@@ -33,7 +46,7 @@ static bool test_rules(struct run *run, struct error *error)
     log_notice("%s rules loaded, %s skipped", figure_count(setup->ruleset->count).text,
                figure_count(setup->ruleset->problem_count).text);
     setup->detector = setup_compile(setup, setup->ruleset, engine_usable_cpus(), error);
-    return setup->detector && check_settings(run, error) && all_rules_loaded(setup->ruleset, error);
+    return setup->detector && test_settings(run, error) && all_rules_loaded(setup->ruleset, error);
 }
 
 static bool open_outputs(struct run *run, struct error *error)
@@ -114,19 +127,15 @@ static bool open_outputs_early(struct run *run, struct error *error)
     return process_changes_identity(&run->process) || open_outputs(run, error);
 }
 
-static bool disable_offloads(struct run *run, struct error *error)
+static void disable_offloads(struct run *run)
 {
-    bool disable = true, in_driver = run->live_source->in_driver;
-    if (!setting_bool(settings_root(run->setup.settings), "capture.disable-offloading", &disable,
-                      error))
-        return false;
-    if (disable)
+    bool in_driver = run->live_source->in_driver;
+    if (run->disable_offloads)
         offloads_disable(&run->offloads, run->interfaces.items, run->interfaces.count,
                          OFFLOAD_MERGING | (in_driver ? OFFLOAD_TAG_STRIPPING : 0));
     /* A service is given the capability for this alone. Root gives up all of them, or none. */
     if (geteuid() != 0 && !in_driver)
         (void)capabilities_limit(~(1ULL << CAP_NET_ADMIN));
-    return true;
 }
 
 /* What can fail at once comes before the rules, which take longest. */
@@ -134,15 +143,18 @@ static bool prepare(struct run *run, struct error *error)
 {
     struct process *process = &run->process;
     if (!process_configure(process, run->setup.settings, error) ||
-        !process_check_pid_file(process, error) || !run_find_input(run, error) ||
+        !process_check_pid_file(process, error) ||
         (run->detach && !process_detach(process, run->log_folder, error)) ||
         !run_open_input(run, error))
         return false;
     /* That was a trial: a ring left open while rules compile would overflow. */
-    if (run->live)
+    if (run->live) {
         sensor_close(&run->sensor);
-    return (!run->live || (check_settings(run, error) && disable_offloads(run, error))) &&
-           open_daemon(run, error) && open_outputs_early(run, error) &&
+        if (!check_settings(run, error))
+            return false;
+        disable_offloads(run);
+    }
+    return open_daemon(run, error) && open_outputs_early(run, error) &&
            (!run->outputs || open_summary(run, error)) && setup_load_rules(&run->setup, error) &&
            (!run->strict || all_rules_loaded(run->setup.ruleset, error));
 }
@@ -202,15 +214,30 @@ static bool inspect(struct run *run, struct error *error)
     return summarise(run, &options, error) && captured;
 }
 
+static bool plan_threads(struct run *run, struct error *error)
+{
+    bool af_packet =
+        run->live && !run->files.count && strcmp(run->live_source->name, "afpacket") == 0;
+    if (!scheduling_complete(&run->scheduling, run->setup.settings,
+                             af_packet ? run->interfaces : (string_list){0}, error))
+        return false;
+    run->setup.pipelines =
+        run->fanout ? setup_engine_options(&run->setup, &run->scheduling).threads : 1;
+    return !(run->fanout && run->scheduling.dedicated_producer) ||
+           error_set(error, "fan-out has no producer; leave out the dedicated one");
+}
+
 static bool read_settings(struct run *run, struct error *error)
 {
-    if (!setup_read_settings(&run->setup, error))
+    if (!setup_load_settings(&run->setup, error))
+        return false;
+    if (!run->dump_config)
+        setup_warn_of_settings(&run->setup);
+    if (!run_complete_flags(run, error) ||
+        !(run->test || run->dump_config || run_find_input(run, error)) ||
+        !plan_threads(run, error) || !setup_read_settings(&run->setup, error))
         return false;
     struct settings *settings = run->setup.settings;
-    if (!run->log_folder)
-        run->log_folder = setting_text(setting_find(settings_root(settings), "default-log-dir"));
-    if (!run->log_folder)
-        run->log_folder = ".";
     return (!run->socket_path ||
             setup_assign(settings, "unix-command.filename", run->socket_path, error)) &&
            (!run->metrics_place ||
@@ -229,7 +256,6 @@ static bool dispatch(struct run *run, struct error *error)
         return false;
     if (run->dump_config)
         return about_print_settings(run->setup.settings, error);
-    settings_warn_unsupported(run->setup.settings);
     return run->test ? test_rules(run, error) : inspect(run, error);
 }
 
@@ -255,8 +281,7 @@ static void run_end(struct run *run, enum exit_status status)
 
 enum exit_status run_sensor(int argc, char **argv)
 {
-    struct run run = {
-        .scheduling = scheduling_defaults(), .live_source = capture_live_sources[0], .loops = 1};
+    struct run run = {.loops = 1};
     enum exit_status status = STATUS_DONE;
     struct error error;
     if (run_parse(&run, argc, argv, &status) && !dispatch(&run, &error)) {

@@ -14,11 +14,12 @@ struct run {
     struct scheduling scheduling;
     struct process process;
     string_list files, interfaces, filter_words;
-    const struct capture_source *live_source;
+    const struct capture_source *live_source; /* may be NULL in a replay */
     const char *interface_list; /* the setting that names the interfaces, if any does */
     const char *filter_file, *log_folder, *summary_file, *socket_path, *metrics_place;
     unsigned loops;
     bool fanout, preload, print_alerts, quiet, verbose, detach, strict;
+    bool capture_given, disable_offloads;
     bool test, version, build_info, dump_config;
 
     bool live;
@@ -34,10 +35,14 @@ struct run {
 
 /* run_flags.c. False if the command should end with *status. */
 bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status);
+/* Takes what no flag has set from the settings. */
+bool run_complete_flags(struct run *run, struct error *error);
 
 /* run_input.c */
 /* Completes the interfaces and the filter from the settings and -F. */
 bool run_find_input(struct run *run, struct error *error);
+/* Reads the settings of live capture as opening it would. */
+bool run_check_capture(const struct run *run, struct error *error);
 bool run_open_input(struct run *run, struct error *error);
 
 /* about.c */

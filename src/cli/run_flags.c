@@ -1,6 +1,26 @@
 /* The default command's flags. */
 #include "run.h"
 
+enum { LOG_FOLDER, CAPTURE_METHOD, DISABLE_OFFLOADING, ERRORS_FATAL };
+
+static const struct setting_row rows[] = {
+    [LOG_FOLDER] = {"default-log-dir", SETTING_TEXT, ".",
+                    .help = "As `-l`: the folder of the logs"},
+    [CAPTURE_METHOD] =
+        {"capture.method", SETTING_TEXT, "afpacket",
+         .help =
+             "As `--capture`: `afpacket`, `fanout`, `xdp` or `pcap`. A replay does not read it"},
+    [DISABLE_OFFLOADING] = {"capture.disable-offloading", SETTING_BOOL, "yes",
+                            .help =
+                                "Turn off an interface's merging of packets while it is captured"},
+    [ERRORS_FATAL] = {"init-errors-fatal", SETTING_BOOL, "no",
+                      .help = "As `--init-errors-fatal`: a rule that cannot be loaded fails the "
+                              "start, or the reload"},
+    {0},
+};
+
+const struct setting_table run_settings = {"", rows};
+
 static bool use_source(struct run *run, const char *name, struct error *error)
 {
     error_set(error, "no way to capture is called \"%s\"; this build has fanout", name);
@@ -16,6 +36,7 @@ static bool use_source(struct run *run, const char *name, struct error *error)
 static bool set_capture(void *target, const char *value, struct error *error)
 {
     struct run *run = target;
+    run->capture_given = true;
     run->fanout = strcmp(value, "fanout") == 0;
     return use_source(run, run->fanout ? "afpacket" : value, error);
 }
@@ -43,6 +64,7 @@ static bool set_pcap(void *target, const char *value, struct error *error)
 static bool set_runmode(void *target, const char *value, struct error *error)
 {
     bool single = strcmp(value, "single") == 0;
+    ((struct run *)target)->scheduling.runmode_given = true;
     if (single)
         ((struct run *)target)->scheduling.threads = 1;
     return single || strcmp(value, "autofp") == 0 || strcmp(value, "workers") == 0 ||
@@ -184,10 +206,29 @@ bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status)
         return false;
     join_rule_paths(&run->setup);
     run->live = run->interfaces.count || run->interface_list;
-    run->setup.pipelines =
-        run->fanout ? setup_engine_options(&run->setup, &run->scheduling).threads : 1;
     const char *conflict = find_conflict(run);
     if (conflict)
         *status = command_line_refuse(&line, conflict);
     return !conflict;
+}
+
+/* --af-packet leaves the settings only the choice of fan-out. */
+static bool choose_capture(struct run *run, const struct setting *root, struct error *error)
+{
+    const struct setting_row *row = &rows[CAPTURE_METHOD];
+    if (run->capture_given || run->files.count ||
+        (run->live_source && strcmp(setting_read_text(root, row), "fanout") != 0))
+        return true;
+    return setup_apply_key(root, row, set_capture, run, error);
+}
+
+bool run_complete_flags(struct run *run, struct error *error)
+{
+    const struct setting *root = settings_root(run->setup.settings);
+    if (!run->log_folder)
+        run->log_folder = setting_read_text(root, &rows[LOG_FOLDER]);
+    return choose_capture(run, root, error) &&
+           (run->strict || setting_read_bool(root, &rows[ERRORS_FATAL], &run->strict, error)) &&
+           (run->files.count ||
+            setting_read_bool(root, &rows[DISABLE_OFFLOADING], &run->disable_offloads, error));
 }

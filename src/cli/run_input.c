@@ -73,3 +73,25 @@ bool run_open_input(struct run *run, struct error *error)
                        run->setup.pipelines, error) &&
            (!run->preload || preload(run, error));
 }
+
+extern const struct setting_table capture_settings, xdp_driver_settings, afpacket_settings,
+    libpcap_settings, xdp_item_settings;
+
+bool run_check_capture(const struct run *run, struct error *error)
+{
+    const struct setting *root = settings_root(run->setup.settings);
+    bool in_driver = run->live_source->in_driver;
+    const struct setting_table *table = in_driver ? &xdp_item_settings
+                                        : strcmp(run->live_source->name, "pcap") == 0
+                                            ? &libpcap_settings
+                                            : &afpacket_settings;
+    struct slice place = slice_of_string(table->place), section = slice_split(&place, '.');
+    const struct setting *list = setting_first(root);
+    while (list && !slice_equal(section, slice_of_string(setting_name(list))))
+        list = setting_next(list);
+    for (const struct setting *item = setting_first(list); item; item = setting_next(item))
+        if (!setting_rows_check(item, table->rows, error))
+            return false;
+    return setting_rows_check(root, capture_settings.rows, error) &&
+           (!in_driver || setting_rows_check(root, xdp_driver_settings.rows, error));
+}

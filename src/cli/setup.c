@@ -1,16 +1,34 @@
 #include "setup.h"
 #include "sounder/keyword_table.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "sounder/common_settings.h"
 #include "summary.h"
 
-enum { DEFAULT_REASSIGN_THRESHOLD = 100 };
+enum { DIALECT, SERVICES, MATCHER, CACHE_ENABLED, CACHE_FOLDER };
+
+static const struct setting_row rows[] = {
+    [DIALECT] = {"detect.dialect", SETTING_TEXT, "auto",
+                 .help = "As `--dialect`: `auto`, `suricata`, `snort2` or `snort3`"},
+    [SERVICES] = {"detect.services", SETTING_LIST, NULL,
+                  .help = "As `--services`: keep only the rules for these services"},
+    [MATCHER] = {"detect.matcher", SETTING_TEXT, NULL,
+                 .help = "As `--matcher`: the [literal matcher](matchers.md)"},
+    [CACHE_ENABLED] = {"cache.enabled", SETTING_BOOL, "yes",
+                       .help = "Keep compiled tables. Those unused for two weeks are removed"},
+    [CACHE_FOLDER] = {"cache.folder", SETTING_TEXT, NULL,
+                      .help = "Where they are kept. Without it, `$CACHE_DIRECTORY`, "
+                              "`$XDG_CACHE_HOME/sounder` or `~/.cache/sounder`"},
+    {0},
+};
+
+const struct setting_table setup_settings = {"", rows};
 
 static bool set_dialect(void *target, const char *value, struct error *error)
 {
+    ((struct setup *)target)->dialect_given = true;
     return dialect_named(slice_of_string(value), &((struct setup *)target)->dialect) ||
            error_set(error, "expected auto, suricata, snort2 or snort3, not \"%s\"", value);
 }
@@ -79,7 +97,8 @@ bool setup_assign(struct settings *settings, const char *key, const char *value,
 /* A relative path would be taken to lie under default-rule-path. */
 static bool add_rule_file(struct settings *settings, const char *path, struct error *error)
 {
-    const struct setting *files = setting_find(settings_root(settings), "rule-files");
+    const struct setting *files =
+        setting_at(settings_root(settings), &common_rows[COMMON_RULE_FILES]);
     if (setting_text(files) && !setup_assign(settings, "rule-files.0", setting_text(files), error))
         return false;
     size_t count = 0;
@@ -105,14 +124,40 @@ static bool fill_settings(const struct setup *setup, struct settings *settings, 
     for (size_t i = 0; i < setup->added_rule_paths.count; i++)
         if (!add_rule_file(settings, setup->added_rule_paths.items[i], error))
             return false;
-    return (!setup->memory || setup_assign(settings, "memory", setup->memory, error)) &&
-           budget_apply(settings, MAX_OF(setup->pipelines, 1), error);
+    return !setup->memory || setup_assign(settings, "memory", setup->memory, error);
+}
+
+bool setup_apply_key(const struct setting *root, const struct setting_row *row,
+                     flag_function *apply, void *target, struct error *error)
+{
+    const struct setting *node = setting_at(root, row);
+    if (!setting_is_given(root, row))
+        return !row->preset || apply(target, row->preset, error);
+    bool each = row->type == SETTING_LIST && setting_first(node);
+    for (node = each ? setting_first(node) : node; node; node = each ? setting_next(node) : NULL) {
+        struct error why;
+        if (!apply(target, setting_text(node) ? setting_text(node) : "", &why))
+            return setting_refuse(node, why.text, error);
+    }
+    return true;
+}
+
+bool setup_load_settings(struct setup *setup, struct error *error)
+{
+    setup->settings = settings_new();
+    const struct setting *root = settings_root(setup->settings);
+    return fill_settings(setup, setup->settings, error) &&
+           (setup->dialect_given ||
+            setup_apply_key(root, &rows[DIALECT], set_dialect, setup, error)) &&
+           (setup->services.count ||
+            setup_apply_key(root, &rows[SERVICES], add_services, setup, error)) &&
+           (setup->matcher || setup_apply_key(root, &rows[MATCHER], set_matcher, setup, error));
 }
 
 bool setup_read_settings(struct setup *setup, struct error *error)
 {
-    setup->settings = settings_new();
-    return fill_settings(setup, setup->settings, error) &&
+    return (setup->settings || setup_load_settings(setup, error)) &&
+           budget_apply(setup->settings, MAX_OF(setup->pipelines, 1), error) &&
            proto_config_read(&setup->protocols, setup->settings, error) &&
            outputs_configure_protocols(setup->settings, &setup->protocols, error);
 }
@@ -149,7 +194,8 @@ static struct ruleset *read_rules(struct setup *setup, const struct settings *se
     struct ruleset_options options = {setup->rule_paths.items, setup->rule_paths.count,
                                       setup->dialect,          settings,
                                       &setup->state_names,     &rule_language};
-    if (!options.path_count && !setting_find(settings_root(settings), "rule-files")) {
+    if (!options.path_count &&
+        !setting_at(settings_root(settings), &common_rows[COMMON_RULE_FILES])) {
         if (access(STARTER_RULES, R_OK)) {
             error_set(error, "no rules: name them with -S, or with rule-files in the settings");
             return NULL;
@@ -182,14 +228,14 @@ struct ruleset *setup_read_rules(struct setup *setup, size_t most_problems, stru
 static bool find_cache_folder(const struct settings *settings, struct text *folder,
                               struct error *error)
 {
-    const struct setting *cache = setting_find(settings_root(settings), "cache");
+    const struct setting *root = settings_root(settings);
     bool enabled = true;
-    if (!setting_bool(cache, "enabled", &enabled, error))
+    if (!setting_read_bool(root, &rows[CACHE_ENABLED], &enabled, error))
         return false;
     const struct {
         const char *base, *rest;
     } places[] = {
-        {setting_text(setting_find(cache, "folder")), ""},
+        {setting_read_text(root, &rows[CACHE_FOLDER]), ""},
         {secure_getenv("CACHE_DIRECTORY"), ""}, /* from systemd */
         {secure_getenv("XDG_CACHE_HOME"), "/sounder"},
         {secure_getenv("HOME"), "/.cache/sounder"},
@@ -227,7 +273,8 @@ bool setup_load_rules(struct setup *setup, struct error *error)
 bool setup_reload(struct setup *setup, struct generation *fresh, struct error *error)
 {
     fresh->settings = settings_new();
-    if (fill_settings(setup, fresh->settings, error))
+    if (fill_settings(setup, fresh->settings, error) &&
+        budget_apply(fresh->settings, MAX_OF(setup->pipelines, 1), error))
         fresh->ruleset = read_rules(setup, fresh->settings, USUAL_MOST_PROBLEMS, error);
     if (fresh->ruleset)
         fresh->detector = setup_compile(setup, fresh->ruleset, 1, error);
@@ -246,68 +293,4 @@ void setup_free(struct setup *setup)
     free(setup->assignments.items);
     free(setup->added_rule_paths.items);
     free(setup->rule_paths.items);
-}
-
-bool scheduler_named(const char *name, const struct scheduler **scheduler, struct error *error)
-{
-    error_set(error, "no scheduler is called \"%s\"; there are", name);
-    for (size_t i = 0; scheduler_table[i]; i++) {
-        *scheduler = scheduler_table[i];
-        if (strcmp(name, (*scheduler)->name) == 0)
-            return true;
-        error_set(error, "%s%s %s", error->text, i ? "," : "", (*scheduler)->name);
-    }
-    return false;
-}
-
-static bool set_scheduler(void *target, const char *value, struct error *error)
-{
-    return scheduler_named(value, &((struct scheduling *)target)->scheduler, error);
-}
-
-static bool set_producer(void *target, const char *value, struct error *error)
-{
-    bool dedicated = strcmp(value, "dedicated") == 0;
-    ((struct scheduling *)target)->dedicated_producer = dedicated;
-    return dedicated || strcmp(value, "shared") == 0 ||
-           error_set(error, "expected shared or dedicated, not \"%s\"", value);
-}
-
-const struct flag scheduling_flags[] = {
-    {0, "scheduler", "NAME", "how flows are given to workers (optimistic)", FLAG_CUSTOM,
-     .apply = set_scheduler},
-    {0, "threads", "N", "workers (one for each processor)", FLAG_NUMBER,
-     offsetof(struct scheduling, threads), 1, MAX_WORKERS, NULL},
-    {0, "producer", "shared|dedicated", "whether reading and steering get a thread of their own",
-     FLAG_CUSTOM, .apply = set_producer},
-    {0, "reassign-threshold", "N", "queued packets of a flow before it is spread (100)",
-     FLAG_NUMBER, offsetof(struct scheduling, reassign_threshold), 1, UINT16_MAX, NULL},
-    {0, "cpus", "LIST", "pin the threads to these processors, such as 2,4-7", FLAG_NUMBERS,
-     offsetof(struct scheduling, cpus), 0, CPU_SETSIZE - 1, NULL},
-    {0},
-};
-
-struct scheduling scheduling_defaults(void)
-{
-    return (struct scheduling){.scheduler = scheduler_default,
-                               .reassign_threshold = DEFAULT_REASSIGN_THRESHOLD};
-}
-
-struct engine_options setup_engine_options(const struct setup *setup,
-                                           const struct scheduling *scheduling)
-{
-    size_t cpus = scheduling->cpus.count ? scheduling->cpus.count : engine_usable_cpus();
-    size_t workers = cpus - (scheduling->dedicated_producer && cpus > 1);
-    return (struct engine_options){
-        .settings = setup->settings,
-        .protocols = &setup->protocols,
-        .detector = setup->detector,
-        .scheduler = scheduling->scheduler,
-        .threads =
-            scheduling->threads ? scheduling->threads : (unsigned)MIN_OF(workers, MAX_WORKERS),
-        .dedicated_producer = scheduling->dedicated_producer,
-        .reassign_threshold = scheduling->reassign_threshold,
-        .cpus = scheduling->cpus.items,
-        .cpu_count = scheduling->cpus.count,
-    };
 }

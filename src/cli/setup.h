@@ -10,6 +10,7 @@ struct setup {
     string_list rule_paths, assignments;
     const char *settings_file;
     enum dialect dialect;
+    bool dialect_given;
     service_list services;
     const struct matcher *matcher;
     const char *memory;
@@ -26,7 +27,14 @@ struct setup {
 /* Their target is a struct setup. */
 extern const struct flag setup_flags[];
 
+/* The first half of setup_read_settings, for a caller whose `pipelines` depend on the settings. */
+bool setup_load_settings(struct setup *setup, struct error *error);
 bool setup_read_settings(struct setup *setup, struct error *error);
+void setup_warn_of_settings(const struct setup *setup);
+/* Hands the value of a flag's key, or its default, or each item of its list, to the flag's parser.
+ */
+bool setup_apply_key(const struct setting *root, const struct setting_row *row,
+                     flag_function *apply, void *target, struct error *error);
 bool setup_assign(struct settings *settings, const char *key, const char *value,
                   struct error *error);
 /* Reads the rule files afresh, and prints at most `most_problems` of the bad rules. */
@@ -42,11 +50,11 @@ void setup_free(struct setup *setup);
 
 enum { USUAL_MOST_PROBLEMS = 20 };
 
-/* Start it with scheduling_defaults. */
+/* Start it with scheduling_defaults, or else zeroed, and complete it after the flags. */
 struct scheduling {
     const struct scheduler *scheduler;
     unsigned threads, reassign_threshold;
-    bool dedicated_producer;
+    bool dedicated_producer, producer_given, runmode_given;
     number_list cpus;
 };
 
@@ -54,6 +62,9 @@ struct scheduling {
 extern const struct flag scheduling_flags[];
 
 struct scheduling scheduling_defaults(void);
+/* Takes what no flag has set from the settings. `interfaces` are those captured with AF_PACKET. */
+bool scheduling_complete(struct scheduling *scheduling, const struct settings *settings,
+                         string_list interfaces, struct error *error);
 bool scheduler_named(const char *name, const struct scheduler **scheduler, struct error *error);
 /* All but the capture and the report. */
 struct engine_options setup_engine_options(const struct setup *setup,

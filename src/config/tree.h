@@ -53,3 +53,5 @@ struct size_text {
 
 /* As a file would spell it. */
 struct size_text size_to_text(uint64_t size);
+/* Whether two values mean the same, as `yes` and `true` do, or `1mb` and `1024kb`. */
+bool values_agree(const char *one, const char *other);

@@ -4,6 +4,9 @@
 
 #include "tree.h"
 
+/* The odd ones mean yes. */
+static const char *const bool_words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
+
 bool setting_refuse(const struct setting *node, const char *why, struct error *error)
 {
     if (!node)
@@ -40,23 +43,20 @@ static bool find_word(struct slice word, const char *const words[], unsigned *in
     return false;
 }
 
-bool setting_bool(const struct setting *node, const char *key, bool *value, struct error *error)
+static bool parse_bool(const struct setting *node, bool *value, struct error *error)
 {
-    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
-    node = setting_find(node, key);
     if (is_absent(node))
         return true;
     unsigned index = 0;
-    if (!find_word(value_of(node), words, &index))
+    if (!find_word(value_of(node), bool_words, &index))
         return setting_refuse(node, "use yes or no", error);
     *value = index % 2;
     return true;
 }
 
-bool setting_number(const struct setting *node, const char *key, uint64_t least, uint64_t most,
-                    uint64_t *value, struct error *error)
+static bool parse_number(const struct setting *node, uint64_t least, uint64_t most, uint64_t *value,
+                         struct error *error)
 {
-    node = setting_find(node, key);
     if (is_absent(node))
         return true;
     uint64_t number = 0;
@@ -120,17 +120,15 @@ struct size_text size_to_text(uint64_t size)
     return written;
 }
 
-bool setting_size(const struct setting *node, const char *key, uint64_t *value, struct error *error)
+static bool parse_size(const struct setting *node, uint64_t *value, struct error *error)
 {
-    node = setting_find(node, key);
     return is_absent(node) || size_from_text(value_of(node), value) ||
            setting_refuse(node, "use a size such as 4096, 100kb, 1.5mb or 2 GiB", error);
 }
 
-bool setting_choice(const struct setting *node, const char *key, const char *const choices[],
-                    unsigned *value, struct error *error)
+static bool parse_choice(const struct setting *node, const char *const choices[], unsigned *value,
+                         struct error *error)
 {
-    node = setting_find(node, key);
     if (is_absent(node) || find_word(value_of(node), choices, value))
         return true;
     struct text why = {0};
@@ -170,7 +168,7 @@ bool setting_read_bool(const struct setting *node, const struct setting_row *row
                        struct error *error)
 {
     struct setting spare;
-    return setting_bool(given_or_preset(node, row, &spare), "", value, error);
+    return parse_bool(given_or_preset(node, row, &spare), value, error);
 }
 
 bool setting_read_number(const struct setting *node, const struct setting_row *row, uint64_t *value,
@@ -179,8 +177,8 @@ bool setting_read_number(const struct setting *node, const struct setting_row *r
     struct setting spare;
     node = given_or_preset(node, row, &spare);
     if (row->type == SETTING_NUMBER)
-        return setting_number(node, "", row->least, row->most, value, error);
-    if (!setting_size(node, "", value, error))
+        return parse_number(node, row->least, row->most, value, error);
+    if (!parse_size(node, value, error))
         return false;
     if (!row->most || is_absent(node) || (*value >= row->least && *value <= row->most))
         return true;
@@ -196,11 +194,11 @@ bool setting_read_choice(const struct setting *node, const struct setting_row *r
     struct setting spare;
     node = given_or_preset(node, row, &spare);
     if (row->type != SETTING_SWITCH || is_absent(node))
-        return setting_choice(node, "", row->choices, value, error);
+        return parse_choice(node, row->choices, value, error);
     bool on = false;
     if (find_word(value_of(node), row->choices, value))
         *value += SWITCH_CHOICE;
-    else if (setting_bool(node, "", &on, error))
+    else if (parse_bool(node, &on, error))
         *value = on;
     else
         return false;
@@ -210,7 +208,7 @@ bool setting_read_choice(const struct setting *node, const struct setting_row *r
 bool setting_read_item(const struct setting *item, const struct setting_row *row, unsigned *value,
                        struct error *error)
 {
-    return setting_choice(item, "", row->choices, value, error);
+    return parse_choice(item, row->choices, value, error);
 }
 
 static bool check_row(const struct setting *node, const struct setting_row *row,
@@ -247,6 +245,18 @@ bool setting_is_given(const struct setting *node, const struct setting_row *row)
 bool setting_is_disabled(const struct setting *section)
 {
     bool enabled = true;
-    (void)setting_bool(section, "enabled", &enabled, &(struct error){0});
+    (void)parse_bool(setting_find(section, "enabled"), &enabled, &(struct error){0});
     return !enabled;
+}
+
+bool values_agree(const char *one, const char *other)
+{
+    struct slice first = slice_trim(slice_of_string(one)), second = slice_of_string(other);
+    unsigned words[2] = {0};
+    uint64_t sizes[2] = {0};
+    if (find_word(first, bool_words, &words[0]) && find_word(second, bool_words, &words[1]))
+        return words[0] % 2 == words[1] % 2;
+    if (size_from_text(first, &sizes[0]) && size_from_text(second, &sizes[1]))
+        return sizes[0] == sizes[1];
+    return slice_equal_nocase(first, second);
 }

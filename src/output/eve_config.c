@@ -293,12 +293,12 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
 static bool read_log_options(const struct setting *eve, struct proto_config *config,
                              struct error *error)
 {
-    const struct setting *types = setting_find(eve, "types");
+    const struct setting *types = setting_at(eve, &eve_rows[TYPES]);
     for (const struct setting *item = setting_first(types); item; item = setting_next(item)) {
         const struct setting *node = NULL;
         app_set apps = apps_logged_as(slice_of_string(output_item_name(item, &node)));
         bool enabled = true;
-        if (apps && !setting_bool(node, "enabled", &enabled, error))
+        if (apps && !setting_read_bool(node, &type_rows[TYPE_ENABLED], &enabled, error))
             return false;
         for (; enabled && apps; apps &= apps - 1) {
             const struct protocol *protocol = protocol_table[__builtin_ctzll(apps)];
@@ -312,12 +312,11 @@ static bool read_log_options(const struct setting *eve, struct proto_config *con
 bool outputs_configure_protocols(const struct settings *settings, struct proto_config *config,
                                  struct error *error)
 {
-    const struct setting *outputs = setting_find(settings_root(settings), "outputs");
+    const struct setting *outputs =
+        setting_at(settings_root(settings), &common_rows[COMMON_OUTPUTS]);
     for (const struct setting *item = setting_first(outputs); item; item = setting_next(item)) {
         const struct setting *eve = setting_find(item, output_eve.name);
-        bool enabled = true;
-        if (!setting_bool(eve, "enabled", &enabled, error) ||
-            (enabled && !read_log_options(eve, config, error)))
+        if (!setting_is_disabled(eve) && !read_log_options(eve, config, error))
             return false;
     }
     return true;

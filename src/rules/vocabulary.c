@@ -136,25 +136,6 @@ static const char *why_unsupported(const struct rule_language *language, struct 
     return NULL;
 }
 
-/* Levenshtein's distance. `typed` is at most LONGEST_NAME long. */
-static size_t edit_distance(struct slice typed, struct slice known)
-{
-    size_t row[LONGEST_NAME + 1];
-    for (size_t i = 0; i < COUNT_OF(row); i++)
-        row[i] = i;
-    for (size_t k = 0; k < known.length; k++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= typed.length; i++) {
-            size_t replaced = diagonal + (ascii_lower(typed.data[i - 1]) != known.data[k]);
-            size_t skipped = MIN_OF(row[i], row[i - 1]) + 1;
-            diagonal = row[i];
-            row[i] = MIN_OF(replaced, skipped);
-        }
-    }
-    return row[typed.length];
-}
-
-/* Empty if no name is near. */
 static struct slice nearest_name(const struct vocabulary *vocabulary, struct slice typed)
 {
     struct slice nearest = {0};
@@ -163,7 +144,7 @@ static struct slice nearest_name(const struct vocabulary *vocabulary, struct sli
         struct slice known = vocabulary->names.list.items[i];
         if (known.length >= typed.length + least || typed.length >= known.length + least)
             continue;
-        size_t distance = edit_distance(typed, known);
+        size_t distance = slice_edit_distance(typed, known);
         if (distance < least) {
             least = distance;
             nearest = known;

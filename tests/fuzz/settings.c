@@ -3,14 +3,21 @@
  * reads settings at start-up then reads them, but no output or interface is opened.
  */
 #include "fuzz.h"
+#include "sounder/catalog.h"
+#include "sounder/common_settings.h"
 
 static void use(const struct settings *settings)
 {
     struct error error;
     struct text dump = {0};
     settings_dump(settings, &dump);
+    struct catalog *catalog = catalog_new();
+    catalog_add(catalog, (struct setting_table){"", common_rows});
+    catalog_add_suricata(catalog);
+    catalog_account(catalog, settings, &dump);
+    catalog_warn(catalog, settings);
+    catalog_free(catalog);
     text_free(&dump);
-    settings_warn_unsupported(settings);
 
     struct proto_config protocols;
     if (!proto_config_read(&protocols, settings, &error) ||

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "scratch.h"
+#include "sounder/catalog.h"
 
 static struct settings *load(const char *yaml)
 {
@@ -106,7 +107,8 @@ TEST(includes_count_from_the_main_file)
     assert_string_equal(settings_folder(settings), "etc");
     assert_string_equal(text_at(settings, "b.a"), "many");
     uint64_t number = 0;
-    assert_false(setting_number(settings_root(settings), "a", 1, 9, &number, &error));
+    const struct setting_row row = {"a", SETTING_NUMBER, .least = 1, .most = 9};
+    assert_false(setting_read_number(settings_root(settings), &row, &number, &error));
     assert_string_equal(error.text,
                         "etc/one.yaml:2: a is \"many\": use a whole number from 1 to 9");
     settings_free(settings);
@@ -160,12 +162,15 @@ TEST(sizes_have_units)
         assign(settings, cases[i].assignment);
         uint64_t size = 0;
         struct error error;
-        assert_int_equal(setting_size(settings_root(settings), "a", &size, &error),
+        const struct setting_row row = {"a", .type = SETTING_SIZE};
+        assert_int_equal(setting_read_number(settings_root(settings), &row, &size, &error),
                          cases[i].size != 0);
         assert_int_equal(size, cases[i].size);
     }
     settings_free(settings);
 }
+
+#define ROW(...) (&(const struct setting_row){__VA_ARGS__})
 
 TEST(words_are_checked)
 {
@@ -173,16 +178,18 @@ TEST(words_are_checked)
     const struct setting *root = settings_root(settings);
     struct error error;
     bool value = false;
-    assert_true(setting_bool(root, "on", &value, &error) && value);
-    assert_true(setting_bool(root, "empty", &value, &error) && value);
-    assert_true(setting_bool(NULL, "off", &value, &error) && value);
-    assert_true(setting_bool(root, "off", &value, &error) && !value);
-    assert_false(setting_bool(root, "map", &value, &error));
+    assert_true(setting_read_bool(root, ROW("on", .preset = "yes"), &value, &error) && value);
+    assert_true(setting_read_bool(root, ROW("empty", .preset = "yes"), &value, &error) && value);
+    assert_true(setting_read_bool(NULL, ROW("off", .preset = "yes"), &value, &error) && value);
+    assert_true(setting_read_bool(root, ROW("off", .preset = "yes"), &value, &error) && !value);
+    assert_false(setting_read_bool(root, ROW("map", .preset = "yes"), &value, &error));
     const char *const modes[] = {"slow", "even", "fast", NULL};
     unsigned mode = 0;
-    assert_true(setting_choice(root, "mode", modes, &mode, &error));
+    assert_true(
+        setting_read_choice(root, ROW("mode", SETTING_CHOICE, .choices = modes), &mode, &error));
     assert_int_equal(mode, 2);
-    assert_false(setting_choice(root, "on", modes, &mode, &error));
+    assert_false(
+        setting_read_choice(root, ROW("on", SETTING_CHOICE, .choices = modes), &mode, &error));
     assert_string_equal(error.text, "s.yaml:1: on is \"True\": use slow, even or fast");
     settings_free(settings);
 }
@@ -237,28 +244,34 @@ TEST(dumps_as_suricata_does)
     settings_free(settings);
 }
 
-static void assert_warning(const char *yaml, const char *warning)
+static void assert_warning(const char *yaml, const struct setting_row *row, const char *warning)
 {
     struct settings *settings = load(yaml);
+    struct catalog *catalog = catalog_new();
+    const struct setting_row rows[] = {{"vars", .type = SETTING_LIST},
+                                       {"outputs.*.fast|eve-log", .type = SETTING_LIST},
+                                       *row,
+                                       {0}};
+    catalog_add(catalog, (struct setting_table){"", rows});
+    catalog_add_suricata(catalog);
     struct overheard heard;
     overhear_begin(&heard);
-    settings_warn_unsupported(settings);
+    catalog_warn(catalog, settings);
     overhear_end(&heard);
-    const char *features = strchr(heard.text, '(');
-    assert_string_equal(features ? features : heard.text, warning);
+    assert_string_equal(heard.text, warning);
+    catalog_free(catalog);
     settings_free(settings);
 }
 
-TEST(names_only_enabled_features_that_are_lacking)
+TEST(a_row_outranks_the_lists_of_what_is_lacking)
 {
-    assert_warning("plugins:\nstream: {inline: auto}\n", "");
-    assert_warning("outputs:\n"
-                   "- lua: {enabled: yes}\n"
-                   "- file-store: {enabled: no}\n"
-                   "- eve-log: {types: [alert, nfs, mqtt: , pgsql: {enabled: no}]}\n"
-                   "- eve-log: {enabled: no, types: [rdp]}\n"
-                   "stream: {bypass: yes}\n",
-                   "(outputs: lua; EVE types: mqtt, nfs; stream: bypass)\n");
+    const char *yaml = "outputs: []\nstream: {bypass: yes}\nhost-mode: router\n";
+    assert_warning(
+        yaml, ROW("host-mode", .type = SETTING_TEXT),
+        "sounder: warning: s.yaml:2: ignoring what Sounder does not have: stream.bypass\n");
+    assert_warning(yaml, ROW("stream.bypass", .type = SETTING_BOOL),
+                   "sounder: warning: s.yaml:3: ignoring host-mode: Sounder always acts as if it "
+                   "were \"sniffer-only\"\n");
 }
 
 int main(void)
@@ -271,11 +284,13 @@ int main(void)
         SCRATCH_TEST(a_nested_include_is_beside_the_main_file_or_else_beside_its_own),
         SCRATCH_TEST(own_keys_win_over_merged_ones_and_earlier_over_later),
         SCRATCH_TEST(sizes_have_units),
-        SCRATCH_TEST(words_are_checked),
+        SCRATCH_ #define ROW(...)(&(const struct setting_row){__VA_ARGS__})
+
+            TEST(words_are_checked),
         SCRATCH_TEST(bad_files_are_refused_with_their_place),
         SCRATCH_TEST(limits_hold),
         SCRATCH_TEST(dumps_as_suricata_does),
-        SCRATCH_TEST(names_only_enabled_features_that_are_lacking),
+        SCRATCH_TEST(a_row_outranks_the_lists_of_what_is_lacking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
