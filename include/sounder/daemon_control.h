@@ -1,35 +1,28 @@
 /*
  * The wire side of the control and metrics sockets. Control messages are JSON values, one after
- * another, and need not end in a newline. So they are read in place by a scanner that can tell a
- * value that is cut short from one that is wrong. The readers here are pure functions.
+ * another, and need not end in a newline. So a reader tells a value that is cut short from one
+ * that is wrong.
  */
 #pragma once
 
 #include "sounder/error.h"
+#include "sounder/json_parser.h"
 #include "sounder/text.h"
 
 enum reading { READING_WHOLE, READING_PARTIAL, READING_BAD };
 
-enum { DOCUMENT_MAX_DEPTH = 16, REQUEST_MAX_BYTES = 4096 };
+enum { REQUEST_MAX_BYTES = 4096 };
 
-/* Takes one JSON value off the cursor, if it is whole. */
-enum reading document_take(struct slice *cursor, struct slice *value);
+/* Takes one JSON object or array off the cursor, if it is whole. The caller releases it. */
+enum reading document_take(struct slice *cursor, json_t **value);
+/* Whether the value is this string. It may be NULL. */
+bool document_is(const json_t *value, const char *string);
+/* Adds a string as it is, any other value as indented JSON, and nothing for NULL. */
+void document_add_text(struct text *text, const json_t *value);
 
-/* These take such a value. An absent one is empty, and counts as "", 0 and no items. */
-
-/* A cursor for document_next over an object or an array. */
-struct slice document_items(struct slice value);
-/* `key` is a JSON string, and absent in an array. */
-bool document_next(struct slice *items, struct slice *key, struct slice *value);
-struct slice document_member(struct slice object, const char *name);
-bool document_is(struct slice value, const char *string);
-/* Adds a string without its quotes and escapes, or any other value as it is written. */
-void document_add_text(struct text *text, struct slice value);
-uint64_t document_number(struct slice value);
-
-/* Each is a JSON value, or absent. The first two are strings. */
 struct control_request {
-    struct slice version, command, arguments;
+    json_t *whole;                               /* the caller releases it */
+    const json_t *version, *command, *arguments; /* each may be NULL; the first two are strings */
 };
 
 /* Both take a whole request off the cursor. One over REQUEST_MAX_BYTES is bad. */
@@ -45,6 +38,7 @@ enum reading metrics_request_take(struct slice *cursor, struct metrics_request *
 struct control_link {
     int descriptor;
     struct text reply;
+    json_t *answer;
 };
 
 /* Close the link also if this fails. A timeout of 0 waits for ever. */
@@ -52,5 +46,5 @@ bool control_connect(struct control_link *link, const char *path, unsigned timeo
                      struct error *error);
 /* `message` lives until the next call. A refusal is an error. `interface` may be NULL. */
 bool control_ask(struct control_link *link, const char *command, const char *interface,
-                 struct slice *message, struct error *error);
+                 json_t **message, struct error *error);
 void control_close(struct control_link *link);

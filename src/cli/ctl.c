@@ -31,32 +31,15 @@ bool remote_connect(const struct remote *remote, struct control_link *link,
     return connected;
 }
 
-static void add_indented(struct text *out, struct slice value, int depth)
-{
-    struct slice items = document_items(value), key, item;
-    if (!items.length) {
-        text_add_printable(out, value);
-        return;
-    }
-    text_add(out, slice_head(value, 1));
-    for (const char *comma = ""; document_next(&items, &key, &item); comma = ",") {
-        text_format(out, "%s\n%*s", comma, 2 * depth + 2, "");
-        text_add_printable(out, key);
-        text_add_string(out, key.length ? ": " : "");
-        add_indented(out, item, depth + 1);
-    }
-    text_format(out, "\n%*s%c", 2 * depth, "", value.data[value.length - 1]);
-}
-
-static bool print_message(struct slice message, struct error *error)
+static bool print_message(const json_t *message, struct error *error)
 {
     struct text plain = {0}, out = {0};
     document_add_text(&plain, message);
-    if (document_items(message).length)
-        add_indented(&out, message, 0);
-    else
-        text_add_printable(&out, text_slice(&plain));
-    text_add_char(&out, '\n');
+    struct slice rest = text_slice(&plain);
+    do {
+        text_add_printable(&out, json_is_string(message) ? rest : slice_split(&rest, '\n'));
+        text_add_char(&out, '\n');
+    } while (rest.length && !json_is_string(message));
     bool written = fwrite(out.data, 1, out.length, stdout) == out.length && !fflush(stdout);
     text_free(&out);
     text_free(&plain);
@@ -67,7 +50,7 @@ static enum exit_status ask(const struct remote *remote, const string_list *word
                             unsigned timeout_seconds)
 {
     struct control_link link;
-    struct slice message;
+    json_t *message = NULL;
     struct error error;
     bool done = remote_connect(remote, &link, timeout_seconds, &error) &&
                 control_ask(&link, words->items[0], words->count > 1 ? words->items[1] : NULL,

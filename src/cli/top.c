@@ -18,18 +18,17 @@ struct top {
     bool once;
 
     struct control_link link;
-    struct text before, now;
+    json_t *before, *now;
 };
 
 static bool fetch(struct top *top, struct error *error)
 {
-    struct slice message;
+    json_t *message = NULL;
     if (!control_ask(&top->link, "overview", NULL, &message, error))
         return false;
-    text_free(&top->before);
+    json_decref(top->before);
     top->before = top->now;
-    top->now = (struct text){0};
-    text_add(&top->now, message);
+    top->now = json_incref(message);
     return true;
 }
 
@@ -41,7 +40,7 @@ static void draw(const struct top *top)
         shape = (struct screen_shape){size.ws_row, size.ws_col, true};
     struct text out = {0};
     text_add_string(&out, shape.styled ? "\033[H" : "");
-    top_screen_draw(&out, shape, text_slice(&top->before), text_slice(&top->now));
+    top_screen_draw(&out, shape, top->before, top->now);
     text_add_string(&out, shape.styled ? "\033[J" : "\n");
     (void)fwrite(out.data, 1, out.length, stdout);
     (void)fflush(stdout);
@@ -135,8 +134,8 @@ static enum exit_status run_top(int argc, char **argv)
     if (!done)
         log_error("%s", error.text);
     control_close(&top.link);
-    text_free(&top.before);
-    text_free(&top.now);
+    json_decref(top.before);
+    json_decref(top.now);
     return done ? STATUS_DONE : STATUS_FAILED;
 }
 

@@ -18,7 +18,7 @@ struct screen {
     struct text *out;
     struct screen_shape shape;
     unsigned rows_used;
-    struct slice before, now;
+    const json_t *before, *now;
     double seconds; /* between the two */
 };
 
@@ -53,23 +53,23 @@ struct word {
     char text[256];
 };
 
-static struct word word_in(struct slice object, const char *name)
+static struct word word_in(const json_t *object, const char *name)
 {
     struct text text = {0};
     struct word word = {0};
-    document_add_text(&text, document_member(object, name));
+    document_add_text(&text, json_object_get(object, name));
     if (text.length)
         memcpy(word.text, text.data, MIN_OF(text.length, sizeof word.text - 1));
     text_free(&text);
     return word;
 }
 
-static uint64_t number_in(struct slice object, const char *name)
+static uint64_t number_in(const json_t *object, const char *name)
 {
-    return document_number(document_member(object, name));
+    return (uint64_t)json_integer_value(json_object_get(object, name));
 }
 
-static double growth_between(struct slice before, struct slice now, const char *name)
+static double growth_between(const json_t *before, const json_t *now, const char *name)
 {
     return (double)number_in(now, name) - (double)number_in(before, name);
 }
@@ -97,7 +97,7 @@ static struct figure total(const struct screen *screen, const char *name)
 static void add_totals(struct screen *screen)
 {
     unsigned up = (unsigned)(number_in(screen->now, "nanoseconds") / NANOSECONDS);
-    bool reloading = document_is(document_member(screen->now, "reloading"), "true");
+    bool reloading = json_is_true(json_object_get(screen->now, "reloading"));
     add_line(screen, TITLE, " Sounder   up %u d %02u:%02u:%02u   %s rules%s %*s", up / 86400,
              up / 3600 % 24, up / 60 % 60, up % 60, total(screen, "rules").text,
              reloading ? " (reloading)" : "",
@@ -118,9 +118,10 @@ static void add_totals(struct screen *screen)
     add_line(screen, growth(screen, "events_lost") > 0 ? ALARM : PLAIN,
              "Alerts  %s in all, %.0f a second, %s events not logged", total(screen, "alerts").text,
              growth(screen, "alerts") / screen->seconds, total(screen, "events_lost").text);
-    struct slice items = document_items(document_member(screen->now, "interfaces")), key, link;
-    while (document_next(&items, &key, &link)) {
-        bool is_up = document_is(document_member(link, "up"), "true");
+    const json_t *items = json_object_get(screen->now, "interfaces");
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *link = json_array_get(items, i);
+        bool is_up = json_is_true(json_object_get(link, "up"));
         add_line(screen, is_up ? PLAIN : ALARM, "Link    %s is %s, ring %u%% full",
                  word_in(link, "name").text, is_up ? "up" : "down",
                  (unsigned)number_in(link, "ring_percent"));
@@ -136,12 +137,12 @@ static void add_heading(struct screen *screen, const char *heading)
 static void add_workers(struct screen *screen)
 {
     add_heading(screen, "Workers");
-    struct slice earlier = document_items(document_member(screen->before, "workers"));
-    struct slice later = document_items(document_member(screen->now, "workers")), key, before, now;
+    const json_t *earlier = json_object_get(screen->before, "workers");
+    const json_t *later = json_object_get(screen->now, "workers");
     unsigned across = MAX_OF(MIN_OF(screen->shape.columns, MOST_COLUMNS) / WORKER_COLUMNS, 1);
     struct text row = {0};
-    for (unsigned i = 0;
-         document_next(&earlier, &key, &before) && document_next(&later, &key, &now); i++) {
+    for (unsigned i = 0; i < MIN_OF(json_array_size(earlier), json_array_size(later)); i++) {
+        const json_t *before = json_array_get(earlier, i), *now = json_array_get(later, i);
         double load =
             percent(growth_between(before, now, "busy_nanoseconds") / 1e9, screen->seconds);
         if (i && i % across == 0) {
@@ -162,20 +163,23 @@ static void add_workers(struct screen *screen)
 static void add_hot_flows(struct screen *screen)
 {
     add_heading(screen, "Hottest flows");
-    struct slice items = document_items(document_member(screen->now, "hot_flows")), key, flow;
-    for (unsigned room = (screen->shape.rows - screen->rows_used) / 3;
-         room && document_next(&items, &key, &flow); room--)
+    const json_t *items = json_object_get(screen->now, "hot_flows");
+    size_t room = (screen->shape.rows - screen->rows_used) / 3;
+    for (size_t i = 0; i < MIN_OF(room, json_array_size(items)); i++) {
+        const json_t *flow = json_array_get(items, i);
         add_line(screen, PLAIN, "%11s  %-6s %s -> %s",
                  figure_scaled(8 * (double)number_in(flow, "bytes_per_second"), "b/s").text,
                  word_in(flow, "app_proto").text, word_in(flow, "source").text,
                  word_in(flow, "destination").text);
+    }
 }
 
 static void add_alerts(struct screen *screen)
 {
     add_heading(screen, "Latest alerts");
-    struct slice items = document_items(document_member(screen->now, "latest_alerts")), key, alert;
-    while (document_next(&items, &key, &alert)) {
+    const json_t *items = json_object_get(screen->now, "latest_alerts");
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *alert = json_array_get(items, i);
         char clock[16] = "";
         struct tm date;
         if (localtime_r(&(time_t){(time_t)number_in(alert, "time")}, &date))
@@ -186,8 +190,8 @@ static void add_alerts(struct screen *screen)
     }
 }
 
-void top_screen_draw(struct text *out, struct screen_shape shape, struct slice before,
-                     struct slice now)
+void top_screen_draw(struct text *out, struct screen_shape shape, const json_t *before,
+                     const json_t *now)
 {
     struct screen screen = {.out = out, .shape = shape, .before = before, .now = now};
     screen.seconds = MAX_OF(growth(&screen, "nanoseconds") / 1e9, 1e-3);

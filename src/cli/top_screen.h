@@ -1,6 +1,7 @@
 /* One screen of `sounder top`, from two answers to the `overview` request. */
 #pragma once
 
+#include "sounder/json_parser.h"
 #include "sounder/text.h"
 
 struct screen_shape {
@@ -8,5 +9,5 @@ struct screen_shape {
     bool styled; /* with a terminal's escapes */
 };
 
-void top_screen_draw(struct text *out, struct screen_shape shape, struct slice before,
-                     struct slice now);
+void top_screen_draw(struct text *out, struct screen_shape shape, const json_t *before,
+                     const json_t *now);

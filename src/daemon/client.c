@@ -28,21 +28,22 @@ static bool read_line(struct control_link *link, struct error *error)
     return true;
 }
 
-static bool exchange(struct control_link *link, struct slice request, struct slice *message,
+static bool exchange(struct control_link *link, struct slice request, json_t **message,
                      struct error *error)
 {
     if (send(link->descriptor, request.data, request.length, MSG_NOSIGNAL) < 0)
         return error_set(error, "the sensor closed the connection");
     if (!read_line(link, error))
         return false;
-    struct slice rest = text_slice(&link->reply), object;
-    if (document_take(&rest, &object) != READING_WHOLE)
+    struct slice rest = text_slice(&link->reply);
+    json_decref(link->answer);
+    if (document_take(&rest, &link->answer) != READING_WHOLE)
         return error_set(error, "the answer is not JSON; is that a sensor's control socket?");
-    *message = document_member(object, "message");
-    if (document_is(document_member(object, "return"), "OK"))
+    *message = json_object_get(link->answer, "message");
+    if (document_is(json_object_get(link->answer, "return"), "OK"))
         return true;
     struct text why = {0};
-    document_add_text(&why, message->length ? *message : object);
+    document_add_text(&why, *message ? *message : link->answer);
     error_set(error, "%.*s", SLICE_FORMAT(text_slice(&why)));
     text_free(&why);
     return false;
@@ -72,12 +73,12 @@ bool control_connect(struct control_link *link, const char *path, unsigned timeo
         return error_set(error, "cannot reach a sensor at %s: %s; %s", path, strerror(errno),
                          errno == EACCES ? "run as root, or join the socket's group"
                                          : "start one with --unix-socket, or name its --socket");
-    struct slice message;
+    json_t *message = NULL;
     return exchange(link, SLICE("{\"version\":\"0.2\"}\n"), &message, error);
 }
 
 bool control_ask(struct control_link *link, const char *command, const char *interface,
-                 struct slice *message, struct error *error)
+                 json_t **message, struct error *error)
 {
     struct text request = {0};
     json_open_object(&request, NULL);
@@ -99,4 +100,5 @@ void control_close(struct control_link *link)
     if (link->descriptor >= 0)
         close(link->descriptor);
     text_free(&link->reply);
+    json_decref(link->answer);
 }

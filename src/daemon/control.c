@@ -4,7 +4,7 @@
 struct call {
     struct daemon *daemon;
     struct client *client;
-    struct slice arguments;
+    const json_t *arguments;
     struct text message; /* one JSON value */
 };
 
@@ -92,7 +92,7 @@ static bool list_interfaces(struct call *call)
 
 static bool tell_interface(struct call *call)
 {
-    struct slice name = document_member(call->arguments, "iface");
+    const json_t *name = json_object_get(call->arguments, "iface");
     struct interface_statistics interface;
     for (size_t i = 0; sensor_interface(call->daemon->sensor, i, &interface); i++) {
         if (!document_is(name, interface.name))
@@ -151,7 +151,7 @@ static bool list_commands(struct call *call)
 
 static bool dispatch(struct call *call, const struct control_request *request)
 {
-    if (!request->command.length)
+    if (!request->command)
         return document_is(request->version, "0.2") || document_is(request->version, "0.1") ||
                refuse(call, "the protocol's version is 0.2");
     call->arguments = request->arguments;
@@ -183,6 +183,8 @@ enum reading control_answer(struct daemon *daemon, struct client *client, struct
     bool good = result == READING_WHOLE
                     ? dispatch(&call, &request)
                     : refuse(&call, "expected a short JSON object with a version or a command");
+    if (result == READING_WHOLE)
+        json_decref(request.whole);
     if (!client->awaited_reload)
         reply(&call, good);
     return result;

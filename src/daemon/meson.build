@@ -2,3 +2,4 @@ sources += files('budget.c', 'client.c', 'control.c', 'daemon.c', 'document.c', 
                  'hints.c', 'listen.c', 'metrics.c', 'notify.c', 'process.c', 'reload.c',
                  'request.c', 'sandbox.c', 'sensor.c', 'server.c', 'status.c')
 libraries += dependency('libseccomp')
+libraries += dependency('jansson')

@@ -6,26 +6,29 @@ static enum reading unless_overlong(struct slice input)
     return input.length < REQUEST_MAX_BYTES ? READING_PARTIAL : READING_BAD;
 }
 
-static bool is_string_or_absent(struct slice value)
+static bool is_string_or_absent(const json_t *value)
 {
-    return !value.length || value.data[0] == '"';
+    return !value || json_is_string(value);
 }
 
 enum reading control_request_take(struct slice *cursor, struct control_request *request)
 {
-    struct slice window = slice_head(*cursor, REQUEST_MAX_BYTES), rest = window, object;
+    struct slice window = slice_head(*cursor, REQUEST_MAX_BYTES), rest = window;
+    json_t *object = NULL;
     struct slice start = slice_trim(window);
     if (start.length && start.data[0] != '{')
         return READING_BAD;
     enum reading result = document_take(&rest, &object);
     if (result != READING_WHOLE)
         return result == READING_PARTIAL ? unless_overlong(window) : READING_BAD;
-    *request = (struct control_request){document_member(object, "version"),
-                                        document_member(object, "command"),
-                                        document_member(object, "arguments")};
-    if (!(request->version.length || request->command.length) ||
-        !is_string_or_absent(request->version) || !is_string_or_absent(request->command))
+    *request = (struct control_request){object, json_object_get(object, "version"),
+                                        json_object_get(object, "command"),
+                                        json_object_get(object, "arguments")};
+    if (!(request->version || request->command) || !is_string_or_absent(request->version) ||
+        !is_string_or_absent(request->command)) {
+        json_decref(object);
         return READING_BAD;
+    }
     cursor_skip(cursor, window.length - rest.length);
     return READING_WHOLE;
 }

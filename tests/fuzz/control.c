@@ -2,23 +2,15 @@
 #include "fuzz.h"
 #include "sounder/daemon_control.h"
 
-static void walk(struct slice value)
-{
-    struct text text = {0};
-    document_add_text(&text, value);
-    text_free(&text);
-    document_number(value);
-    for (struct slice items = document_items(value), key, item; document_next(&items, &key, &item);)
-        walk(item);
-}
-
 static enum reading take_control(struct slice *cursor)
 {
     struct control_request request;
     enum reading result = control_request_take(cursor, &request);
     if (result == READING_WHOLE) {
-        walk(request.command);
-        walk(request.arguments);
+        struct text text = {0};
+        document_add_text(&text, request.whole);
+        text_free(&text);
+        json_decref(request.whole);
     }
     return result;
 }

@@ -1,6 +1,6 @@
 #include "excerpt.h"
 
-#include "parser.h"
+#include "sounder/json_parser.h"
 
 /* Lengths are multiples of 4, at which base64 can be cut. */
 enum { LONGEST_STRING = 8192, SHORTEST_STRING = 128, BYTES_PER_ITEM = 32 };

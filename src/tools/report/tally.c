@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "parser.h"
+#include "sounder/json_parser.h"
 
 enum {
     MOST_RULES = 50000,

@@ -21,8 +21,8 @@ TEST(a_request_is_partial_until_its_last_byte)
     assert_int_equal(control_request_take(&whole, &request), READING_WHOLE);
     assert_int_equal(whole.length, 0);
     assert_true(document_is(request.command, "ab\"}"));
-    assert_true(document_is(document_member(request.arguments, "iface"), "eth0"));
-    assert_int_equal(document_member(request.arguments, "absent").length, 0);
+    assert_true(document_is(json_object_get(request.arguments, "iface"), "eth0"));
+    json_decref(request.whole);
 }
 
 TEST(requests_follow_each_other_without_a_mark)
@@ -30,9 +30,11 @@ TEST(requests_follow_each_other_without_a_mark)
     struct slice rest = SLICE("{\"version\":\"0.2\"}{\"command\":\"uptime\"}\n");
     struct control_request request;
     assert_int_equal(control_request_take(&rest, &request), READING_WHOLE);
-    assert_slice_equal(request.version, SLICE("\"0.2\""));
+    assert_true(document_is(request.version, "0.2"));
+    json_decref(request.whole);
     assert_int_equal(control_request_take(&rest, &request), READING_WHOLE);
-    assert_slice_equal(request.command, SLICE("\"uptime\""));
+    assert_true(document_is(request.command, "uptime"));
+    json_decref(request.whole);
     assert_int_equal(control_request_take(&rest, &request), READING_PARTIAL);
 }
 
@@ -51,7 +53,6 @@ TEST(nonsense_is_bad)
         "{\"command\":\"\\u12x4",
         "{\"command\":\"a\",\"b\":nul}",
         "{\"command\":\"a\",\"b\":[1}",
-        "{\"a\":[[[[[[[[[[[[[[[[",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(read_control(slice_of_string(cases[i])), READING_BAD);
@@ -65,14 +66,12 @@ TEST(a_request_has_a_greatest_length)
     assert_int_equal(read_control(slice_of(spaces, sizeof spaces)), READING_BAD);
     assert_int_equal(read_metrics(slice_of(spaces, sizeof spaces - 1)), READING_PARTIAL);
     assert_int_equal(read_metrics(slice_of(spaces, sizeof spaces)), READING_BAD);
-}
-
-TEST(escapes_become_utf8)
-{
-    struct text text = {0};
-    document_add_text(&text, SLICE("\"\\t\\u00e9\\u20ac\\\\\""));
-    assert_slice_equal(text_slice(&text), SLICE("\t\xc3\xa9\xe2\x82\xac\\"));
-    text_free(&text);
+    struct text nested = {0};
+    text_add_string(&nested, "{\"a\":");
+    while (nested.length < REQUEST_MAX_BYTES - 1)
+        text_add_char(&nested, '[');
+    assert_int_equal(read_control(text_slice(&nested)), READING_BAD);
+    text_free(&nested);
 }
 
 TEST(a_metrics_request_ends_at_an_empty_line)
@@ -94,7 +93,6 @@ int main(void)
         cmocka_unit_test(requests_follow_each_other_without_a_mark),
         cmocka_unit_test(nonsense_is_bad),
         cmocka_unit_test(a_request_has_a_greatest_length),
-        cmocka_unit_test(escapes_become_utf8),
         cmocka_unit_test(a_metrics_request_ends_at_an_empty_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
