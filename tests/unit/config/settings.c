@@ -284,9 +284,7 @@ int main(void)
         SCRATCH_TEST(a_nested_include_is_beside_the_main_file_or_else_beside_its_own),
         SCRATCH_TEST(own_keys_win_over_merged_ones_and_earlier_over_later),
         SCRATCH_TEST(sizes_have_units),
-        SCRATCH_ #define ROW(...)(&(const struct setting_row){__VA_ARGS__})
-
-            TEST(words_are_checked),
+        SCRATCH_TEST(words_are_checked),
         SCRATCH_TEST(bad_files_are_refused_with_their_place),
         SCRATCH_TEST(limits_hold),
         SCRATCH_TEST(dumps_as_suricata_does),
