@@ -24,6 +24,8 @@ static bool check_settings(const struct run *run, struct error *error)
            daemon_check_settings(run->setup.settings, error);
 }
 
+extern const struct setting_table device_settings;
+
 /* Goes through the readers of the start, and opens nothing. */
 static bool test_settings(struct run *run, struct error *error)
 {
@@ -31,9 +33,12 @@ static bool test_settings(struct run *run, struct error *error)
                                             .proto_config = &run->setup.protocols,
                                             .log_folder = run->log_folder,
                                             .discard = true};
+    bool on_device = run->setup.matcher && strcmp(run->setup.matcher->name, "opencl") == 0;
     struct outputs *outputs = outputs_open(&options, error);
     return outputs && outputs_close(outputs, error) && check_settings(run, error) &&
            process_configure(&run->process, run->setup.settings, error) &&
+           (!on_device ||
+            setting_rows_check(settings_root(run->setup.settings), device_settings.rows, error)) &&
            (run->files.count || run_check_capture(run, error));
 }
 

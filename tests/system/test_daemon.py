@@ -123,6 +123,13 @@ def test_fanout_shares_flows_among_workers_and_thresholds_between_them(rig: Rig)
     assert all(worker["packets"] for worker in run.summary["workers"])
 
 
+def test_keys_choose_the_capture_and_count_its_workers(rig: Rig) -> None:
+    sensor = rig.start("--set", "capture.method=fanout", "--set", "af-packet.0.threads=3")
+    rig.send([udp(INSIDE, End(f"198.51.100.{host}", 7), b"apple") for host in range(100)])
+    workers = sensor.stop().summary["workers"]
+    assert len(workers) == 3 and all(worker["packets"] for worker in workers)
+
+
 def test_two_interfaces_feed_one_flow(rig: Rig) -> None:
     rig.wire.plug("wire1")
     sensor = rig.start("-i", "wire1", rules=rule('flow:established,to_client; content:"pear";'))

@@ -59,7 +59,8 @@ def test_a_replay_writes_stats(sounder: Sounder) -> None:
 
 def test_the_summary_counts_unmet_requirements(sounder: Sounder) -> None:
     run = sounder(datagrams("apple"), RULES + rule("requires:version >= 99;", 2))
-    assert run.summary["rules"] == {"loaded": 1, "skipped": 0, "unmet": 1} and "1 left out" in run.stderr
+    assert run.summary["rules"] == {"loaded": 1, "skipped": 0, "unmet": 1, "list_lines_skipped": 0}
+    assert "1 left out" in run.stderr
 
 
 def talks(address: str = INSIDE.address) -> list[bytes]:
