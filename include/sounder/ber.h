@@ -10,6 +10,7 @@ enum ber_identifier {
     BER_OCTETS = 4,
     BER_IDENTIFIER = 6,
     BER_REAL = 9,
+    BER_ENUMERATED = 10,
     BER_UTC_TIME = 23,
     BER_GENERALIZED_TIME = 24,
     BER_SEQUENCE = 0x30,
@@ -18,6 +19,8 @@ enum ber_identifier {
 
 enum {
     BER_CONSTRUCTED = 0x20,
+    BER_APPLICATION = 0x40,
+    BER_CONTEXT = 0x80,
     BER_LONG_TAG = 0x1f,
     BER_MORE = 0x80,
     BER_MOST_TAG_BYTES = 5,
@@ -72,4 +75,24 @@ static inline bool ber_take(struct slice *cursor, uint8_t identifier, struct sli
 {
     return cursor->length && cursor->data[0] == identifier &&
            ber_next(cursor, &identifier, content);
+}
+
+/* The value of an integer's content. Padding in front is allowed, as receivers allow it. */
+static inline bool ber_integer(struct slice content, int64_t *value)
+{
+    if (!content.length)
+        return false;
+    int64_t sum = content.data[0] & 0x80 ? -1 : 0;
+    for (size_t i = 0; i < content.length; i++)
+        if (__builtin_mul_overflow(sum, 256, &sum) ||
+            __builtin_add_overflow(sum, content.data[i], &sum))
+            return false;
+    *value = sum;
+    return true;
+}
+
+static inline bool ber_take_integer(struct slice *cursor, uint8_t identifier, int64_t *value)
+{
+    struct slice content;
+    return ber_take(cursor, identifier, &content) && ber_integer(content, value);
 }
