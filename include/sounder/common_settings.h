@@ -15,6 +15,7 @@ enum {
     COMMON_FANOUT_ENTERS_TUNNELS,
     COMMON_SECCOMP,
     COMMON_OUTPUTS,
+    COMMON_SURICATA_VERSION,
 };
 
 extern const struct setting_row common_rows[];

@@ -40,9 +40,28 @@ extern const struct counter_info counter_table[COUNTER_LIMIT];
 /* The first comes after COUNTER_NONE, and COUNTER_NONE after the last. */
 enum counter counter_next(enum counter counter);
 
+/* What is counted for each application protocol. Only `stats` events show these. */
+enum tally {
+    TALLY_TCP_FLOWS,
+    TALLY_UDP_FLOWS,
+    TALLY_TCP_TRANSACTIONS,
+    TALLY_UDP_TRANSACTIONS,
+    TALLY_GAPS,
+    TALLY_MEMCAPS,
+    TALLY_ANOMALIES,
+    TALLY_KINDS
+};
+enum { TALLIED_APPS = 64, TALLY_COUNT = TALLY_KINDS * TALLIED_APPS };
+
+/* A counter with no row in the table. */
+static inline enum counter counter_of_tally(enum tally tally, unsigned app)
+{
+    return (enum counter)(COUNTER_LIMIT + app * TALLY_KINDS + tally);
+}
+
 /* One thread at a time writes a set; any thread may read it. */
 struct counters {
-    _Atomic uint64_t values[COUNTER_LIMIT];
+    _Atomic uint64_t values[COUNTER_LIMIT + TALLY_COUNT];
 };
 
 static inline uint64_t counter_value(const struct counters *counters, enum counter counter)

@@ -10,10 +10,20 @@ struct flow_totals {
     uint32_t packets[2]; /* these stop at UINT32_MAX */
 };
 
+/* Each is an enum app, and APP_UNKNOWN if there is nothing to tell. */
+struct app_history {
+    uint8_t by_direction[2];    /* what a direction was found to be, if not the flow's protocol */
+    uint8_t original, expected; /* before the last change of protocol, and what it was to bring */
+};
+
 enum flow_end_reason { FLOW_END_TIMEOUT, FLOW_END_REUSE, FLOW_END_EVICTED, FLOW_END_SHUTDOWN };
 
 struct flow_record {
     uint8_t reason;
     uint8_t tcp_flags[2]; /* all that were seen, by direction */
     bool established, closed, alerted;
+    bool gaps[2];       /* TCP, by direction: bytes were lost */
+    uint8_t tcp_ending; /* how far the close has come: see TCP's states in EVE */
+    uint8_t action;     /* one more than the enum action that a rule gave the whole flow, or 0 */
+    uint32_t transactions;
 };

@@ -29,6 +29,9 @@ enum app_trait {
     TRAIT_CAPITAL_EVENTS = 1 << 4, /* its anomalies are logged in capitals */
     TRAIT_FILES_END_AT_LIMIT = 1 << 5, /* a file is measured and digested only up to its limit */
     TRAIT_RETRIED = 1 << 6, /* a rule that waits for a flowbit is tried at later messages too */
+    /* Its parser sets `encrypted` or `switched`, announces flows, or cuts raw rules' chunks. So it
+     * runs even if no rule and no output wants the protocol. */
+    TRAIT_GUIDES_TRACKING = 1 << 15,
 };
 
 /* A protocol that Suricata or Snort has: see known.h. */

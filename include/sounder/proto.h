@@ -24,6 +24,10 @@ enum { MOST_OWN_SETTINGS = 32 };
 
 struct proto_config {
     app_set enabled;
+    app_set detection_only; /* recognised, and parsed only if a rule needs them */
+    /* The major version of Suricata whose log formats are wanted; 0 if the settings name none. */
+    unsigned suricata_version;
+    char forwarded_header[64];    /* EVE's xff.header in lower case; empty for X-Forwarded-For */
     uint64_t reach;               /* the longest match that a stream or a file keeps bytes for */
     struct body_limits bodies[2]; /* HTTP, by direction */
     struct body_limits files;     /* other protocols */
@@ -43,6 +47,7 @@ struct expectation {
     uint8_t direction; /* of the control flow, in which the file will travel */
     uint8_t command_length, name_length;
     uint8_t command[8], name[255];
+    uint64_t parent_id; /* the control flow's; the tracker sets it */
 };
 
 enum { MESSAGE_MAX_FIELDS = 512, MESSAGE_MAX_EVENTS = 16 };
@@ -111,6 +116,11 @@ struct proto_log {
     void (*end)(struct proto_log *log);
 };
 
+#define BYTE_RANGES(pairs)                                                                         \
+    {                                                                                              \
+        (const uint8_t *)(pairs), sizeof(pairs) - 1                                                \
+    }
+
 struct protocol {
     const char *name, *help; /* the name is app_proto in logs */
     const char *setting;     /* under app-layer.protocols */
@@ -124,6 +134,9 @@ struct protocol {
     bool over_tcp, over_udp;
     bool may_begin_late; /* so every datagram of an unknown flow is probed for it */
     uint16_t usual_port;
+    /* The bytes with which `probe` can say anything but no, as pairs of first and last, such as
+     * BYTE_RANGES("AZ\x16\x16"). It is not called for others. Empty means any. */
+    struct slice first_bytes;
     /* Its keys under app-layer.protocols.SETTING, and the options of its entry in EVE's `types`.
      * Each list ends with {0}, and may be NULL. */
     const struct setting_row *settings, *log_settings;

@@ -46,6 +46,10 @@ struct sighting {
     uint8_t direction, app;
     uint8_t facts;   /* enum flow_fact */
     uint8_t icmp[2]; /* the type and code of an ICMP flow's first packet */
+    /* For outputs only. */
+    struct app_history history;
+    const struct flow_notes *notes; /* what commit knows of the flow; may be NULL */
+    uint64_t parent_id;             /* of the flow that announced this one, or 0 */
 };
 
 /* An option that tests a header or the flow, and no buffer. */

@@ -1,5 +1,7 @@
-#include <strings.h>
+#include <ctype.h>
+#include <stdlib.h>
 
+#include "sounder/common_settings.h"
 #include "sounder/proto.h"
 
 enum { ENABLED };
@@ -7,7 +9,7 @@ enum { ENABLED };
 static const struct setting_row protocol_rows[] = {
     [ENABLED] = {"enabled", SETTING_SWITCH, "yes",
                  "A protocol that is off is still parsed if a rule can use no other. "
-                 "`detection-only` counts as `yes`",
+                 "So is one that is `detection-only`, which is otherwise just recognised",
                  .choices = (const char *const[]){"detection-only", NULL}},
     {"tcp.enabled", SETTING_FIXED, "yes", .help = "A protocol is on or off as a whole"},
     {"udp.enabled", SETTING_FIXED, "yes", .help = "The same"},
@@ -37,10 +39,26 @@ static bool read_protocols(struct proto_config *config, const struct setting *pr
         unsigned enabled = SWITCH_NO;
         if (!setting_read_choice(node, &protocol_rows[ENABLED], &enabled, error))
             return false;
+        config->detection_only |= enabled == SWITCH_CHOICE ? APP_BIT(app) : 0;
         config->enabled |= enabled != SWITCH_NO ? APP_BIT(app) : 0;
         if (protocol_table[app]->configure && !protocol_table[app]->configure(config, node, error))
             return false;
     }
+    return true;
+}
+
+static bool read_version(struct proto_config *config, const struct setting *root,
+                         struct error *error)
+{
+    const struct setting_row *row = &common_rows[COMMON_SURICATA_VERSION];
+    const char *text = setting_read_text(root, row);
+    if (!text)
+        return true;
+    char *end = NULL;
+    unsigned long major = strtoul(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || (*end && *end != '.') || major > UINT8_MAX)
+        return setting_refuse(setting_at(root, row), "expected a version such as 8.0", error);
+    config->suricata_version = (unsigned)major;
     return true;
 }
 
@@ -49,7 +67,8 @@ bool proto_config_read(struct proto_config *config, const struct settings *setti
 {
     *config = (struct proto_config){0};
     const struct setting *root = settings_root(settings);
-    bool read = read_protocols(config, setting_find(root, "app-layer.protocols"), error) &&
+    bool read = read_version(config, root, error) &&
+                read_protocols(config, setting_find(root, "app-layer.protocols"), error) &&
                 setting_read_number(root, &rows[REACH], &config->reach, error);
     config->reach =
         config->reach ? MIN_OF(MAX_OF(config->reach, LEAST_REACH), MOST_REACH) : MOST_REACH;

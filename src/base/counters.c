@@ -13,6 +13,8 @@ void counters_add_all(struct counters *total, const struct counters *part)
     for (enum counter counter = counter_next(COUNTER_NONE); counter;
          counter = counter_next(counter))
         counter_add(total, counter, counter_value(part, counter));
+    for (unsigned tally = COUNTER_LIMIT; tally < COUNTER_LIMIT + TALLY_COUNT; tally++)
+        counter_add(total, tally, counter_value(part, tally));
 }
 
 enum counter counter_find(struct slice name)

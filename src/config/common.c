@@ -32,6 +32,9 @@ const struct setting_row common_rows[] = {
     [COMMON_OUTPUTS] =
         {"outputs", SETTING_LIST, NULL,
          .help = "The [outputs](outputs.md). Without it, alerts go to `eve.json` and `fast.log`"},
+    [COMMON_SURICATA_VERSION] =
+        {"suricata-version", SETTING_TEXT, NULL,
+         .help = "With 8.0 or later, events have the formats of Suricata 8. Otherwise those of 7"},
     {0},
 };
 

@@ -81,6 +81,9 @@ void tracker_begin_job(struct tracker *tracker, unsigned side, struct job *job)
     sighting->facts = FACT_FLOW | fragment_fact(packet) |
                       (track->state & TRACK_ESTABLISHED ? FACT_ESTABLISHED : FACT_NOT_ESTABLISHED);
     memcpy(sighting->icmp, track->icmp, sizeof sighting->icmp);
+    sighting->history = (struct app_history){0};
+    sighting->notes = NULL;
+    sighting->parent_id = 0;
     job->payload = (struct slice){0};
     job->window = (struct stream_window){0};
     job->server_port = !packet          ? tracker->flow->key.ports[!client]
