@@ -67,9 +67,9 @@ struct packet_filter {
     uint32_t least_payload, most_payload;
     uint8_t tcp_flags_mask, tcp_flags; /* (flags & mask) must equal tcp_flags */
     uint8_t least_icmp_type, most_icmp_type;
-    /* The widest field of an IP packet that must have one value; or NULL. */
+    /* The field of an IP packet whose range the rule narrows most; or NULL. */
     field_reader *key_field;
-    uint32_t key, greatest_key;
+    uint32_t least_key, most_key, greatest_key;
 };
 
 enum rule_flag {

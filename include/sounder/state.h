@@ -55,6 +55,8 @@ void rule_state_uses(const struct rule *rule, state_use_list *uses);
 /* Rules that match together take effect in this order: those that set state before those that
  * read it. For qsort over `const struct rule *`. */
 int rule_compare_order(const void *a, const void *b);
+/* A number below 2^63. Where those of two rules differ, they give the same order, and faster. */
+uint64_t rule_rank(const struct rule *rule);
 
 /* Applies one `threshold`, `event_filter` or `suppress` line of threshold.config to the rules.
  * The builder has no rule. */

@@ -1,49 +1,108 @@
+/*
+ * Literals at known offsets. Each is keyed by its offset and by one, two or four of its bytes. A
+ * buffer is probed at each such place, and a small filter of the keys turns nearly all probes away
+ * with a branch that is easy to predict.
+ */
 #include <stdlib.h>
 
 #include "prefilter.h"
 
+enum { KEY_BYTES = 4, FILTER_BITS_PER_BUCKET = 5 /* as a power of two */, LEAST_BUCKET_BITS = 4 };
+
 struct anchor_place {
-    uint64_t first_bytes[4];
-    uint16_t offset;
-    uint32_t first_run[4]; /* of each word of `first_bytes` */
+    uint32_t offset;
+    uint32_t mask; /* of the key's bytes, without the bit that tells case */
 };
 
 struct anchor {
     uint64_t bytes, mask;
     uint32_t rule;
-    uint32_t key : 24; /* the key byte's offset, then that byte */
-    uint32_t back : 8; /* how far before it the literal starts */
+    uint16_t offset; /* of its key */
+    uint8_t key_length;
+    uint8_t back; /* how far before its key the literal starts */
 };
 
 typedef ARRAY_OF(struct anchor) anchor_array;
 
+static struct anchor_place place_of(const struct anchor *anchor)
+{
+    return (struct anchor_place){anchor->offset,
+                                 0xdfdfdfdfU >> 8 * (KEY_BYTES - anchor->key_length)};
+}
+
+static inline uint32_t hash_at(struct anchor_place place, uint32_t bytes)
+{
+    return ((bytes & place.mask) + place.offset * 0x61c88647U) * 0x9e3779b1U;
+}
+
+static uint32_t hash_of(const struct anchor *anchor)
+{
+    return hash_at(place_of(anchor), (uint32_t)(anchor->bytes >> 8 * anchor->back));
+}
+
 static void add_entries(anchor_array *entries, const struct fast_pattern *fast, uint32_t rule)
 {
-    struct anchor anchor = {.rule = rule};
-    for (unsigned i = 0; i < fast->literal.length; i++) {
-        uint8_t byte = fast->literal.bytes[i];
-        uint64_t mask = fast->literal.nocase && byte >= 'a' && byte <= 'z' ? 0xdf : 0xff;
+    const struct literal *literal = &fast->literal;
+    struct anchor anchor = {.rule = rule,
+                            .key_length = literal->length >= KEY_BYTES ? KEY_BYTES
+                                          : literal->length > 1        ? 2
+                                                                       : 1};
+    for (unsigned i = 0; i < literal->length; i++) {
+        uint8_t byte = literal->bytes[i];
+        uint64_t mask = literal->nocase && byte >= 'a' && byte <= 'z' ? 0xdf : 0xff;
         anchor.mask |= mask << 8 * i;
         anchor.bytes |= (byte & mask) << 8 * i;
     }
     /* Many literals, and much traffic, begin with zeros. */
-    unsigned back = 0;
-    while (back + 1U < fast->literal.length && !fast->literal.bytes[back])
-        back++;
-    anchor.back = back & 0xff;
-    for (uint32_t offset = fast->first + back; offset <= fast->last + back; offset++) {
-        anchor.key = (offset << 8 | (uint8_t)(anchor.bytes >> 8 * back)) & 0xffffff;
+    while (anchor.back + anchor.key_length < literal->length &&
+           !literal->bytes[anchor.back + anchor.key_length / 2] && !literal->bytes[anchor.back])
+        anchor.back++;
+    for (uint32_t start = fast->first; start <= fast->last; start++) {
+        anchor.offset = (uint16_t)(start + anchor.back);
         *ARRAY_PUSH(entries) = anchor;
-        anchor.key |= 0x20;
-        if (!(anchor.mask >> 8 * back & 0x20))
-            *ARRAY_PUSH(entries) = anchor;
     }
 }
 
-static int by_key(const void *a, const void *b)
+static int by_place(const void *a, const void *b)
 {
     const struct anchor *x = a, *y = b;
-    return (x->key > y->key) - (x->key < y->key);
+    return x->offset != y->offset ? x->offset - y->offset : x->key_length - y->key_length;
+}
+
+static void list_places(struct anchors *anchors, struct arena *arena, anchor_array *entries)
+{
+    ARRAY_OF(struct anchor_place) places = {0};
+    qsort(entries->items, entries->count, sizeof *entries->items, by_place);
+    for (size_t i = 0; i < entries->count; i++)
+        if (!i || by_place(&entries->items[i - 1], &entries->items[i]))
+            *ARRAY_PUSH(&places) = place_of(&entries->items[i]);
+    anchors->places = arena_copy(arena, places.items, places.count * sizeof *places.items);
+    anchors->count = places.count;
+    free(places.items);
+}
+
+static void fill_buckets(struct anchors *anchors, struct arena *arena, const anchor_array *entries)
+{
+    unsigned bits = LEAST_BUCKET_BITS;
+    while (entries->count >> bits && bits < 32 - FILTER_BITS_PER_BUCKET)
+        bits++;
+    size_t buckets = (size_t)1 << bits;
+    uint32_t *filter = arena_zeroed(arena, buckets * sizeof *filter);
+    uint32_t *runs = arena_zeroed(arena, (buckets + 1) * sizeof *runs);
+    struct anchor *sorted = arena_take(arena, entries->count * sizeof *sorted);
+    anchors->shift = 32 - bits - FILTER_BITS_PER_BUCKET;
+    for (size_t i = 0; i < entries->count; i++) {
+        uint32_t bit = hash_of(&entries->items[i]) >> anchors->shift;
+        filter[bit / 32] |= 1U << bit % 32;
+        runs[bit / 32]++;
+    }
+    for (size_t bucket = 1; bucket <= buckets; bucket++)
+        runs[bucket] += runs[bucket - 1];
+    for (size_t i = 0; i < entries->count; i++)
+        sorted[--runs[(hash_of(&entries->items[i]) >> anchors->shift) / 32]] = entries->items[i];
+    anchors->filter = filter;
+    anchors->runs = runs;
+    anchors->entries = sorted;
 }
 
 void anchors_build(struct anchors *anchors, struct arena *arena,
@@ -55,37 +114,12 @@ void anchors_build(struct anchors *anchors, struct arena *arena,
             add_entries(&entries, &fast_patterns[list.rules[i]], list.rules[i]);
     if (!entries.count)
         return;
-    qsort(entries.items, entries.count, sizeof *entries.items, by_key);
-
-    ARRAY_OF(struct anchor_place) places = {0};
-    rule_array runs = {0};
-    struct anchor_place *place = NULL;
-    for (uint32_t i = 0; i < entries.count; i++) {
-        uint32_t key = entries.items[i].key, word = (key & 0xff) / 64;
-        if (i && key == entries.items[i - 1].key)
-            continue;
-        if (!place || place->offset != key >> 8) {
-            place = ARRAY_PUSH(&places);
-            *place = (struct anchor_place){.offset = (uint16_t)(key >> 8)};
-        }
-        if (!place->first_bytes[word])
-            place->first_run[word] = (uint32_t)runs.count;
-        place->first_bytes[word] |= 1ULL << key % 64;
-        *ARRAY_PUSH(&runs) = i;
-    }
-    *ARRAY_PUSH(&runs) = (uint32_t)entries.count;
-    *anchors = (struct anchors){
-        .places = arena_copy(arena, places.items, places.count * sizeof *places.items),
-        .runs = rule_list_keep(arena, &runs).rules,
-        .entries = arena_copy(arena, entries.items, entries.count * sizeof *entries.items),
-        .count = places.count,
-    };
-    free(runs.items);
-    free(places.items);
+    list_places(anchors, arena, &entries);
+    fill_buckets(anchors, arena, &entries);
     free(entries.items);
 }
 
-static uint64_t load_up_to_eight(struct slice bytes)
+static inline uint64_t load_up_to_eight(struct slice bytes)
 {
     if (LIKELY(bytes.length >= ANCHOR_BYTES))
         return load_le64(bytes.data);
@@ -95,26 +129,34 @@ static uint64_t load_up_to_eight(struct slice bytes)
     return loaded;
 }
 
+static void search_bucket(const struct anchors *anchors, uint32_t bucket, struct anchor_place place,
+                          struct slice data, size_t at, rule_array *found)
+{
+    for (const struct anchor *entry = anchors->entries + anchors->runs[bucket];
+         entry < anchors->entries + anchors->runs[bucket + 1]; entry++)
+        if (entry->offset == place.offset && entry->back <= at &&
+            (load_up_to_eight(slice_from(data, at - entry->back)) & entry->mask) == entry->bytes &&
+            place_of(entry).mask == place.mask)
+            *ARRAY_PUSH(found) = entry->rule;
+}
+
 void anchors_find(const struct anchors *anchors, struct slice data, size_t origin,
                   rule_array *found)
 {
-    if (!anchors->count)
+    if (!anchors->count || anchors->places[anchors->count - 1].offset < origin)
         return;
     const struct anchor_place *place = anchors->places, *end = place + anchors->count;
-    while (place < end && place->offset < origin)
+    const uint32_t *filter = anchors->filter;
+    unsigned shift = anchors->shift;
+    while (place->offset < origin)
         place++;
     for (; place < end && place->offset - origin < data.length; place++) {
         size_t at = place->offset - origin;
-        uint8_t byte = data.data[at];
-        uint64_t word = place->first_bytes[byte / 64], bit = 1ULL << byte % 64;
-        if (LIKELY(!(word & bit)))
-            continue;
-        const uint32_t *run =
-            anchors->runs + place->first_run[byte / 64] + __builtin_popcountll(word & (bit - 1));
-        for (const struct anchor *entry = anchors->entries + run[0];
-             entry < anchors->entries + run[1]; entry++)
-            if (entry->back <= at && (load_up_to_eight(slice_from(data, at - entry->back)) &
-                                      entry->mask) == entry->bytes)
-                *ARRAY_PUSH(found) = entry->rule;
+        uint32_t bytes = LIKELY(at + KEY_BYTES <= data.length)
+                             ? load_le32(data.data + at)
+                             : (uint32_t)load_up_to_eight(slice_from(data, at));
+        uint32_t bit = hash_at(*place, bytes) >> shift;
+        if (UNLIKELY(filter[bit / 32] >> bit % 32 & 1))
+            search_bucket(anchors, bit / 32, *place, data, at, found);
     }
 }

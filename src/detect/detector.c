@@ -27,15 +27,33 @@ static bool runs_once(const struct rule *rule)
            (!rule->flow_options || flow_options_only_set(rule->flow_options));
 }
 
+struct ranked_rule {
+    uint64_t rank;
+    struct rule *rule;
+};
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct ranked_rule *x = a, *y = b;
+    return x->rank != y->rank ? (x->rank > y->rank) - (x->rank < y->rank)
+                              : rule_compare_order(&x->rule, &y->rule);
+}
+
 /*
  * Rules that run once for each direction come first, so that the flowbits they set count on that
  * same packet.
  */
-static int by_effect(const void *a, const void *b)
+static void put_in_order_of_effect(const struct ruleset *ruleset, struct rule *rules[])
 {
-    int order =
-        runs_once(*(const struct rule *const *)b) - runs_once(*(const struct rule *const *)a);
-    return order ? order : rule_compare_order(a, b);
+    struct ranked_rule *ranked = must_allocate(ruleset->count, sizeof *ranked);
+    for (size_t i = 0; i < ruleset->count; i++) {
+        struct rule *rule = ruleset->rules[i];
+        ranked[i] = (struct ranked_rule){(uint64_t)!runs_once(rule) << 63 | rule_rank(rule), rule};
+    }
+    qsort(ranked, ruleset->count, sizeof *ranked, by_rank);
+    for (size_t i = 0; i < ruleset->count; i++)
+        rules[i] = ranked[i].rule;
+    free(ranked);
 }
 
 static const uint8_t *cheapest_first(struct arena *arena, const struct rule *rule)
@@ -202,9 +220,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
                        .fast_patterns = detector->fast_patterns,
                        .frugal = matcher_compiles_slowly(options->matcher)},
     };
-    for (size_t i = 0; i < count; i++)
-        building.rules[i] = ruleset->rules[i];
-    qsort(building.rules, count, sizeof(struct rule *), by_effect);
+    put_in_order_of_effect(ruleset, building.rules);
     buffer_set headers = header_buffers();
     for (size_t i = 0; i < count; i++) {
         const struct rule *rule = building.rules[i];
@@ -218,6 +234,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
             detector->apps |= rule->apps;
     }
     take_fingerprints(detector);
+    screens_build(&detector->screens, &detector->arena, building.rules, count);
     fast_patterns_choose(building.rules, count, detector->fast_patterns);
     build_groups(&building);
 

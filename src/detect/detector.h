@@ -2,6 +2,7 @@
 #pragma once
 
 #include "prefilter.h"
+#include "screen.h"
 #include "sounder/detect.h"
 
 /* Where a rule is tried. */
@@ -133,7 +134,7 @@ static inline uint64_t header_rules_allowed(const struct header_rules *rules,
                           : rules->by_port[packet->destination_port % COUNT_OF(rules->by_port)]);
 }
 
-/* The rules that ask for one value of the same field, in the order of those values. */
+/* The rules that ask for a value or a range of the same field. */
 struct keyed_rules {
     const struct keyed_rule *entries;
     size_t count;
@@ -151,6 +152,7 @@ struct detector {
     uint64_t identity; /* no other detector has it */
     const struct matcher *matcher;
     struct plan *plans; /* by rule number, which is the order of taking effect */
+    struct screens screens;
     struct numbered_rule *by_fingerprint;
     struct fast_pattern *fast_patterns;
     size_t rule_count;
@@ -202,6 +204,7 @@ struct inspector {
     ARRAY_OF(struct scan) scans;
     ARRAY_OF(struct scan_owner) owners;
     hit_list hits;
+    struct screening screening; /* of the job whose rules were last considered */
     rule_array triggered;
     turn_list turns; /* commit's */
 };

@@ -35,7 +35,7 @@ static bool has_buffers(const struct plan *plan, const struct message *message)
     return !(needed & ~message->present) && (needed & message->fresh || plan->flags & PLAN_RETRIED);
 }
 
-static void consider(const struct inspection *inspection, uint32_t index, uint32_t number)
+static void consider_screened(const struct inspection *inspection, uint32_t index, uint32_t number)
 {
     const struct sighting *sighting = &inspection->jobs[index].sighting;
     const struct plan *plan = &inspection->detector->plans[number];
@@ -46,7 +46,18 @@ static void consider(const struct inspection *inspection, uint32_t index, uint32
     }
 }
 
-static void consider_all(const struct inspection *inspection, uint32_t index, struct rule_list list)
+static inline void consider(const struct inspection *inspection, uint32_t index, uint32_t number)
+{
+    struct screening *screening = &inspection->inspector->screening;
+    const struct sighting *sighting = &inspection->jobs[index].sighting;
+    if (screening->sighting != sighting)
+        *screening = screening_of(sighting);
+    if (screen_passes(&inspection->detector->screens, number, screening))
+        consider_screened(inspection, index, number);
+}
+
+static inline void consider_all(const struct inspection *inspection, uint32_t index,
+                                struct rule_list list)
 {
     for (size_t i = 0; i < list.count; i++)
         consider(inspection, index, list.rules[i]);
@@ -94,8 +105,9 @@ static void search_beside_message(const struct inspection *inspection, uint32_t 
     struct slice raw = job_message_bytes(job);
     struct slice chunk = slice_from(job_raw_bytes(job), job->window.chunk);
     consider_all(inspection, index, prefilter->always);
-    anchors_find(&prefilter->anchors, chunk, 0, &inspection->inspector->triggered);
-    if (job->window.continues)
+    if (prefilter->anchors.count)
+        anchors_find(&prefilter->anchors, chunk, 0, &inspection->inspector->triggered);
+    if (prefilter->anchors.count && job->window.continues)
         anchors_find(&prefilter->anchors, raw, 0, &inspection->inspector->triggered);
     plan_scan(inspection->inspector, prefilter, index, job->window.continues ? raw : chunk);
 }
@@ -193,6 +205,7 @@ static inline void search_job(const struct inspection *inspection, uint32_t inde
 
 inline void inspection_plan(const struct inspection *inspection, size_t jobs)
 {
+    inspection->inspector->screening.sighting = NULL;
     for (uint32_t index = 0; index < jobs; index++)
         search_job(inspection, index);
 }
@@ -219,6 +232,7 @@ static bool is_old_news(const struct job *job, const struct literal *literal)
 inline void inspection_take_hits(const struct inspection *inspection, const hit_list *hits,
                                  const struct scan_owner *owners)
 {
+    inspection->inspector->screening.sighting = NULL;
     for (size_t i = 0; i < hits->count; i++) {
         struct hit hit = hits->items[i];
         struct scan_owner owner = owners[hit.scan];

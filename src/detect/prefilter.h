@@ -14,12 +14,14 @@ struct rule_list {
 
 typedef ARRAY_OF(uint32_t) rule_array;
 
-/* Literals at known offsets. A bitmap for each offset says which key bytes are worth a look. */
+/* Literals at known offsets, in a hash table. */
 struct anchors {
-    const struct anchor_place *places;
-    const uint32_t *runs; /* where each place's and byte's entries begin */
-    const struct anchor *entries;
+    const struct anchor_place *places; /* to probe, by offset */
     size_t count;
+    const uint32_t *filter; /* 32 bits for each bucket */
+    const uint32_t *runs;   /* where each bucket's entries begin */
+    const struct anchor *entries;
+    unsigned shift;
 };
 
 void anchors_build(struct anchors *anchors, struct arena *arena,

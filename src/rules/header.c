@@ -72,6 +72,17 @@ bool header_fit_transport(const struct rule_language *language, struct rule *rul
     return rule->apps != 0;
 }
 
+/* Asking every protocol takes too long to do for each rule. */
+static app_set apps_of_name(struct loader *loader, struct slice name)
+{
+    void **known = registry_slot(&loader->protocols, name);
+    if (!*known) {
+        app_set apps = loader->builder.language->apps_named(name);
+        *known = arena_copy(loader->builder.arena, &apps, sizeof apps);
+    }
+    return *(const app_set *)*known;
+}
+
 static bool parse_protocol(struct loader *loader, struct slice name)
 {
     struct rule *rule = loader->builder.rule;
@@ -88,7 +99,7 @@ static bool parse_protocol(struct loader *loader, struct slice name)
         loader->draft.sections[0].buffer = BUFFER_FILE_DATA;
         return true;
     }
-    rule->apps = loader->builder.language->apps_named(name);
+    rule->apps = apps_of_name(loader, name);
     return rule->apps ||
            error_set(&loader->error,
                      "Sounder has no parser for the protocol \"%.*s\"; use tcp or udp with ports",

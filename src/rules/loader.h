@@ -110,7 +110,7 @@ struct loader {
     const struct ruleset_options *options;
     struct vocabulary vocabulary;
     struct draft draft;
-    struct registry shared, classes, variables, address_sets, port_sets;
+    struct registry shared, classes, variables, address_sets, port_sets, protocols;
     struct names identities; /* gid and sid */
     ARRAY_OF(size_t) rule_of_identity;
     ARRAY_OF(struct deferred_line) threshold_lines;

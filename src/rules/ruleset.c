@@ -288,6 +288,7 @@ static struct ruleset *loader_finish(struct loader *loader, bool succeeded, stru
     registry_free(&loader->variables);
     registry_free(&loader->address_sets);
     registry_free(&loader->port_sets);
+    registry_free(&loader->protocols);
     names_free(&loader->identities);
     free(loader->rule_of_identity.items);
     free(loader->threshold_lines.items);

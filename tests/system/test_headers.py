@@ -1,5 +1,8 @@
 """Each header keyword tells apart two packets that differ in its field."""
 
+import random
+from collections import Counter
+
 import pytest
 from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, Sounder, connection, rule
 from wire import ACK, CLIENT, FIN, PSH, RST, SYN, ethernet, icmp, ip, pcap, tcp, udp
@@ -140,3 +143,14 @@ def test_many_rules_on_one_field_each_find_their_value(sounder: Sounder) -> None
     rules += "".join(rule(f"ttl:{sid - 100};", sid, ANY) for sid in range(110, 130)) + rule("id:!4;", 200, ANY)
     packets = [ip(*parts(UDP), ident=ident, ttl=ttl) for ident in range(80) for ttl in (9, 10)]
     assert sounder(packets, rules).sids == dict.fromkeys(range(2, 75), 1) | {110: 80, 200: 158}
+
+
+def test_many_rules_with_ranges_are_found_by_value(sounder: Sounder) -> None:
+    chance = random.Random(1)
+    ranges = {sid: sorted(chance.sample(range(1, 400), 2)) for sid in range(1, 150)}
+    rules = "".join(rule(f"dsize:{low - 1}<>{high + 1};", sid, "alert udp any any -> any any")
+                    for sid, (low, high) in ranges.items())
+    lengths = range(1, 410, 7)
+    run = sounder([udp(INSIDE, OUTSIDE, bytes(length)) for length in lengths], rules, "--set", "packet-alert-max=200")
+    assert run.sids == +Counter({sid: sum(low <= length <= high for length in lengths)
+                                 for sid, (low, high) in ranges.items()})

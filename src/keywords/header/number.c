@@ -46,6 +46,25 @@ const struct comparison *number_add_test(struct rule_builder *builder, struct sl
     return &test->comparison;
 }
 
+static double share_of_field(uint64_t least, uint64_t most, uint64_t greatest)
+{
+    return ((double)most - (double)least + 1) / ((double)greatest + 1);
+}
+
+static void narrow_key(struct packet_filter *filter, const struct number_test *test,
+                       uint64_t greatest)
+{
+    uint64_t least = test->comparison.least, most = MIN_OF(test->comparison.most, greatest);
+    if (least > most || (filter->key_field && share_of_field(filter->least_key, filter->most_key,
+                                                             filter->greatest_key) <=
+                                                  share_of_field(least, most, greatest)))
+        return;
+    filter->key_field = test->read;
+    filter->least_key = (uint32_t)least;
+    filter->most_key = (uint32_t)most;
+    filter->greatest_key = (uint32_t)greatest;
+}
+
 const struct comparison *number_add_packet_test(struct rule_builder *builder, struct slice value,
                                                 uint64_t most, field_reader *read)
 {
@@ -53,13 +72,8 @@ const struct comparison *number_add_packet_test(struct rule_builder *builder, st
     if (!test)
         return NULL;
     header_add_test(builder, packet_number_passes, test);
-    struct packet_filter *filter = &builder->rule->filter;
-    if (!test->comparison.negated && test->comparison.least == test->comparison.most &&
-        most > filter->greatest_key && most <= UINT32_MAX) {
-        filter->key_field = read;
-        filter->key = (uint32_t)test->comparison.least;
-        filter->greatest_key = (uint32_t)most;
-    }
+    if (!test->comparison.negated && most <= UINT32_MAX)
+        narrow_key(&builder->rule->filter, test, most);
     return &test->comparison;
 }
 

@@ -9,12 +9,17 @@
 /* Higher for bytes that are more frequent in text protocols and in binary headers. */
 static size_t frequency(uint8_t byte, bool nocase)
 {
-    const struct slice rising =
-        SLICE("%&_;<>\"zqjxk7698543:=-,vywb21\xff\x01\r\n/.0fgupmhdclrsnioate \0");
-    size_t rank = slice_find_byte(rising, nocase ? ascii_lower(byte) : byte);
-    if (rank != SLICE_NOT_FOUND)
-        return rank + 2;
-    return byte < 0x80;
+    static const uint8_t ranks[256] = {
+        ['%'] = 2,  ['&'] = 3,   ['_'] = 4,  [';'] = 5,   ['<'] = 6,   ['>'] = 7,  ['"'] = 8,
+        ['z'] = 9,  ['q'] = 10,  ['j'] = 11, ['x'] = 12,  ['k'] = 13,  ['7'] = 14, ['6'] = 15,
+        ['9'] = 16, ['8'] = 17,  ['5'] = 18, ['4'] = 19,  ['3'] = 20,  [':'] = 21, ['='] = 22,
+        ['-'] = 23, [','] = 24,  ['v'] = 25, ['y'] = 26,  ['w'] = 27,  ['b'] = 28, ['2'] = 29,
+        ['1'] = 30, [0xff] = 31, [1] = 32,   ['\r'] = 33, ['\n'] = 34, ['/'] = 35, ['.'] = 36,
+        ['0'] = 37, ['f'] = 38,  ['g'] = 39, ['u'] = 40,  ['p'] = 41,  ['m'] = 42, ['h'] = 43,
+        ['d'] = 44, ['c'] = 45,  ['l'] = 46, ['r'] = 47,  ['s'] = 48,  ['n'] = 49, ['i'] = 50,
+        ['o'] = 51, ['a'] = 52,  ['t'] = 53, ['e'] = 54,  [' '] = 55,  [0] = 56};
+    uint8_t rank = ranks[nocase ? ascii_lower(byte) : byte];
+    return rank ? rank : byte < 0x80;
 }
 
 /* After `count` probes, of equally rare bytes the last, which is likely to be far from them. */

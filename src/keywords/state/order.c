@@ -40,6 +40,16 @@ static uint32_t rank_of(const struct rule *rule)
            host_rank(rule->shared_options, false) << 2 | host_rank(rule->shared_options, true);
 }
 
+uint64_t rule_rank(const struct rule *rule)
+{
+    /* A field that is too large to fit fills the rest, which leaves the order to the comparison. */
+    uint64_t rest = rule->priority >= UINT8_MAX ? ((uint64_t)1 << 48) - 1
+                    : rule->gid >= UINT8_MAX
+                        ? (((uint64_t)rule->priority + 1) << 40) - 1
+                        : (uint64_t)rule->priority << 40 | (uint64_t)rule->gid << 32 | rule->sid;
+    return (uint64_t)rank_of(rule) << 48 | rest;
+}
+
 int rule_compare_order(const void *a, const void *b)
 {
     const struct rule *x = *(const struct rule *const *)a, *y = *(const struct rule *const *)b;
