@@ -191,9 +191,10 @@ def dribbled_literals(count: int, rules: str) -> Packets:
 
 def long_partial_matches(count: int, _rules: str) -> Packets:
     """Flows take turns to begin every long rule again and again, and none is acknowledged."""
-    talks = [connect(number) for number in range(count // 40)]
+    flows, segments = 80, 36
     beginnings = b"".join(b"\0begin-%02d" % n for n in range(LONG_RULES)).ljust(1400, b".")
-    return amid((packet for talk in itertools.cycle(talks)
+    crowds = ([connect(first + n) for n in range(flows)] for first in itertools.count(0, flows))
+    return amid((packet for crowd in crowds for talk in crowd * segments
                  for packet in talk.step(CLIENT, ACK | PSH, beginnings).take()), count)
 
 

@@ -37,9 +37,9 @@ static buffer_set later_buffers(const struct rule *rule, enum buffer triggered,
 {
     const struct buffer_info *own = &buffer_table[triggered];
     bool never_fresh = triggered == BUFFER_PAYLOAD || !(own->directions >> direction & 1);
-    /* Every message counts as having fresh payload. */
-    buffer_set later =
-        rule_is_retried(rule) && triggered != BUFFER_PAYLOAD ? BUFFER_BIT(BUFFER_PAYLOAD) : 0;
+    /* Every message counts as having fresh payload. A window is not scanned again for a flowbit. */
+    bool retried = rule_is_retried(rule) && !(own->flags & BUFFER_WINDOWED);
+    buffer_set later = retried && triggered != BUFFER_PAYLOAD ? BUFFER_BIT(BUFFER_PAYLOAD) : 0;
     for (size_t i = 0; i < rule->section_count; i++) {
         enum buffer other = rule->sections[i].buffer;
         if (other != triggered && (never_fresh || buffer_table[other].stage > own->stage))

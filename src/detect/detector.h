@@ -30,12 +30,13 @@ struct plan {
     const uint8_t *order; /* its sections, cheapest first; NULL for the order written */
     uint64_t fingerprint; /* of its text, so the same in every detector */
     uint32_t number;
+    uint16_t span; /* of a short stream rule that other bytes cannot affect; otherwise 0 */
     uint16_t flags;
     uint8_t kind;
     uint8_t lookback; /* log2 of the look-back that its options need; or 0 */
 };
 
-/* Sets PLAN_LONG and the look-back, and adds what the plan needs to `matches`. */
+/* Sets the span, or PLAN_LONG and the look-back, and adds what the plan needs to `matches`. */
 void plan_long_match(struct plan *plan, struct long_matches *matches);
 
 enum transport { OVER_TCP, OVER_UDP, OVER_ICMP, OVER_OTHER, OVER_NOTHING, TRANSPORTS };
@@ -217,6 +218,17 @@ enum outcome plan_verify(const struct plan *plan, struct inspector *inspector,
 /* The same for the job's window alone. */
 bool plan_matches_stream(const struct plan *plan, struct inspector *inspector,
                          const struct job *job, uint64_t from);
+/* With many watched rules, tiny segments are gathered up to this before they are verified again. */
+enum { LONGEST_WAIT = STREAM_LOOKBACK - STREAM_SHORT_MATCH };
+
+/* The offset before which no match can begin that the job's new bytes are the first to show. */
+static inline uint64_t plan_fresh_start(const struct plan *plan, const struct job *job)
+{
+    uint32_t behind = plan->span + (uint32_t)LONGEST_WAIT;
+    return plan->span && job->window.fresh > behind ? job->window.start + job->window.fresh - behind
+                                                    : 0;
+}
+
 /* The offset from which a long rule sees the window of a sweep. */
 uint64_t plan_sweep_start(const struct plan *plan, const struct stream_window *window);
 bool plan_sweep_is_due(const struct plan *plan, const struct job *job);

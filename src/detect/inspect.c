@@ -274,7 +274,8 @@ void inspection_verify(const struct inspection *inspection)
         const struct plan *plan = &inspection->detector->plans[finding.rule];
         const struct job *job = &inspection->jobs[finding.job];
         if (!(plan->flags & PLAN_GATED))
-            finding.outcome = (uint8_t)plan_verify(plan, inspection->inspector, job, 0);
+            finding.outcome =
+                (uint8_t)plan_verify(plan, inspection->inspector, job, plan_fresh_start(plan, job));
         if (finding.outcome != OUTCOME_NO || may_match_later(plan, job))
             findings->items[kept++] = finding;
     }

@@ -34,8 +34,11 @@ static void plan_stream(struct plan *plan, struct long_matches *matches)
         struct match_span one = section_span(&rule->sections[i]);
         span = (struct match_span){MAX_OF(span.least, one.least), MAX_OF(span.most, one.most)};
     }
-    if (span.most <= STREAM_SHORT_MATCH)
+    if (span.most <= STREAM_SHORT_MATCH) {
+        if (!(plan->flags & (PLAN_ANCHORED | PLAN_NEEDS_END | PLAN_GATED)) && !rule->test_count)
+            plan->span = (uint16_t)span.most;
         return;
+    }
     plan->flags |= PLAN_LONG;
     uint64_t length = MIN_OF(stated_length(span), MOST_REACH);
     if (length > STREAM_LOOKBACK)

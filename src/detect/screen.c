@@ -15,18 +15,18 @@ static uint32_t port_bits(const struct port_set *set)
     return bits;
 }
 
-struct tally {
+struct set_use {
     const struct address_set *set;
     size_t uses;
 };
 
 /* A new set takes over the count of the least used one, so the common ones always stay. */
-static void count_use(struct tally tallies[COUNTED_SETS], const struct address_set *set)
+static void count_use(struct set_use tallies[COUNTED_SETS], const struct address_set *set)
 {
     size_t at = 0;
     while (at < COUNTED_SETS - 1 && tallies[at].set != set)
         at++;
-    struct tally counted = {set, tallies[at].uses + 1};
+    struct set_use counted = {set, tallies[at].uses + 1};
     for (; at && tallies[at - 1].uses < counted.uses; at--)
         tallies[at] = tallies[at - 1];
     tallies[at] = counted;
@@ -51,7 +51,7 @@ static struct screen screen_for(const struct screens *screens, const struct rule
 void screens_build(struct screens *screens, struct arena *arena, struct rule *const rules[],
                    size_t count)
 {
-    struct tally tallies[COUNTED_SETS] = {{0}};
+    struct set_use tallies[COUNTED_SETS] = {{0}};
     for (size_t i = 0; i < count; i++) {
         if (rules[i]->source)
             count_use(tallies, rules[i]->source);

@@ -10,10 +10,7 @@
 
 enum {
     REMEMBERED_BYTES = 256 << 10, /* how far behind a retransmission can be and not alert again */
-    /* With more watches than this, tiny segments are gathered before the rules are verified again,
-     * up to what the look-back holds beyond a short match. */
-    FREE_WATCHES = 8,
-    LONGEST_WAIT = STREAM_LOOKBACK - STREAM_SHORT_MATCH,
+    FREE_WATCHES = 8,             /* with more, rounds of verification wait for some bytes */
 };
 
 struct watch {
@@ -79,6 +76,22 @@ static void commit_triggered(const struct commit *commit, struct flow_memory *me
     }
 }
 
+/* A match that is still to be found holds the last fast pattern, so it lies around that. */
+static void finish_short_watch(const struct commit *commit, struct flow_memory *memory,
+                               const struct job *job, struct watch *watch)
+{
+    const struct plan *plan = &commit->detector->plans[watch->rule];
+    uint64_t end = watch->triggered_until + plan->span;
+    uint64_t from = MAX_OF(plan_fresh_start(plan, job), watch->fired_until);
+    struct job near = *job;
+    near.window.bytes = slice_head(job->window.bytes, end - job->window.start);
+    if (rule_applies(plan->rule, &job->sighting) &&
+        plan_matches_stream(plan, commit->inspector, &near, from))
+        fire_watched(commit, memory, job, watch, OUTCOME_STREAM);
+    else if (end <= end_of(job))
+        watch->triggered_until = 0;
+}
+
 static void commit_pending(const struct commit *commit, struct flow_memory *memory,
                            const struct job *job, struct watch *watch, bool due)
 {
@@ -89,6 +102,8 @@ static void commit_pending(const struct commit *commit, struct flow_memory *memo
     if (watch->triggered_until <= window->start + (watch->chunk_only ? window->chunk : 0) ||
         (watch->barred && watch->answered != answer_size(job)))
         watch->triggered_until = 0;
+    else if (due && plan->span)
+        finish_short_watch(commit, memory, job, watch);
     else if (due && gate_is_open(plan, memory, job) && rule_applies(plan->rule, &job->sighting) &&
              plan_matches_stream(plan, commit->inspector, job, watch->fired_until))
         fire_watched(commit, memory, job, watch, OUTCOME_STREAM);
