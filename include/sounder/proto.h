@@ -27,12 +27,10 @@ struct proto_config {
     app_set detection_only; /* recognised, and parsed only if a rule needs them */
     /* The major version of Suricata whose log formats are wanted; 0 if the settings name none. */
     unsigned suricata_version;
-    char forwarded_header[64];    /* EVE's xff.header in lower case; empty for X-Forwarded-For */
-    uint64_t reach;               /* the longest match that a stream or a file keeps bytes for */
-    struct body_limits bodies[2]; /* HTTP, by direction */
-    struct body_limits files;     /* other protocols */
-    bool double_decode_path, double_decode_query;
-    bool inspect_encrypted; /* go on scanning after a TLS or SSH handshake */
+    char forwarded_header[64]; /* EVE's xff.header in lower case; empty for X-Forwarded-For */
+    uint64_t reach;            /* the longest match that a stream or a file keeps bytes for */
+    struct body_limits files;  /* of protocols without limits of their own */
+    bool inspect_encrypted;    /* go on scanning after a TLS or SSH handshake */
     /* Each protocol's own settings, by enum app. They begin as zeros. */
     uint64_t own[APP_COUNT][MOST_OWN_SETTINGS];
 };
@@ -50,7 +48,7 @@ struct expectation {
     uint64_t parent_id; /* the control flow's; the tracker sets it */
 };
 
-enum { MESSAGE_MAX_FIELDS = 512, MESSAGE_MAX_EVENTS = 16 };
+enum { MESSAGE_MAX_FIELDS = 512, MESSAGE_MAX_EVENTS = 16, HANDOVER_MAX_BYTES = 8 << 10 };
 
 /* A parser's view of its flow and its thread, for the length of one call. */
 struct proto_context {
@@ -74,6 +72,8 @@ struct proto_context {
     const struct expectation *expectation; /* in open(), of a flow that was announced */
     void (*deliver)(struct proto_context *context, const struct message *message);
     void (*expect)(struct proto_context *context, const struct expectation *expectation);
+    /* Renames the flow at once to a protocol with the same parser, if that is on. May be NULL. */
+    void (*become)(struct proto_context *context, enum app app);
 
     /* Set by the parser. */
     bool boundary;  /* a message ended in this call, so raw rules start a new chunk after it */
@@ -89,6 +89,10 @@ struct proto_context {
     struct field fields[MESSAGE_MAX_FIELDS + MESSAGE_MAX_EVENTS];
     uint16_t events[MESSAGE_MAX_EVENTS];
     uint32_t event_count;
+
+    /* What a parser that has `switched` leaves for the next one's open(). */
+    uint32_t handover_length;
+    uint8_t handover[HANDOVER_MAX_BYTES];
 };
 
 enum probe_result {
@@ -145,6 +149,11 @@ struct protocol {
     bool (*configure)(struct proto_config *config, const struct setting *node, struct error *error);
     bool (*configure_log)(struct proto_config *config, const struct setting *node,
                           struct error *error);
+    /* The same for its options in EVE's `alert` entry. Both log readers first see every output, for
+     * the parser, and then one output alone, on the copy that `describe` and `log` are given. */
+    const struct setting_row *alert_settings;
+    bool (*configure_alert)(struct proto_config *config, const struct setting *node,
+                            struct error *error);
     /* Runs on most flows, so it says no quickly. NULL if the protocol is only ever announced. */
     probe_function *probe;
     /* Whether a message begins here, in a stream whose start was not seen. It runs on each segment
@@ -175,6 +184,9 @@ struct protocol {
     /* Writes the protocol's EVE member, such as "http":{...}. May be NULL. */
     void (*describe)(const struct message *message, const struct proto_config *config,
                      struct text *json);
+    /* Takes the place of `describe` in an alert. May be NULL. */
+    void (*describe_alert)(const struct message *message, const struct proto_config *config,
+                           struct text *json);
     /* Calls begin(), writes members, and calls end() for each event of a MESSAGE_LOG message.
      * NULL means one event that holds what `describe` writes. */
     void (*log)(const struct message *message, const struct proto_config *config,

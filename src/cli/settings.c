@@ -87,6 +87,7 @@ static void add_protocols(struct catalog *catalog)
         const char *types = protocol->log_names ? protocol->log_names : protocol->name;
         add_rows(catalog, PROTOCOLS, slice_of_string(protocol->setting), protocol->settings);
         add_rows(catalog, EVE_TYPES, slice_of_string(types), protocol->log_settings);
+        add_rows(catalog, EVE_TYPES, SLICE("alert"), protocol->alert_settings);
         add_names(&sections_named, protocol->setting);
         add_names(&types_named, types);
     }

@@ -138,7 +138,7 @@ void eve_describe(const struct output *output, struct text *json, const struct m
 {
     const struct protocol *protocol = protocol_table[message->app];
     if (protocol && protocol->describe)
-        protocol->describe(message, output->options->proto_config, json);
+        protocol->describe(message, &((const struct eve_config *)output->config)->protocols, json);
 }
 
 const struct output_type output_eve = {

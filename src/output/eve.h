@@ -9,6 +9,7 @@ struct xff_config {
 };
 
 struct eve_config {
+    struct proto_config protocols; /* with this output's own options */
     bool community_id;
     uint16_t community_seed;
     char sensor_name[256];

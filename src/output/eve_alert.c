@@ -76,7 +76,12 @@ static void add_rule(const struct output *output, struct text *json, const struc
 static void add_transaction(const struct output *output, struct text *json,
                             const struct message *message)
 {
-    eve_describe(output, json, message);
+    const struct eve_config *config = output->config;
+    const struct protocol *protocol = protocol_table[message->app];
+    if (protocol->describe_alert)
+        protocol->describe_alert(message, &config->protocols, json);
+    else
+        eve_describe(output, json, message);
     if (!(message->present & file_described()))
         return;
     json_open_array(json, "files");
@@ -101,24 +106,6 @@ static void add_flow(struct page page, const struct sighting *sighting)
     json_close_object(page.text);
 }
 
-/* ASCII and line ends stay, and any other byte becomes a dot. */
-static void add_printable(struct text *json, const char *key, struct slice bytes)
-{
-    json_raw(json, key, SLICE("\""));
-    char *out = text_reserve(json, 2 * bytes.length);
-    for (size_t i = 0; i < bytes.length; i++) {
-        uint8_t byte = bytes.data[i];
-        if (byte == '\r' || byte == '\n' || byte == '"' || byte == '\\')
-            *out++ = '\\';
-        if (byte == '\r' || byte == '\n')
-            *out++ = byte == '\r' ? 'r' : 'n';
-        else
-            *out++ = (char)(byte >= ' ' && byte <= '~' ? byte : '.');
-    }
-    json->length = (size_t)(out - json->data);
-    text_add_char(json, '"');
-}
-
 static void add_payload(const struct output *output, struct text *json, const struct match *match)
 {
     const struct eve_alert_config *config = &((const struct eve_config *)output->config)->alert;
@@ -129,7 +116,7 @@ static void add_payload(const struct output *output, struct text *json, const st
     if (config->payload_length)
         json_number(json, "payload_length", payload.length);
     if (config->payload_printable)
-        add_printable(json, "payload_printable", payload);
+        json_printable(json, "payload_printable", payload);
     bool of_packet =
         !sighting->message && sighting->packet &&
         slice_equal(payload, slice_head(packet_payload(sighting->packet), output->payload_limit));

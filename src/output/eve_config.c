@@ -269,6 +269,38 @@ static bool read_types(struct output *output, const struct setting *types, struc
     return true;
 }
 
+static bool read_alert_options(const struct setting *node, struct proto_config *config,
+                               struct error *error)
+{
+    for (enum app app = 0; app < APP_COUNT; app++)
+        if (protocol_table[app] && protocol_table[app]->configure_alert &&
+            !protocol_table[app]->configure_alert(config, node, error))
+            return false;
+    return true;
+}
+
+static bool read_log_options(const struct setting *eve, struct proto_config *config,
+                             struct error *error)
+{
+    const struct setting *types = setting_at(eve, &eve_rows[TYPES]);
+    for (const struct setting *item = setting_first(types); item; item = setting_next(item)) {
+        const struct setting *node = NULL;
+        struct slice name = slice_of_string(output_item_name(item, &node));
+        if (slice_equal(name, SLICE("alert")) && !read_alert_options(node, config, error))
+            return false;
+        app_set apps = apps_logged_as(name);
+        bool enabled = true;
+        if (apps && !setting_read_bool(node, &type_rows[TYPE_ENABLED], &enabled, error))
+            return false;
+        for (; enabled && apps; apps &= apps - 1) {
+            const struct protocol *protocol = protocol_table[__builtin_ctzll(apps)];
+            if (protocol->configure_log && !protocol->configure_log(config, node, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 bool eve_configure(struct output *output, const struct setting *node, struct error *error)
 {
     struct eve_config *config = output->config = must_allocate(1, sizeof *config);
@@ -280,6 +312,10 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
         !read_xff(node, false, &config->xff, error) ||
         !read_types(output, setting_at(node, &eve_rows[TYPES]), error))
         return false;
+    if (output->options->proto_config)
+        config->protocols = *output->options->proto_config;
+    if (!read_log_options(node, &config->protocols, error))
+        return false;
     config->community_seed = (uint16_t)seed;
     struct outputs_needs *needs = &output->needs;
     need_described(output, needs->logged, 0, true);
@@ -287,25 +323,6 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
     for (enum app app = 0; xff && app < APP_COUNT; app++)
         if (protocol_table[app] && protocol_table[app]->forwarded_for)
             buffer_needs_add(&needs->buffers, protocol_table[app]->forwarded_for);
-    return true;
-}
-
-static bool read_log_options(const struct setting *eve, struct proto_config *config,
-                             struct error *error)
-{
-    const struct setting *types = setting_at(eve, &eve_rows[TYPES]);
-    for (const struct setting *item = setting_first(types); item; item = setting_next(item)) {
-        const struct setting *node = NULL;
-        app_set apps = apps_logged_as(slice_of_string(output_item_name(item, &node)));
-        bool enabled = true;
-        if (apps && !setting_read_bool(node, &type_rows[TYPE_ENABLED], &enabled, error))
-            return false;
-        for (; enabled && apps; apps &= apps - 1) {
-            const struct protocol *protocol = protocol_table[__builtin_ctzll(apps)];
-            if (protocol->configure_log && !protocol->configure_log(config, node, error))
-                return false;
-        }
-    }
     return true;
 }
 

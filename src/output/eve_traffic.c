@@ -23,8 +23,7 @@ static struct text *begin_transaction(struct proto_log *log)
     const struct message *message = self->sighting->message;
     const struct protocol *protocol = protocol_table[message->app];
     const char *type = protocol->event_type ? protocol->event_type : protocol->name;
-    bool from_sender =
-        protocol->logs_sender && protocol->logs_sender(self->output->options->proto_config);
+    bool from_sender = protocol->logs_sender && protocol->logs_sender(&config->protocols);
     unsigned source =
         from_sender ? sender_of_message(self->sighting) : client_side_of(self->sighting);
     eve_begin(self->output, self->page,
@@ -46,7 +45,8 @@ static void write_transaction(const struct output *output, struct page page,
     struct transaction_log self = {{begin_transaction, end_transaction}, output, page, sighting};
     const struct protocol *protocol = protocol_table[sighting->message->app];
     if (protocol->log) {
-        protocol->log(sighting->message, output->options->proto_config, &self.log);
+        protocol->log(sighting->message, &((const struct eve_config *)output->config)->protocols,
+                      &self.log);
     } else {
         eve_describe(output, begin_transaction(&self.log), sighting->message);
         end_transaction(&self.log);

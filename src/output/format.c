@@ -61,19 +61,6 @@ void json_address(struct text *json, const char *key, struct address address, un
     text_add_char(json, '"');
 }
 
-static void add_base64(struct text *text, struct slice bytes)
-{
-    unsigned char *out = (unsigned char *)text_reserve(text, bytes.length / 3 * 4 + 5);
-    text->length += (size_t)EVP_EncodeBlock(out, bytes.data, (int)bytes.length);
-}
-
-void json_base64(struct text *json, const char *key, struct slice bytes)
-{
-    json_raw(json, key, SLICE("\""));
-    add_base64(json, bytes);
-    text_add_char(json, '"');
-}
-
 void text_add_protocol(struct text *text, uint8_t protocol)
 {
     static const char *const names[UINT8_MAX + 1] = {
@@ -155,6 +142,6 @@ void json_community_id(struct text *json, const struct sighting *sighting, uint1
     at = put_big_endian(at, (uint64_t)ports[lesser] << 16 | ports[!lesser], 4);
     SHA1(tuple, (size_t)(at - tuple), digest);
     json_raw(json, "community_id", SLICE("\"1:"));
-    add_base64(json, slice_of(digest, sizeof digest));
+    text_add_base64(json, slice_of(digest, sizeof digest));
     text_add_char(json, '"');
 }

@@ -1,6 +1,7 @@
 /* Pieces of text that several outputs write. None calls printf or strftime for each event. */
 #pragma once
 
+#include "sounder/json_payload.h"
 #include "sounder/rule.h"
 
 /* The local dates of recent minutes. Start it zeroed. */
@@ -16,7 +17,6 @@ void json_time(struct text *json, const char *key, struct calendar *calendar, ui
 /* 01/02/2000-03:04:05.000006 */
 void text_add_log_time(struct text *text, struct calendar *calendar, uint64_t time);
 void json_address(struct text *json, const char *key, struct address address, unsigned ip_version);
-void json_base64(struct text *json, const char *key, struct slice bytes);
 void text_add_protocol(struct text *text, uint8_t protocol);
 
 static inline bool protocol_has_ports(uint8_t protocol)

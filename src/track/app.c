@@ -33,6 +33,16 @@ static void expect(struct proto_context *context, const struct expectation *expe
         announce(tracker, expectation);
 }
 
+static void become(struct proto_context *context, enum app app)
+{
+    struct tracker *tracker = tracker_of(context);
+    if (!(tracker->enabled & APP_BIT(app)))
+        return;
+    context->app = app;
+    context->wanted = tracker->rule_buffers->by_app[app] | tracker->output_buffers->by_app[app];
+    tracker->track->app = (uint8_t)app;
+}
+
 void app_init(struct tracker *tracker)
 {
     struct proto_context *context = &tracker->proto;
@@ -43,6 +53,7 @@ void app_init(struct tracker *tracker)
     context->thread_state = tracker->thread_state;
     context->deliver = deliver;
     context->expect = expect;
+    context->become = become;
     tracker->past_depth = apps_with(TRAIT_PAST_DEPTH);
     for (enum app app = APP_FAILED + 1; app < APP_COUNT && protocol_table[app]; app++) {
         const struct protocol *protocol = protocol_table[app];
@@ -193,6 +204,7 @@ void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t un
         app_recognise_stream(tracker, side);
     else if (followed)
         app_open_parser(tracker, next, NULL);
+    tracker->proto.handover_length = 0;
 }
 
 bool app_parse_stream(struct tracker *tracker, unsigned side)

@@ -7,6 +7,7 @@
 
 #include "dns/eve.h"
 #include "fuzz.h"
+#include "http/config.h"
 #include "numbers/dns.h"
 #include "sounder/file.h"
 
@@ -276,15 +277,17 @@ static struct proto_config config_of(uint8_t options)
     if (options & SMALL_WINDOWS)
         limits.first_window = limits.window = 8;
     bool other = options & OTHER_SETTINGS;
-    return (struct proto_config){
+    struct proto_config config = {
         .enabled = APPS_ANY,
-        .bodies = {limits, limits},
         .files = limits,
-        .double_decode_path = other,
-        .double_decode_query = other,
         .inspect_encrypted = other,
         .own = {[APP_DNS] = {[DNS_LOG_VERSION] = other ? 3 : 2}},
     };
+    http_set_body_limits(&config, TO_SERVER, limits);
+    http_set_body_limits(&config, TO_CLIENT, limits);
+    for (size_t i = HTTP_DECODE_PATH_TWICE; i <= HTTP_BODIES_LOGGED; i++)
+        config.own[APP_HTTP1][i] = other;
+    return config;
 }
 
 static buffer_set wanted_by(uint8_t unwanted)

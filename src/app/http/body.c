@@ -1,6 +1,7 @@
 #include "body.h"
 
 #include "codec.h"
+#include "config.h"
 #include "multipart.h"
 #include "numbers/http.h"
 #include "wire/parameter.h"
@@ -112,7 +113,7 @@ static buffer_set open_request(struct body *body, struct proto_context *context,
     }
     if (context->wanted & FILE_BUFFERS)
         body->multipart = multipart_new(context, boundary, &body->transaction->parts);
-    uint64_t limit = context->config->bodies[TO_SERVER].limit;
+    uint64_t limit = http_setting(context->config, HTTP_REQUEST_LIMIT);
     if (body->multipart)
         body->multipart_room = limit ? limit : UINT64_MAX;
     return buffers;
@@ -126,16 +127,16 @@ static void open_body(struct body *body, struct proto_context *context,
     body->direction = (uint8_t)context->direction;
     buffer_set buffers = body->direction == TO_SERVER ? open_request(body, context, head)
                                                       : BUFFER_BIT(BUFFER_FILE_DATA);
-    body->file = file_open(context, &context->config->bodies[body->direction], buffers,
-                           file_name(body, context), transaction->parts++);
+    struct body_limits limits = http_body_limits(context->config, context->direction);
+    body->file =
+        file_open(context, &limits, buffers, file_name(body, context), transaction->parts++);
     if (!head || !wants_more(body))
         return;
     if (!add_layers(body, context, head->values[HEADER_CONTENT_ENCODING]))
         proto_anomaly(context, COUNTER_HTTP_ABNORMAL_CE_HEADER);
     add_layers(body, context, head->values[HEADER_TRANSFER_ENCODING]);
-    uint64_t limit = context->config->bodies[body->direction].limit;
-    if (body->decoding && limit)
-        body->decoding->layers[0].codec.wanted = MIN_OF(limit, UINT32_MAX) + RELAY_BYTES;
+    if (body->decoding && limits.limit)
+        body->decoding->layers[0].codec.wanted = MIN_OF(limits.limit, UINT32_MAX) + RELAY_BYTES;
 }
 
 static void add_decoded(struct body *body, struct proto_context *context, struct slice data)

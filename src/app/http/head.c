@@ -233,9 +233,7 @@ static void add_request(struct builder *builder)
     else
         uri = uri_split(head->line.target);
     if (head->line.target.data) {
-        struct slice normal =
-            uri_normalise(&uri, builder->context, builder->end, &head->path.length);
-        head->path.data = normal.data;
+        struct slice normal = uri_normalise(&uri, builder->context, builder->end, &head->path);
         builder->end += normal.length;
         add(builder, BUFFER_HTTP_URI, normal);
     }

@@ -1,6 +1,6 @@
 #include "multipart.h"
 
-#include "numbers/http.h"
+#include "config.h"
 #include "wire/framing.h"
 #include "wire/parameter.h"
 
@@ -80,8 +80,9 @@ static void read_header(struct multipart *multipart, struct proto_context *conte
         return;
     if (name.length > FILE_MAX_NAME)
         proto_anomaly(context, COUNTER_HTTP_FILE_NAME_TOO_LONG);
-    multipart->file = file_open(context, &context->config->bodies[TO_SERVER],
-                                BUFFER_BIT(BUFFER_FILE_DATA), name, (*multipart->parts)++);
+    struct body_limits limits = http_body_limits(context->config, TO_SERVER);
+    multipart->file =
+        file_open(context, &limits, BUFFER_BIT(BUFFER_FILE_DATA), name, (*multipart->parts)++);
 }
 
 static bool read_line(struct multipart *multipart, struct proto_context *context,

@@ -1,5 +1,5 @@
 #include "uri.h"
-#include "numbers/http.h"
+#include "config.h"
 
 enum { MAX_HOST = 255, MAX_LABEL = 63 };
 
@@ -51,7 +51,7 @@ bool uri_authority_is_valid(struct authority authority)
 
 struct uri uri_split(struct slice target)
 {
-    struct uri uri = {0};
+    struct uri uri = {.start = target};
     size_t colon =
         slice_starts_with(target, SLICE("/")) ? SLICE_NOT_FOUND : slice_find_byte(target, ':');
     if (colon != SLICE_NOT_FOUND) {
@@ -66,6 +66,7 @@ struct uri uri_split(struct slice target)
                 uri_split_authority(slice_from(authority, at == SLICE_NOT_FOUND ? 0 : at + 1));
         }
     }
+    uri.start.length -= target.length;
     uri.path = slice_head(target, find_either(target, '?', '#'));
     uri.rest = slice_from(target, uri.path.length);
     return uri;
@@ -92,22 +93,28 @@ static int wide_escape_at(struct slice text, size_t percent)
     return marked ? hex_at(text, percent + 2, 4) : -1;
 }
 
-/* Undoes %XX, and %uXXXX if `wide`. What is malformed stays. `out` may be the text itself. */
-static size_t decode_escapes(struct slice text, bool wide, uint8_t *out)
+enum { DECODE_WIDE = 1 << 0, KEEP_SLASH = 1 << 1, KEEP_BACKSLASH = 1 << 2, DECODE_PLUS = 1 << 3 };
+
+/* Undoes %XX, and what `options` add. What is malformed stays. `out` may be the text itself. */
+static size_t decode_escapes(struct slice text, unsigned options, uint8_t *out)
 {
     size_t length = 0;
     for (size_t i = 0; i < text.length; i++) {
         uint8_t byte = text.data[i];
         if (byte == '%') {
             int value = hex_at(text, i + 1, 2);
-            int code_point = wide ? wide_escape_at(text, i) : -1;
-            if (value >= 0) {
+            int code_point = options & DECODE_WIDE ? wide_escape_at(text, i) : -1;
+            bool kept = (value == '/' && (options & KEEP_SLASH)) ||
+                        (value == '\\' && (options & KEEP_BACKSLASH));
+            if (value >= 0 && !kept) {
                 byte = (uint8_t)value;
                 i += 2;
             } else if (code_point >= 0) {
                 byte = uri_best_fit((uint32_t)code_point);
                 i += 5;
             }
+        } else if (byte == '+' && (options & DECODE_PLUS)) {
+            byte = ' ';
         }
         out[length++] = byte;
     }
@@ -122,12 +129,14 @@ static bool holds_escape(struct slice text)
     return false;
 }
 
-static size_t merge_separators(uint8_t *path, size_t length)
+static size_t merge_separators(const struct proto_config *config, uint8_t *path, size_t length)
 {
+    bool converts = !http_setting(config, HTTP_KEEP_BACKSLASHES);
+    bool merges = !http_setting(config, HTTP_KEEP_SEPARATORS);
     size_t kept = 0;
     for (size_t i = 0; i < length; i++) {
-        uint8_t byte = path[i] == '\\' ? '/' : path[i];
-        if (byte != '/' || !kept || path[kept - 1] != '/')
+        uint8_t byte = converts && path[i] == '\\' ? '/' : path[i];
+        if (!merges || byte != '/' || !kept || path[kept - 1] != '/')
             path[kept++] = byte;
     }
     return kept;
@@ -192,7 +201,7 @@ static bool path_is_normal(struct slice path)
 
 static size_t decode_again(struct proto_context *context, uint8_t *text, size_t length)
 {
-    size_t decoded = decode_escapes(slice_of(text, length), false, text);
+    size_t decoded = decode_escapes(slice_of(text, length), 0, text);
     if (decoded != length)
         proto_anomaly(context, COUNTER_HTTP_DOUBLE_ENCODED_URI);
     return decoded;
@@ -205,20 +214,34 @@ static size_t normalise_path(struct slice path, struct proto_context *context, u
             memcpy(out, path.data, path.length);
         return path.length;
     }
-    size_t length = merge_separators(out, decode_escapes(path, true, out));
-    length = remove_dot_segments(out, fit_utf8(out, length));
-    return context->config->double_decode_path ? decode_again(context, out, length) : length;
+    const struct proto_config *config = context->config;
+    unsigned options = http_setting(config, HTTP_KEEP_WIDE_ESCAPES) ? 0 : DECODE_WIDE;
+    if (http_setting(config, HTTP_KEEP_ENCODED_SEPARATORS))
+        options |= KEEP_SLASH | (http_setting(config, HTTP_KEEP_BACKSLASHES) ? 0U : KEEP_BACKSLASH);
+    size_t length = merge_separators(config, out, decode_escapes(path, options, out));
+    if (!http_setting(config, HTTP_KEEP_UTF8))
+        length = fit_utf8(out, length);
+    length = remove_dot_segments(out, length);
+    return http_setting(config, HTTP_DECODE_PATH_TWICE) ? decode_again(context, out, length)
+                                                        : length;
 }
 
 struct slice uri_normalise(const struct uri *uri, struct proto_context *context, uint8_t *out,
-                           size_t *path_length)
+                           struct slice *path)
 {
-    *path_length = normalise_path(uri->path, context, out);
-    uint8_t *rest = out + *path_length;
-    size_t rest_length = decode_escapes(uri->rest, false, rest);
-    if (context->config->double_decode_query)
+    const struct proto_config *config = context->config;
+    size_t before = http_setting(config, HTTP_URI_INCLUDES_ALL) ? uri->start.length : 0;
+    if (before)
+        memcpy(out, uri->start.data, before);
+    *path = slice_of(out + before, normalise_path(uri->path, context, out + before));
+    for (size_t i = 0; http_setting(config, HTTP_LOWER_PATH) && i < path->length; i++)
+        out[before + i] = ascii_lower(path->data[i]);
+    uint8_t *rest = out + before + path->length;
+    size_t rest_length =
+        decode_escapes(uri->rest, http_setting(config, HTTP_PLUS_IS_SPACE) ? DECODE_PLUS : 0, rest);
+    if (http_setting(config, HTTP_DECODE_QUERY_TWICE))
         rest_length = decode_again(context, rest, rest_length);
-    struct slice normal = slice_of(out, *path_length + rest_length);
+    struct slice normal = slice_of(out, before + path->length + rest_length);
     if (holds_escape(normal))
         proto_anomaly(context, COUNTER_HTTP_URI_STILL_ENCODED);
     return normal;

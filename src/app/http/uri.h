@@ -10,6 +10,7 @@ struct authority {
 
 struct uri {
     struct authority authority;
+    struct slice start; /* all that comes before the path */
     struct slice path;
     struct slice rest; /* the query and the fragment, from their first mark */
 };
@@ -17,8 +18,8 @@ struct uri {
 struct uri uri_split(struct slice target);
 struct authority uri_split_authority(struct slice text);
 bool uri_authority_is_valid(struct authority authority);
-/* Writes at most the length of the path and the rest. */
+/* Writes at most the length of the target. */
 struct slice uri_normalise(const struct uri *uri, struct proto_context *context, uint8_t *out,
-                           size_t *path_length);
+                           struct slice *path);
 /* The byte that looks most like a code point, or a question mark. */
 uint8_t uri_best_fit(uint32_t code_point);

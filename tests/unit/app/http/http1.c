@@ -48,7 +48,7 @@ TEST(double_encoding_is_undone_or_named)
     struct wire *wire = wire_open(APP_HTTP1, ONLY(HTTP_URI), SIZE_MAX);
     SEND(wire, TO_SERVER, "GET /%2541 HTTP/1.1\r\n\r\n");
     assert_count(wire, HTTP_URI_STILL_ENCODED, 1);
-    wire->config.double_decode_path = true;
+    wire->config.own[APP_HTTP1][HTTP_DECODE_PATH_TWICE] = true;
     SEND(wire, TO_SERVER, "GET /%2541 HTTP/1.1\r\n\r\n");
     assert_count(wire, HTTP_DOUBLE_ENCODED_URI, 1);
     assert_record(wire, "[/%41][/A]");

@@ -6,7 +6,7 @@
 static struct wire *respond(const char *encoding, struct slice body, size_t cut, uint64_t limit)
 {
     struct wire *wire = wire_open(APP_HTTP1, ONLY(FILE_DATA), cut);
-    wire->config.bodies[TO_CLIENT].limit = limit;
+    wire->config.own[APP_HTTP1][HTTP_RESPONSE_LIMIT] = limit;
     struct text response = {0};
     text_format(&response, "HTTP/1.1 200 OK\r\nContent-Encoding: %s\r\nContent-Length: %zu\r\n\r\n",
                 encoding, body.length);

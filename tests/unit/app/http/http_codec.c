@@ -162,7 +162,7 @@ TEST(what_is_not_zstd_is_inspected_as_it_is)
 static struct wire *respond(struct slice body, uint64_t limit, size_t memory)
 {
     struct wire *wire = wire_open(APP_HTTP1, ONLY(FILE_DATA), SIZE_MAX);
-    wire->config.bodies[TO_CLIENT].limit = limit;
+    wire->config.own[APP_HTTP1][HTTP_RESPONSE_LIMIT] = limit;
     wire->budget.limit = memory;
     SEND(wire, TO_CLIENT, "HTTP/1.1 200 OK\r\nContent-Encoding: zstd\r\n\r\n");
     wire_send(wire, TO_CLIENT, body);

@@ -37,8 +37,10 @@ static void record(struct proto_context *context, const struct message *message)
 struct wire *wire_open(enum app app, buffer_set shown, size_t cut)
 {
     struct wire *wire = must_allocate(1, sizeof *wire);
-    wire->config.bodies[TO_SERVER] = (struct body_limits){100 << 10, 32 << 10, 4 << 10};
-    wire->config.bodies[TO_CLIENT] = (struct body_limits){100 << 10, 40 << 10, 16 << 10};
+    http_set_body_limits(&wire->config, TO_SERVER,
+                         (struct body_limits){100 << 10, 32 << 10, 4 << 10});
+    http_set_body_limits(&wire->config, TO_CLIENT,
+                         (struct body_limits){100 << 10, 40 << 10, 16 << 10});
     wire->budget.limit = 64 << 20;
     wire->pool.budget = &wire->budget;
     wire->context.config = &wire->config;

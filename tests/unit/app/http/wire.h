@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../unit.h"
+#include "http/config.h"
 #include "numbers/http.h"
 #include "sounder/file.h"
 #include "sounder/text.h"
