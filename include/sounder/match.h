@@ -19,7 +19,6 @@ struct literal_table {
     const struct literal *literals; /* all different */
     size_t count;
     void *compiled;
-    struct sieve *sieve; /* instead of `compiled`, under a matcher with `sieves` */
 };
 
 struct scan {
@@ -36,10 +35,10 @@ typedef ARRAY_OF(struct hit) hit_list;
 
 struct matcher {
     const char *name, *help;
-    bool sieves; /* it leaves to the sieve the tables that suit that */
+    bool compiles_quickly; /* so it is worth giving it many narrow tables */
     /* If not NULL, the engine scans large buffers on its devices: see device.h. */
     const struct driver_type *driver;
-    /* Any thread. NULL on failure. */
+    /* Any thread. NULL on failure. The literals outlive the result. */
     void *(*compile)(const struct literal *literals, size_t count, struct error *error);
     void (*free_compiled)(void *compiled);
     /* For the cache; all three may be NULL. `identity` names the library's build and the CPU. */
@@ -61,7 +60,6 @@ struct compile_options {
     unsigned threads;
 };
 
-bool matcher_compiles_slowly(const struct matcher *matcher);
 void literal_table_release(const struct matcher *matcher, struct literal_table *table);
 /* Fills in `compiled`, in parallel. After a failure some are NULL. */
 bool literal_tables_compile(const struct compile_options *options,

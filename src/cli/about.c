@@ -5,6 +5,7 @@
 
 #include "run.h"
 #include "sounder/known.h"
+#include "sounder/simd.h"
 
 /*
  * suricata-update adds the rules in DATA/suricata/rules to every set, and without that folder takes
@@ -31,6 +32,10 @@ void about_print_build(void)
     (void)fputs("Matchers:", stdout);
     for (size_t i = 0; matcher_table[i]; i++)
         (void)printf(" %s", matcher_table[i]->name);
+    (void)fputs("\nVector levels:", stdout);
+    for (enum simd_level level = 0; level < SIMD_LEVELS; level++)
+        if (simd_is_supported(level))
+            (void)printf(" %s", simd_level_names[level]);
     (void)fputs("\nProtocols:", stdout);
     for (size_t i = 0; i < APP_COUNT; i++)
         if (protocol_table[i])

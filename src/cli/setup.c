@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "sounder/common_settings.h"
+#include "sounder/simd.h"
 #include "summary.h"
 
-enum { DIALECT, SERVICES, MATCHER, CACHE_ENABLED, CACHE_FOLDER };
+enum { DIALECT, SERVICES, MATCHER, SIMD, CACHE_ENABLED, CACHE_FOLDER };
 
 static const struct setting_row rows[] = {
     [DIALECT] = {"detect.dialect", SETTING_TEXT, "auto",
@@ -16,6 +17,10 @@ static const struct setting_row rows[] = {
                   .help = "As `--services`: keep only the rules for these services"},
     [MATCHER] = {"detect.matcher", SETTING_TEXT, NULL,
                  .help = "As `--matcher`: the [literal matcher](matchers.md)"},
+    [SIMD] = {"detect.simd", SETTING_CHOICE, "auto",
+              "As `--simd`: the [vector instructions](matchers.md#levels) that Sounder's own code "
+              "is held to",
+              .choices = simd_level_names},
     [CACHE_ENABLED] = {"cache.enabled", SETTING_BOOL, "yes",
                        .help = "Keep compiled tables. Those unused for two weeks are removed"},
     [CACHE_FOLDER] = {"cache.folder", SETTING_TEXT, NULL,
@@ -42,6 +47,21 @@ static bool set_matcher(void *target, const char *value, struct error *error)
         if (strcmp(value, setup->matcher->name) == 0)
             return true;
         error_set(error, "%s%s %s", error->text, i ? "," : "", setup->matcher->name);
+    }
+    return false;
+}
+
+static bool set_simd(void *target, const char *value, struct error *error)
+{
+    ((struct setup *)target)->simd_given = true;
+    if (strcmp(value, "auto") == 0)
+        return true;
+    error_set(error, "this processor has no level called \"%s\"; it has auto", value);
+    for (enum simd_level level = 0; level < SIMD_LEVELS; level++) {
+        if (strcmp(value, simd_level_names[level]) == 0 && simd_hold_to(level))
+            return true;
+        if (simd_is_supported(level))
+            error_set(error, "%s, %s", error->text, simd_level_names[level]);
     }
     return false;
 }
@@ -81,6 +101,8 @@ const struct flag setup_flags[] = {
     {0, "memory", "SIZE", "one budget for flows, streams, fragments, hosts and log queues",
      FLAG_STRING, .offset = offsetof(struct setup, memory)},
     {0, "matcher", "NAME", "the literal matcher", FLAG_CUSTOM, .apply = set_matcher},
+    {0, "simd", "LEVEL", "hold vector code to a level, such as avx2 (the best there is)",
+     FLAG_CUSTOM, .apply = set_simd},
     {0},
 };
 
@@ -151,6 +173,7 @@ bool setup_load_settings(struct setup *setup, struct error *error)
             setup_apply_key(root, &rows[DIALECT], set_dialect, setup, error)) &&
            (setup->services.count ||
             setup_apply_key(root, &rows[SERVICES], add_services, setup, error)) &&
+           (setup->simd_given || setup_apply_key(root, &rows[SIMD], set_simd, setup, error)) &&
            (setup->matcher || setup_apply_key(root, &rows[MATCHER], set_matcher, setup, error));
 }
 

@@ -10,7 +10,7 @@ struct setup {
     string_list rule_paths, assignments;
     const char *settings_file;
     enum dialect dialect;
-    bool dialect_given;
+    bool simd_given, dialect_given;
     service_list services;
     const struct matcher *matcher;
     const char *memory;

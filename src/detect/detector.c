@@ -218,7 +218,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
         .rules = must_allocate(count, sizeof(struct rule *)),
         .prefilters = {.arena = &detector->arena,
                        .fast_patterns = detector->fast_patterns,
-                       .frugal = matcher_compiles_slowly(options->matcher)},
+                       .frugal = !options->matcher->compiles_quickly},
     };
     put_in_order_of_effect(ruleset, building.rules);
     buffer_set headers = header_buffers();

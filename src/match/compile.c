@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "cache.h"
-#include "sieve.h"
 
 enum { SMALLEST_CACHED = 8 }; /* literals; fewer compile about as fast as a file opens */
 
@@ -19,9 +18,6 @@ struct compiling {
 static void compile_table(struct compiling *work, struct literal_table *table)
 {
     const struct compile_options *options = work->options;
-    table->sieve = options->matcher->sieves ? sieve_build(table->literals, table->count) : NULL;
-    if (table->sieve)
-        return;
     bool cached =
         options->cache_folder && options->matcher->save && table->count >= SMALLEST_CACHED;
     table->compiled = cached ? cache_load(options, table) : NULL;
@@ -52,14 +48,8 @@ static int largest_first(const void *a, const void *b)
     return ((*x)->count < (*y)->count) - ((*x)->count > (*y)->count);
 }
 
-bool matcher_compiles_slowly(const struct matcher *matcher)
-{
-    return !matcher->sieves || !sieve_is_supported();
-}
-
 void literal_table_release(const struct matcher *matcher, struct literal_table *table)
 {
-    sieve_free(table->sieve);
     if (table->compiled)
         matcher->free_compiled(table->compiled);
 }

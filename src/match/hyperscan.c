@@ -1,7 +1,7 @@
 #include <hs.h>
 #include <stdlib.h>
 
-#include "sieve.h"
+#include "sounder/match.h"
 
 /* Literals go in as patterns: the interface for literals takes one that begins with NUL to be
  * empty, in Vectorscan and in Hyperscan 5.4.2. */
@@ -72,38 +72,21 @@ static void *load(struct slice saved)
     return status == HS_SUCCESS ? database : NULL;
 }
 
-struct scratch {
-    hs_scratch_t *hyperscan;
-    struct sieve_scratch sieve;
-};
-
-static void widen_scratch(hs_scratch_t **scratch, const hs_database_t *database)
-{
-    hs_error_t status = hs_alloc_scratch(database, scratch);
-    if (status == HS_NOMEM)
-        out_of_memory();
-    INVARIANT(status == HS_SUCCESS);
-}
-
 static void *new_scratch(struct literal_table *const tables[], size_t count)
 {
-    struct scratch *scratch = must_allocate(1, sizeof *scratch);
+    hs_scratch_t *scratch = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (tables[i]->sieve)
-            scratch->sieve.count = MAX_OF(scratch->sieve.count, tables[i]->count);
-        else
-            widen_scratch(&scratch->hyperscan, tables[i]->compiled);
+        hs_error_t status = hs_alloc_scratch(tables[i]->compiled, &scratch);
+        if (status == HS_NOMEM)
+            out_of_memory();
+        INVARIANT(status == HS_SUCCESS);
     }
-    scratch->sieve.stamps = must_allocate(scratch->sieve.count, sizeof *scratch->sieve.stamps);
     return scratch;
 }
 
-static void free_scratch(void *memory)
+static void free_scratch(void *scratch)
 {
-    struct scratch *scratch = memory;
-    hs_free_scratch(scratch->hyperscan);
-    free(scratch->sieve.stamps);
-    free(scratch);
+    hs_free_scratch(scratch);
 }
 
 struct scanning {
@@ -120,35 +103,25 @@ static int on_match(unsigned id, unsigned long long from, unsigned long long to,
     return 0;
 }
 
-static void scan(void *memory, const struct scan *scans, size_t count, hit_list *hits)
+static void scan(void *scratch, const struct scan *scans, size_t count, hit_list *hits)
 {
-    struct scratch *scratch = memory;
     for (struct scanning at = {hits, 0}; at.scan < count; at.scan++) {
         const struct scan *one = &scans[at.scan];
-        if (one->table->sieve) {
-            sieve_scan(one->table->sieve, &scratch->sieve, one->data, at.scan, hits);
-            continue;
-        }
-        hs_error_t status =
-            hs_scan(one->table->compiled, (const char *)one->data.data, (unsigned)one->data.length,
-                    0, scratch->hyperscan, on_match, &at);
+        hs_error_t status = hs_scan(one->table->compiled, (const char *)one->data.data,
+                                    (unsigned)one->data.length, 0, scratch, on_match, &at);
         INVARIANT(status == HS_SUCCESS);
     }
 }
 
-#define HYPERSCAN_FUNCTIONS                                                                        \
-    .compile = compile, .free_compiled = free_compiled, .identity = identity, .save = save,        \
-    .load = load, .new_scratch = new_scratch, .free_scratch = free_scratch, .scan = scan
-
 const struct matcher matcher_hyperscan = {
     .name = "hyperscan",
     .help = "Hyperscan, or Vectorscan in its place",
-    HYPERSCAN_FUNCTIONS,
-};
-
-const struct matcher matcher_auto = {
-    .name = "auto",
-    .help = "Hyperscan, and Sounder's AVX-512 sieve where the processor has what that needs",
-    .sieves = true,
-    HYPERSCAN_FUNCTIONS,
+    .compile = compile,
+    .free_compiled = free_compiled,
+    .identity = identity,
+    .save = save,
+    .load = load,
+    .new_scratch = new_scratch,
+    .free_scratch = free_scratch,
+    .scan = scan,
 };

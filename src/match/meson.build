@@ -1,5 +1,6 @@
 sources += files('aho_corasick.c', 'automaton.c', 'cache.c', 'compile.c', 'table.c')
-sources += files('rarity.c', 'sieve_build.c', 'sieve_scan.c')
+sources += files('rarity.c')
+subdir('sieve')
 sources += files('devices.c', 'dfa.c', 'device_queue.c', 'pattern.c')
 built_with = configuration_data()
 

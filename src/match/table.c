@@ -4,8 +4,8 @@
 extern const struct matcher matcher_auto, matcher_hyperscan, matcher_aho_corasick, matcher_opencl;
 
 const struct matcher *const matcher_table[] = {
-#if HAVE_HYPERSCAN
     &matcher_auto,
+#if HAVE_HYPERSCAN
     &matcher_hyperscan,
 #endif
     &matcher_aho_corasick,

@@ -43,9 +43,12 @@ static void damage(struct text *file, struct slice script)
 void fuzz_cache(__attribute__((unused)) const struct target *target, struct slice input)
 {
     static struct text name, good;
-    const struct compile_options options = {matcher_table[0], scratch_folder(), 1};
-    if (!options.matcher->save)
+    const struct matcher *const *caching = matcher_table;
+    while (*caching && !(*caching)->save)
+        caching++;
+    if (!*caching)
         return;
+    const struct compile_options options = {*caching, scratch_folder(), 1};
     if (!name.length)
         save_good_file(&options, &name, &good);
     struct text file = {0};

@@ -52,6 +52,18 @@ def test_the_matchers_on_the_processor_write_the_same(sounder: Sounder, mix: byt
         assert sounder(mix, STARTER_RULES, "--matcher", name).eve == reference.eve, name
 
 
+def test_every_level_of_vector_instructions_writes_the_same(sounder: Sounder, mix: bytes) -> None:
+    refusal = sounder(DEMO, STARTER_RULES, "--simd", "?", status=2).stderr
+    listed = re.search(r"it has (auto, portable[a-z0-9, -]*)", refusal)
+    assert listed
+    levels = listed[1].split(", ")
+    reference = sounder(mix, STARTER_RULES, "--matcher", "aho-corasick")
+    for level in levels:
+        assert sounder(mix, STARTER_RULES, *settings(f"detect.simd={level}")).eve == reference.eve, level
+    foreign = "avx2" if "neon" in levels else "neon"
+    assert "this processor has no" in sounder(DEMO, STARTER_RULES, *settings(f"detect.simd={foreign}"), status=1).stderr
+
+
 NUL_LITERALS = [b"\0lead", b"mid\0dle", b"last\0", b"\0\0\0\0\0\0", b"\0"]
 NUL_RULES = "".join(rule(f'content:"|{literal.hex(" ")}|";{" nocase;" * (sid % 2)}', sid)
                     for sid, literal in enumerate(NUL_LITERALS, 1))

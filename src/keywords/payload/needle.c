@@ -1,9 +1,12 @@
 #include "needle.h"
 
 #include "sounder/check.h"
+#include "sounder/simd.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__AARCH64EL__)
+#include <arm_neon.h>
 #endif
 
 /* Higher for bytes that are more frequent in text protocols and in binary headers. */
@@ -47,15 +50,13 @@ static struct needle_probe rarest(struct slice bytes, bool nocase,
 struct needle needle_of(struct slice bytes, bool nocase)
 {
     INVARIANT(bytes.length && bytes.length <= NEEDLE_MAX_LENGTH);
-    struct needle needle = {.bytes = bytes, .nocase = nocase, .lanes = 1};
+    /* Processors from before VBMI lower their clock for a short burst of the widest vectors. */
+    static const uint8_t lanes[SIMD_LEVELS] = {
+        [SIMD_PORTABLE] = 1, [SIMD_NEON] = 16,   [SIMD_SSE4] = 16,
+        [SIMD_AVX2] = 32,    [SIMD_AVX512] = 32, [SIMD_AVX512_VBMI] = 64};
+    struct needle needle = {.bytes = bytes, .nocase = nocase, .lanes = lanes[simd_level()]};
     for (size_t i = 0; i < NEEDLE_PROBES; i++)
         needle.probes[i] = rarest(bytes, nocase, needle.probes, i);
-#ifdef __x86_64__
-    /* Processors from before VBMI lower their clock for the widest vectors. */
-    needle.lanes = __builtin_cpu_supports("avx512vbmi") ? 64
-                   : __builtin_cpu_supports("avx2")     ? 32
-                                                        : 16;
-#endif
     return needle;
 }
 
@@ -101,19 +102,20 @@ __attribute__((always_inline)) static inline const uint8_t *scan(const struct ne
     return starts ? final + __builtin_ctzll(starts) : NULL;
 }
 
-#ifdef __x86_64__
-#define AVX2 __attribute__((target("avx2")))
-#define AVX512 __attribute__((target("avx512bw")))
-
 typedef uint8_t bytes_16 __attribute__((vector_size(16), aligned(1), may_alias));
-typedef uint8_t bytes_32 __attribute__((vector_size(32), aligned(1), may_alias));
-typedef uint8_t bytes_64 __attribute__((vector_size(64), aligned(1), may_alias));
 
 /* Zero in each lane of a vector of this type at which the probe agrees, or all three do. */
 #define MISFIT(type, at, probe)                                                                    \
     ((*(const type *)((at) + (probe).offset) | (probe).fold) ^ (probe).byte)
 #define MISFITS(type, at, probes)                                                                  \
     (MISFIT(type, at, (probes)[0]) | MISFIT(type, at, (probes)[1]) | MISFIT(type, at, (probes)[2]))
+
+#if defined(__x86_64__)
+#define AVX2 __attribute__((target("avx2")))
+#define AVX512 __attribute__((target("avx512bw")))
+
+typedef uint8_t bytes_32 __attribute__((vector_size(32), aligned(1), may_alias));
+typedef uint8_t bytes_64 __attribute__((vector_size(64), aligned(1), may_alias));
 
 static inline uint64_t agree_16(const struct needle_probe probes[NEEDLE_PROBES], const uint8_t *at)
 {
@@ -144,16 +146,28 @@ AVX512 static const uint8_t *scan_64(const struct needle *needle, const uint8_t 
 {
     return scan(needle, first, last, 64, agree_64);
 }
+#elif defined(__AARCH64EL__)
+static inline uint64_t agree_16(const struct needle_probe probes[NEEDLE_PROBES], const uint8_t *at)
+{
+    uint8x16_t agreed = vceqzq_u8(MISFITS(bytes_16, at, probes));
+    /* Narrowing says in one step whether any lane agrees. Only then is a mask worth making. */
+    if (LIKELY(!vget_lane_u64((uint64x1_t)vshrn_n_u16((uint16x8_t)agreed, 4), 0)))
+        return 0;
+    agreed &= (uint8x16_t){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    return vaddv_u8(vget_low_u8(agreed)) | (uint64_t)vaddv_u8(vget_high_u8(agreed)) << 8;
+}
 #endif
 
 const uint8_t *needle_find(const struct needle *needle, const uint8_t *first, const uint8_t *last)
 {
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__AARCH64EL__)
     ptrdiff_t lanes = MIN_OF(last - first + 1, needle->lanes);
+#if defined(__x86_64__)
     if (lanes >= 64)
         return scan_64(needle, first, last);
     if (lanes >= 32)
         return scan_32(needle, first, last);
+#endif
     if (lanes >= 16)
         return scan(needle, first, last, 16, agree_16);
 #endif

@@ -17,7 +17,7 @@ struct needle {
     struct slice bytes;
     struct needle_probe probes[NEEDLE_PROBES];
     bool nocase;
-    uint8_t lanes; /* the most that this processor compares at once */
+    uint8_t lanes; /* the most that are compared at once, by the level of vector instructions */
 };
 
 /* `bytes` is not empty, and outlives the needle. */

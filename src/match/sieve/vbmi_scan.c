@@ -1,28 +1,15 @@
-#include "sieve.h"
+#include "intrinsics.h"
+#include "vbmi.h"
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-
-#define VECTORS                                                                                    \
-    __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,gfni,bmi,bmi2")))
+#define VECTORS TARGET("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,gfni,bmi,bmi2")
 #define INLINE_VECTORS VECTORS __attribute__((always_inline)) static inline
 
 enum { BLOCK = 64, LAST_TAP = 11, MOST_PENDING = 64, MOST_LISTED = 64 };
 enum { XOR_OF_THREE = 0x96, AND_OF_THREE = 0x80 }; /* truth tables for VPTERNLOG */
 
-bool sieve_is_supported(void)
-{
-    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
-           __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("gfni") &&
-           __builtin_cpu_supports("bmi2");
-}
-
 struct scanning {
-    const struct sieve *sieve;
-    struct sieve_scratch *scratch;
-    struct slice data;
-    uint32_t scan;
-    hit_list *hits;
+    const struct vbmi_sieve *sieve;
+    struct sieve_scanning common;
 };
 
 struct pass {
@@ -35,12 +22,6 @@ struct pending {
     size_t starts[MOST_PENDING + 2];
     uint64_t survivors[MOST_PENDING + 2];
 };
-
-static void outputs(const struct scanning *scanning, uint32_t literal)
-{
-    scanning->scratch->stamps[literal] = scanning->scratch->stamp;
-    *ARRAY_PUSH(scanning->hits) = (struct hit){scanning->scan, literal};
-}
 
 INLINE_VECTORS uint64_t first_bits(size_t count)
 {
@@ -59,14 +40,13 @@ INLINE_VECTORS bool is_at(const struct sieve_entry *entry, struct slice data, si
 
 INLINE_VECTORS void look_up(const struct scanning *scanning, size_t at, uint32_t key)
 {
-    const struct sieve *sieve = scanning->sieve;
+    const struct vbmi_sieve *sieve = scanning->sieve;
     const uint32_t *run = &sieve->runs[key >> sieve->shift];
     for (const struct sieve_entry *entry = sieve->entries + run[0]; entry < sieve->entries + run[1];
          entry++)
-        if (entry->key == key &&
-            scanning->scratch->stamps[entry->literal] != scanning->scratch->stamp &&
-            is_at(entry, scanning->data, at))
-            outputs(scanning, entry->literal);
+        if (entry->key == key && !sieve_has_reported(&scanning->common, entry->literal) &&
+            is_at(entry, scanning->common.data, at))
+            sieve_report(&scanning->common, entry->literal);
 }
 
 /*
@@ -119,8 +99,8 @@ INLINE_VECTORS size_t list_survivors(struct slice data, const struct pending *pe
 INLINE_VECTORS void confirm(const struct scanning *scanning, const struct pending *pending,
                             size_t count, enum sieve_shape shape)
 {
-    const struct sieve *sieve = scanning->sieve;
-    struct slice data = scanning->data;
+    const struct vbmi_sieve *sieve = scanning->sieve;
+    struct slice data = scanning->common.data;
     uint32_t positions[MOST_LISTED + BLOCK];
     uint64_t likely[SIEVE_WIDE_KEY * (MOST_LISTED + BLOCK) + 1]; /* a position, then a key */
     for (size_t next = 0; next < count;) {
@@ -146,7 +126,7 @@ INLINE_VECTORS void confirm(const struct scanning *scanning, const struct pendin
     }
 }
 
-/* `left` bytes can be read at `block`. The scalar twin is hashes_of in sieve_build.c. */
+/* `left` bytes can be read at `block`. The scalar twin is hashes_of in vbmi_build.c. */
 INLINE_VECTORS void hash_block(const uint8_t *block, size_t left, bool whole,
                                enum sieve_shape shape, __m512i hashes[SIEVE_PROBES])
 {
@@ -188,7 +168,7 @@ INLINE_VECTORS struct loaded_table load_table(const uint8_t table[128])
 {
     struct loaded_table loaded = {_mm512_load_si512(table), _mm512_load_si512(table + BLOCK)};
     /* Or the compiler loads it again for each block, and loads are the bottleneck. */
-    __asm__("" : "+v"(loaded.low), "+v"(loaded.high));
+    PIN_VECTORS(loaded.low, loaded.high);
     return loaded;
 }
 
@@ -239,10 +219,10 @@ INLINE_VECTORS size_t filter(const struct pass *pass, size_t start, unsigned blo
 INLINE_VECTORS void run_pass(const struct scanning *scanning, enum sieve_shape shape)
 {
     const struct sieve_group *groups = scanning->sieve->groups[shape];
-    const struct pass pass = {scanning->data, groups,
+    const struct pass pass = {scanning->common.data, groups,
                               groups + scanning->sieve->group_counts[shape]};
     struct pending pending;
-    size_t length = scanning->data.length, start = 0, count = 0;
+    size_t length = scanning->common.data.length, start = 0, count = 0;
     for (; start + 2 * (size_t)BLOCK + LAST_TAP <= length; start += 2 * (size_t)BLOCK) {
         count = filter(&pass, start, 2, true, shape, &pending, count);
         if (UNLIKELY(count >= MOST_PENDING - 2)) {
@@ -256,37 +236,13 @@ INLINE_VECTORS void run_pass(const struct scanning *scanning, enum sieve_shape s
     confirm(scanning, &pending, count, shape);
 }
 
-VECTORS void sieve_scan(const struct sieve *sieve, struct sieve_scratch *scratch, struct slice data,
-                        uint32_t scan, hit_list *hits)
+VECTORS static void scan(const struct sieve *common, const struct sieve_scanning *request)
 {
-    if (UNLIKELY(++scratch->stamp == 0)) {
-        memset(scratch->stamps, 0, scratch->count * sizeof *scratch->stamps);
-        scratch->stamp = 1;
-    }
-    const struct scanning scanning = {sieve, scratch, data, scan, hits};
-    if (sieve->group_counts[SIEVE_NARROW])
+    const struct scanning scanning = {(const struct vbmi_sieve *)common, *request};
+    if (scanning.sieve->group_counts[SIEVE_NARROW])
         run_pass(&scanning, SIEVE_NARROW);
-    if (sieve->group_counts[SIEVE_WIDE])
+    if (scanning.sieve->group_counts[SIEVE_WIDE])
         run_pass(&scanning, SIEVE_WIDE);
-    for (const struct sieve_entry *entry = sieve->entries + sieve->keyed;
-         entry < sieve->entries + sieve->count; entry++)
-        if (slice_find_byte(data, entry->bytes[0]) != SLICE_NOT_FOUND ||
-            (entry->letters && slice_find_byte(data, entry->bytes[0] ^ 0x20) != SLICE_NOT_FOUND))
-            outputs(&scanning, entry->literal);
 }
 
-#else
-
-bool sieve_is_supported(void)
-{
-    return false;
-}
-
-void sieve_scan(const struct sieve *sieve, struct sieve_scratch *scratch, struct slice data,
-                uint32_t scan, hit_list *hits)
-{
-    (void)sieve, (void)scratch, (void)data, (void)scan, (void)hits;
-    INVARIANT(sieve_is_supported());
-}
-
-#endif
+const struct sieve_kernel sieve_vbmi = {SIMD_AVX512_VBMI, vbmi_build, vbmi_free, scan};

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "sieve.h"
 #include "sounder/rarity.h"
+#include "vbmi.h"
 
 enum {
     WIDE_SPAN = 12,
@@ -25,7 +25,7 @@ static uint8_t scramble(uint8_t byte, uint64_t matrix)
     return (uint8_t)result;
 }
 
-/* The scalar twin of hash_block in sieve_scan.c. */
+/* The scalar twin of hash_block in vbmi_scan.c. */
 static void hashes_of(const uint8_t *window, enum sieve_shape shape, unsigned hashes[SIEVE_PROBES])
 {
     unsigned taps[SIEVE_TAPS], all = 0;
@@ -104,19 +104,19 @@ static void next_bucket(struct building *building)
         memset(ARRAY_PUSH(&building->groups), 0, sizeof(struct sieve_group));
 }
 
-static enum sieve_shape shape_of(const struct sieve *sieve, size_t length)
+static enum sieve_shape shape_of(const struct vbmi_sieve *sieve, size_t length)
 {
     return sieve->count > MOST_FOR_ONE_PASS && length >= WIDE_SPAN ? SIEVE_WIDE : SIEVE_NARROW;
 }
 
 /* Buckets are filled by length, since one short literal blunts the later hashes of its bucket. */
-static void fill_buckets(struct building *building, const struct sieve *sieve,
+static void fill_buckets(struct building *building, const struct vbmi_sieve *sieve,
                          enum sieve_shape shape, double limit)
 {
     building->groups.count = 0;
     for (unsigned covered = 2; covered <= SIEVE_TAPS; covered++) {
         for (const struct sieve_entry *entry = sieve->entries;
-             entry < sieve->entries + sieve->keyed; entry++) {
+             entry < sieve->entries + sieve->count; entry++) {
             if (MIN_OF(entry->length, SIEVE_TAPS) != covered ||
                 shape_of(sieve, entry->length) != shape)
                 continue;
@@ -129,7 +129,7 @@ static void fill_buckets(struct building *building, const struct sieve *sieve,
     }
 }
 
-static void fill_groups(struct building *building, struct sieve *sieve, enum sieve_shape shape)
+static void fill_groups(struct building *building, struct vbmi_sieve *sieve, enum sieve_shape shape)
 {
     double limit = most_survivors;
     fill_buckets(building, sieve, shape, limit);
@@ -149,15 +149,13 @@ static void fill_groups(struct building *building, struct sieve *sieve, enum sie
         memcpy(sieve->groups[shape], building->groups.items, groups * sizeof(struct sieve_group));
 }
 
-static struct sieve_entry entry_for(struct building *building, struct sieve *sieve,
+static struct sieve_entry entry_for(struct building *building, struct vbmi_sieve *sieve,
                                     const struct literal *literal, uint32_t number)
 {
     struct sieve_entry entry = {.literal = number, .length = literal->length};
     memcpy(entry.bytes, literal->bytes, sizeof entry.bytes);
     for (unsigned i = 0; literal->nocase && i < literal->length; i++)
         entry.letters |= (uint32_t)(literal->bytes[i] >= 'a' && literal->bytes[i] <= 'z') << i;
-    if (literal->length == 1)
-        return entry;
     bool wide = shape_of(sieve, literal->length) == SIEVE_WIDE;
     unsigned width = wide ? SIEVE_WIDE_KEY : SIEVE_WIDE_KEY - 1;
     while (sieve_key_widths[width] > literal->length)
@@ -173,21 +171,19 @@ static struct sieve_entry entry_for(struct building *building, struct sieve *sie
 static int by_key(const void *a, const void *b)
 {
     const struct sieve_entry *x = a, *y = b;
-    uint64_t first = (uint64_t)(x->length == 1) << 32 | x->key;
-    uint64_t second = (uint64_t)(y->length == 1) << 32 | y->key;
-    return (first > second) - (first < second);
+    return (x->key > y->key) - (x->key < y->key);
 }
 
-static void index_entries(struct sieve *sieve)
+static void index_entries(struct vbmi_sieve *sieve)
 {
     qsort(sieve->entries, sieve->count, sizeof *sieve->entries, by_key);
     size_t slots = 16;
-    while (slots < 2 * sieve->keyed)
+    while (slots < 2 * sieve->count)
         slots *= 2;
     sieve->shift = 32 - (unsigned)__builtin_ctzll(slots);
     sieve->runs = must_allocate(slots + 1, sizeof *sieve->runs);
     sieve->known_keys = must_allocate(slots, sizeof *sieve->known_keys);
-    for (size_t i = 0; i < sieve->keyed; i++) {
+    for (size_t i = 0; i < sieve->count; i++) {
         uint32_t key = sieve->entries[i].key;
         sieve->runs[(key >> sieve->shift) + 1]++;
         sieve->known_keys[key >> sieve->shift] |= 1U << key % 32;
@@ -196,34 +192,31 @@ static void index_entries(struct sieve *sieve)
         sieve->runs[slot] += sieve->runs[slot - 1];
 }
 
-struct sieve *sieve_build(const struct literal *literals, size_t count)
+struct sieve *vbmi_build(const struct literal *literals, size_t count)
 {
-    if (!sieve_is_supported())
-        return NULL;
     struct building *building = must_allocate(1, sizeof *building);
     rarity_init(&building->rarity);
-    struct sieve *sieve = must_allocate(1, sizeof *sieve);
-    sieve->count = count;
-    sieve->entries = must_allocate(count, sizeof *sieve->entries);
-    for (uint32_t i = 0; i < count; i++) {
-        sieve->entries[i] = entry_for(building, sieve, &literals[i], i);
-        sieve->keyed += literals[i].length > 1;
-    }
+    struct vbmi_sieve *sieve = must_allocate(1, sizeof *sieve);
+    for (size_t i = 0; i < count; i++)
+        sieve->count += literals[i].length > 1;
+    sieve->entries = must_allocate(sieve->count, sizeof *sieve->entries);
+    for (uint32_t i = 0, entered = 0; i < count; i++)
+        if (literals[i].length > 1)
+            sieve->entries[entered++] = entry_for(building, sieve, &literals[i], i);
     index_entries(sieve);
     for (enum sieve_shape shape = 0; shape < SIEVE_SHAPES; shape++)
         fill_groups(building, sieve, shape);
     free(building->groups.items);
     free(building);
     if (sieve->group_counts[SIEVE_NARROW] + sieve->group_counts[SIEVE_WIDE] <= MOST_GROUPS)
-        return sieve;
-    sieve_free(sieve);
+        return &sieve->common;
+    vbmi_free(&sieve->common);
     return NULL;
 }
 
-void sieve_free(struct sieve *sieve)
+void vbmi_free(struct sieve *common)
 {
-    if (!sieve)
-        return;
+    struct vbmi_sieve *sieve = (struct vbmi_sieve *)common;
     for (enum sieve_shape shape = 0; shape < SIEVE_SHAPES; shape++)
         free(sieve->groups[shape]);
     free(sieve->entries);

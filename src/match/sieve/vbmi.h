@@ -1,6 +1,5 @@
 /*
- * The sieve: a literal matcher for processors with AVX-512 VBMI and GFNI, on which it is two to six
- * times as fast as Hyperscan on a rule set's tables, and builds in microseconds.
+ * The sieve for processors with AVX-512 VBMI and GFNI.
  *
  * It is a Bloom filter held in vector registers. For 64 positions at once, seven bytes of the
  * buffer are scrambled (case drops out here) and combined into eight hashes. Each hash indexes a
@@ -11,7 +10,7 @@
  */
 #pragma once
 
-#include "sounder/match.h"
+#include "sieve.h"
 
 enum { SIEVE_TAPS = 7, SIEVE_PROBES = 8 };
 
@@ -45,15 +44,16 @@ struct sieve_entry {
     uint8_t window; /* where in the literal the taps begin */
 };
 
-struct sieve {
+struct vbmi_sieve {
+    struct sieve common;
     struct sieve_group *groups[SIEVE_SHAPES];
     size_t group_counts[SIEVE_SHAPES];
     unsigned key_widths; /* a bit for each that is in use */
     unsigned shift;
-    uint32_t *runs;              /* by the top bits of a key: where its entries begin */
-    uint32_t *known_keys;        /* by the same: a bit for the lowest five of each key there */
-    struct sieve_entry *entries; /* then those of one byte, which are searched for directly */
-    size_t keyed, count;
+    uint32_t *runs;       /* by the top bits of a key: where its entries begin */
+    uint32_t *known_keys; /* by the same: a bit for the lowest five of each key there */
+    struct sieve_entry *entries;
+    size_t count;
 };
 
 /* `low` and `high` are the 16 bytes at the window. */
@@ -66,17 +66,5 @@ static inline uint32_t sieve_key(uint64_t low, uint64_t high, unsigned width)
     return (uint32_t)(((low + (high >> 7)) * 0x9e3779b97f4a7c15U) >> 32);
 }
 
-/* NULL if this processor lacks the instructions, or the table is so large that it would be slow. */
-struct sieve *sieve_build(const struct literal *literals, size_t count);
-void sieve_free(struct sieve *sieve);
-
-/* Remembers which literals a scan has reported. */
-struct sieve_scratch {
-    uint32_t *stamps; /* by literal */
-    size_t count;
-    uint32_t stamp;
-};
-
-bool sieve_is_supported(void);
-void sieve_scan(const struct sieve *sieve, struct sieve_scratch *scratch, struct slice data,
-                uint32_t scan, hit_list *hits);
+struct sieve *vbmi_build(const struct literal *literals, size_t count);
+void vbmi_free(struct sieve *common);
