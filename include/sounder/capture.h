@@ -98,6 +98,9 @@ struct capture_source {
     void (*release)(struct capture *capture, struct capture_block *block);
     /* Any thread. May be NULL. */
     struct capture_progress (*progress)(const struct capture *capture);
+    /* Any thread. The file of a frame that was read, by its number from 1. For 0, the only file.
+     * It may be NULL, and so may its result. */
+    const char *(*file_of)(const struct capture *capture, uint64_t frame_number);
     void (*close)(struct capture *capture);
 };
 

@@ -42,13 +42,15 @@ enum counter counter_next(enum counter counter);
 
 /* What is counted for each application protocol. Only `stats` events show these. */
 enum tally {
-    TALLY_TCP_FLOWS,
+    TALLY_TCP_FLOWS, /* each of these has its twin for UDP next */
     TALLY_UDP_FLOWS,
     TALLY_TCP_TRANSACTIONS,
     TALLY_UDP_TRANSACTIONS,
+    TALLY_TCP_MEMCAPS,
+    TALLY_UDP_MEMCAPS,
+    TALLY_TCP_ANOMALIES,
+    TALLY_UDP_ANOMALIES,
     TALLY_GAPS,
-    TALLY_MEMCAPS,
-    TALLY_ANOMALIES,
     TALLY_KINDS
 };
 enum { TALLIED_APPS = 64, TALLY_COUNT = TALLY_KINDS * TALLIED_APPS };

@@ -21,6 +21,7 @@ const struct buffer_needs *detector_buffers(const struct detector *detector);
 const struct long_matches *detector_long_matches(const struct detector *detector);
 app_set detector_apps(const struct detector *detector);
 const struct address_set *detector_home_net(const struct detector *detector);
+const struct ruleset *detector_ruleset(const struct detector *detector);
 /* Rules are numbered from 0 in the order in which they take effect. */
 const struct rule *detector_rule(const struct detector *detector, uint32_t number);
 

@@ -18,12 +18,21 @@ struct app_history {
 
 enum flow_end_reason { FLOW_END_TIMEOUT, FLOW_END_REUSE, FLOW_END_EVICTED, FLOW_END_SHUTDOWN };
 
+enum tcp_ending {
+    ENDING_NONE,
+    ENDING_FIN_WAIT1,  /* the server has sent its FIN */
+    ENDING_FIN_WAIT2,  /* one FIN, and it is acknowledged */
+    ENDING_CLOSE_WAIT, /* the client has sent its FIN */
+    ENDING_LAST_ACK,   /* both have, and the server's is not acknowledged */
+    ENDING_TIME_WAIT,  /* ...or the client's */
+    ENDING_CLOSED,
+};
+
 struct flow_record {
     uint8_t reason;
     uint8_t tcp_flags[2]; /* all that were seen, by direction */
     bool established, closed, alerted;
     bool gaps[2];       /* TCP, by direction: bytes were lost */
-    uint8_t tcp_ending; /* how far the close has come: see TCP's states in EVE */
-    uint8_t action;     /* one more than the enum action that a rule gave the whole flow, or 0 */
+    uint8_t tcp_ending; /* enum tcp_ending */
     uint32_t transactions;
 };

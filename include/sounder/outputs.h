@@ -6,7 +6,7 @@
 
 #include "sounder/pool.h"
 #include "sounder/proto.h"
-#include "sounder/rule.h"
+#include "sounder/ruleset.h"
 
 struct outputs;
 struct event_list; /* one thread at a time */
@@ -52,7 +52,9 @@ struct outputs_options {
 struct outputs_needs {
     struct buffer_needs buffers;
     app_set logged;
-    bool files, flows, anomalies, tags;
+    bool files, flows, tags;
+    bool anomalies;          /* and ARP packets */
+    bool links;              /* a struct flow_link that has seen every packet of its flow */
     unsigned stats_interval; /* seconds between calls of outputs_stats; 0 if no output wants it */
 };
 
@@ -69,6 +71,8 @@ bool outputs_close(struct outputs *outputs, struct error *error);
 /* The same. It also adds to `counters` what the last flush has counted. */
 bool outputs_close_counting(struct outputs *outputs, struct counters *counters,
                             struct error *error);
+/* Before any event: where to ask for the names of capture files. */
+void outputs_set_capture(struct outputs *outputs, const struct capture *capture);
 struct outputs_needs outputs_needs(const struct outputs *outputs);
 const struct counters *outputs_counters(const struct outputs *outputs);
 /* A hash of the EVE events so far, to compare runs. Kept only when discarding. */
@@ -78,9 +82,18 @@ uint64_t outputs_digest(const struct outputs *outputs);
 
 /* Closes every file and connection, and opens it again by name. */
 void outputs_reopen(struct outputs *outputs);
-/* Writes a `stats` event. `uptime` is in seconds. */
-void outputs_stats(struct outputs *outputs, uint64_t time, const struct counters *counters,
-                   uint64_t uptime);
+
+struct sensor_figures {
+    const struct counters *counters;
+    const struct ruleset *ruleset;
+    uint64_t time;
+    uint64_t uptime; /* in seconds */
+    uint64_t flow_size, session_size;
+    uint64_t tracked_bytes; /* all that flows hold */
+};
+
+/* Writes a `stats` event. One thread at a time. */
+void outputs_stats(struct outputs *outputs, const struct sensor_figures *figures);
 
 enum { RECENT_ALERTS = 32 };
 
@@ -109,7 +122,19 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
 /* A message with a flag or an anomaly that the outputs asked for. */
 void outputs_message(const struct outputs *outputs, struct event_list *list,
                      const struct sighting *sighting);
-/* A packet with an anomaly of its own or of the stream. */
+
+/* Whether a match raises an alert on bytes that a parser has yet to see. */
+static inline bool match_awaits_message(const struct rule *rule, const struct sighting *sighting)
+{
+    return !sighting->message && sighting->app > APP_FAILED && sighting->packet &&
+           sighting->packet->payload_length && rule->action != ACTION_PASS &&
+           !(rule->flags & RULE_NO_ALERT);
+}
+
+/* A message of a frame on which a raw rule has matched. Those alerts then describe it. */
+void outputs_attach_message(const struct outputs *outputs, struct event_list *list,
+                            const struct sighting *sighting);
+/* An ARP packet, or one with an anomaly of its own or of the stream. */
 void outputs_anomaly(const struct outputs *outputs, struct event_list *list,
                      const struct sighting *sighting);
 

@@ -19,6 +19,7 @@ enum packet_flag {
     PACKET_INNER = 1 << 3,       /* came out of a tunnel */
     PACKET_REASSEMBLED = 1 << 4, /* was put together from fragments */
     PACKET_CUT = 1 << 5,         /* the capture lacks the end of its payload */
+    PACKET_ARP = 1 << 6,         /* no IP header, but an ARP one at `network` */
     PACKET_VERIFIED = 1 << 7,    /* the card found its transport checksum right */
 };
 

@@ -18,6 +18,11 @@ struct rule_problem {
     uint32_t sid; /* that a refused rule seems to have; else 0 */
 };
 
+struct name_list {
+    const struct slice *items;
+    size_t count;
+};
+
 struct ruleset {
     struct rule **rules; /* in the order of their files */
     size_t count;
@@ -29,7 +34,10 @@ struct ruleset {
     const struct rule_problem *list_problems; /* the first of them */
     size_t list_problem_count;
     size_t file_count;
+    uint64_t loaded_at; /* by the wall clock */
     const struct address_set *home_net;
+    /* By number. These are copies, since a reload adds to state_names while events are written. */
+    struct name_list flowbits, flowints;
 };
 
 struct ruleset_options {

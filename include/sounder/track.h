@@ -19,6 +19,8 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
 void tracking_free(struct tracking *tracking);
 /* The cap on all that flows hold. */
 struct budget *tracking_budget(struct tracking *tracking);
+/* What a TCP flow takes once it has data, without that data. */
+size_t tracking_session_size(void);
 
 /* What rules and outputs need. It changes when rules are reloaded. */
 struct track_needs {

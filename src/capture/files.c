@@ -31,7 +31,7 @@ struct files {
     struct read_buffers buffers;
     struct file_block *spare;
     struct capture_block *read_ahead;
-    uint64_t bytes_of_finished;
+    uint64_t frames, bytes_of_finished;
     _Atomic uint64_t bytes_done;
 };
 
@@ -63,6 +63,9 @@ static void finish_file(struct files *files, enum read_status status, const stru
     }
     files->bytes_of_finished += input_position(files->reader.input);
     reader_close(&files->reader);
+    if (!files->round)
+        atomic_store_explicit(&files->playlist.entries.items[files->playing].end, files->frames + 1,
+                              memory_order_relaxed);
     if (++files->playing == files->playlist.entries.count) {
         files->playing = 0;
         files->round++;
@@ -132,6 +135,7 @@ static enum capture_status files_next(struct capture *capture, bool wait,
             return CAPTURE_FAILED;
         }
         if (fresh->batch.count) {
+            files->frames += fresh->batch.count;
             files->spare = fresh->next_spare;
             fresh->buffer = files->reader.buffer;
             fresh->buffer->users++;
@@ -159,6 +163,27 @@ static struct capture_progress files_progress(const struct capture *capture)
         .done = atomic_load_explicit(&files->bytes_done, memory_order_relaxed),
         .total = files->playlist.has_pipe ? 0 : files->playlist.bytes * files->rounds,
     };
+}
+
+static const char *files_file_of(const struct capture *capture, uint64_t frame_number)
+{
+    const struct playlist *playlist = &((const struct files *)capture)->playlist;
+    const struct playlist_entry *entries = playlist->entries.items;
+    size_t low = 0, high = playlist->entries.count - 1;
+    if (!frame_number)
+        return high ? NULL : entries[0].path;
+    uint64_t round_end = atomic_load_explicit(&entries[high].end, memory_order_relaxed);
+    if (round_end > 1)
+        frame_number = (frame_number - 1) % (round_end - 1) + 1;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        uint64_t end = atomic_load_explicit(&entries[middle].end, memory_order_relaxed);
+        if (end && end <= frame_number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return entries[low].path;
 }
 
 static void files_close(struct capture *capture)
@@ -219,5 +244,6 @@ const struct capture_source capture_files = {
     .next = files_next,
     .release = files_release,
     .progress = files_progress,
+    .file_of = files_file_of,
     .close = files_close,
 };

@@ -9,6 +9,7 @@
 struct playlist_entry {
     char *path;
     uint64_t first_time;
+    _Atomic uint64_t end; /* one more than the number of its last frame; 0 until it is played */
 };
 
 /* Start it zeroed. */

@@ -13,7 +13,7 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     output_item_settings, path_settings, sink_settings, file_settings, filetype_settings,
     syslog_settings, redis_settings, pcapng_settings, eve_settings, eve_xff_settings,
     eve_type_settings, eve_alert_settings, eve_alert_xff_settings, eve_anomaly_settings,
-    eve_files_settings;
+    eve_files_settings, stats_root_settings, stats_event_settings, stats_log_settings;
 
 enum { MOST_TABLES = 12 };
 
@@ -38,7 +38,8 @@ static const struct chapter {
       &file_settings, &filetype_settings, &syslog_settings, &redis_settings, &pcapng_settings}},
     {"EVE",
      {&eve_settings, &eve_xff_settings, &eve_type_settings, &eve_alert_settings,
-      &eve_alert_xff_settings, &eve_anomaly_settings, &eve_files_settings}},
+      &eve_alert_xff_settings, &eve_anomaly_settings, &eve_files_settings, &stats_root_settings,
+      &stats_event_settings, &stats_log_settings}},
 };
 
 #define PROTOCOLS "app-layer.protocols."

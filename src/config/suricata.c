@@ -65,6 +65,8 @@ static const struct setting_row fixed[] = {
      .help = "Messages go to standard error"},
     {"outputs.*.eve-log.types.*.stats.totals", SETTING_FIXED, "yes",
      .help = "Counters are totals over all threads"},
+    {"detect.guess-applayer-tx", SETTING_FIXED, "yes",
+     .help = "A raw rule's alert describes the transaction in its packet"},
     {"outputs.*.pcap-log.mode", SETTING_FIXED, "normal", .help = "One file is written"},
     {"stream.reassembly.urgent.policy", SETTING_FIXED, "inline",
      .help = "Urgent data stays in the stream"},

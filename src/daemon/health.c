@@ -3,6 +3,7 @@
 
 #include "parts.h"
 #include "sounder/clock.h"
+#include "sounder/track.h"
 
 /* Less loss upstream than this is in the stats, but not worth a warning. */
 #define NOTABLE_UPSTREAM_PERCENT 1.0
@@ -111,9 +112,16 @@ void health_end_interval(struct daemon *daemon)
     health->before = statistics.counters;
     health->next_interval = now + health->interval;
     counters_add_all(&statistics.counters, &health->deltas);
-    if (outputs_needs(daemon->sensor->outputs).stats_interval)
-        outputs_stats(daemon->sensor->outputs, clock_wall(), &statistics.counters,
-                      daemon_uptime(daemon));
+    const struct sensor_figures figures = {
+        .counters = &statistics.counters,
+        .ruleset = daemon->rules.ruleset,
+        .time = clock_wall(),
+        .uptime = daemon_uptime(daemon),
+        .flow_size = sizeof(struct flow),
+        .session_size = tracking_session_size(),
+        .tracked_bytes = statistics.tracked_bytes,
+    };
+    outputs_stats(daemon->sensor->outputs, &figures);
 }
 
 static void sample_hot_flows(struct health *health, struct sensor *sensor, uint64_t now)

@@ -119,6 +119,7 @@ void sensor_statistics(const struct sensor *sensor, struct engine_statistics *st
         struct engine_statistics pipeline;
         engine_statistics(sensor->pipelines[i].engine, &pipeline);
         counters_add_all(&statistics->counters, &pipeline.counters);
+        statistics->tracked_bytes += pipeline.tracked_bytes;
         statistics->workers[statistics->worker_count++] = pipeline.workers[0];
     }
     counters_add_all(&statistics->counters, outputs_counters(sensor->outputs));

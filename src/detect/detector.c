@@ -209,7 +209,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
     detector->identity = hash_random_seed() | 1;
     detector->matcher = options->matcher;
     detector->rule_count = count;
-    detector->home_net = ruleset->home_net;
+    detector->ruleset = ruleset;
     detector->plans = must_allocate(count, sizeof *detector->plans);
     detector->fast_patterns = must_allocate(count, sizeof *detector->fast_patterns);
 
@@ -279,7 +279,12 @@ const struct rule *detector_rule(const struct detector *detector, uint32_t numbe
 
 const struct address_set *detector_home_net(const struct detector *detector)
 {
-    return detector->home_net;
+    return detector->ruleset->home_net;
+}
+
+const struct ruleset *detector_ruleset(const struct detector *detector)
+{
+    return detector->ruleset;
 }
 
 app_set detector_apps(const struct detector *detector)

@@ -160,7 +160,7 @@ struct detector {
     struct buffer_needs buffers;
     struct long_matches long_matches;
     app_set apps;
-    const struct address_set *home_net;
+    const struct ruleset *ruleset;
 
     const struct header_rules *header_rules[TRANSPORTS][2];
     const struct keyed_rules *keyed_rules[TRANSPORTS][2];

@@ -73,6 +73,8 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     struct engine *engine = must_allocate_aligned(1, sizeof *engine);
     engine->options = *options;
     engine->outputs_needs = outputs_needs(options->outputs);
+    if (!options->capture->source->live)
+        outputs_set_capture(options->outputs, options->capture);
     atomic_init(&engine->detector, options->detector);
     engine->producer.view.workers = options->threads;
     engine->producer.view.reassign_threshold = options->reassign_threshold;
@@ -218,6 +220,8 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
     }
     if (!engine->options.outputs_lock)
         counters_add_all(&statistics->counters, outputs_counters(engine->options.outputs));
+    statistics->tracked_bytes =
+        atomic_load_explicit(&tracking_budget(engine->tracking)->used, memory_order_relaxed);
     uint64_t end = atomic_load_explicit(&engine->end_time, memory_order_seq_cst);
     statistics->seconds = (double)((end ? end : clock_steady()) - engine->start_time) / 1e9;
 }

@@ -1,45 +1,58 @@
 /* Where a tracker's jobs go: straight through inspection and commit, or into a parcel. */
-#include "parts.h"
+#include "notes.h"
 
-static void emit_events(const struct worker *worker, const struct batch *batch,
-                        const struct flow_commit *flow, const struct job *job)
+static void emit_events(struct worker *worker, const struct batch *batch, struct flow_commit *flow,
+                        const struct job *job)
 {
-    const struct engine *engine = worker->engine;
-    const struct outputs *outputs = engine->options.outputs;
+    const struct outputs_needs *needs = &worker->engine->outputs_needs;
+    const struct outputs *outputs = worker->engine->options.outputs;
     const struct sighting *sighting = &job->sighting;
     const struct message *message = sighting->message;
     struct event_list *events = batch->events[worker->index];
-    bool anomalies = engine->outputs_needs.anomalies;
+    struct noted_sighting room;
     if (message) {
-        if (message->flags || (anomalies && message->present & BUFFER_BIT(BUFFER_APP_EVENT)))
-            outputs_message(outputs, events, sighting);
+        if (flow && UNLIKELY(flow->raw_match_frame == sighting->frame_number) && sighting->packet)
+            outputs_attach_message(outputs, events, sighting);
+        if (message->flags || (needs->anomalies && message->present & BUFFER_BIT(BUFFER_APP_EVENT)))
+            outputs_message(outputs, events, notes_attach(batch, flow, sighting, &room));
     } else if (job->flags & JOB_PACKET) {
-        if (anomalies && (sighting->anomaly || sighting->packet->anomaly))
-            outputs_anomaly(outputs, events, sighting);
-    } else if (job->flags & JOB_FLOW_END && engine->outputs_needs.flows) {
+        if (needs->flows && flow && notes_want_packet(needs, job))
+            notes_add_packet(worker, flow, sighting);
+        if (needs->anomalies && (sighting->anomaly || sighting->packet->anomaly ||
+                                 sighting->packet->flags & PACKET_ARP))
+            outputs_anomaly(outputs, events, notes_attach(batch, flow, sighting, &room));
+    } else if (job->flags & JOB_FLOW_END && needs->flows) {
         struct flow_record record = job->record;
         record.alerted = flow && flow->memory.alerted;
-        outputs_flow(outputs, events, sighting, &record);
+        outputs_flow(outputs, events, notes_attach(batch, flow, sighting, &room), &record);
     }
 }
 
 struct match_destination {
     const struct outputs *outputs;
     struct event_list *events;
+    const struct batch *batch;
+    struct flow_commit *flow;
 };
 
 static void emit_match(void *context, const struct rule *rule, const struct sighting *sighting,
                        struct slice payload)
 {
     const struct match_destination *to = context;
-    outputs_match(to->outputs, to->events, rule, sighting, payload);
+    struct noted_sighting room;
+    if (to->flow && match_awaits_message(rule, sighting))
+        to->flow->raw_match_frame = sighting->frame_number;
+    outputs_match(to->outputs, to->events, rule, notes_attach(to->batch, to->flow, sighting, &room),
+                  payload);
 }
 
 static void commit_findings(struct worker *worker, const struct batch *batch,
-                            struct flow_memory *memory, const struct job *job,
+                            struct flow_commit *flow, const struct job *job,
                             const struct finding *findings, size_t count)
 {
-    struct match_destination to = {worker->engine->options.outputs, batch->events[worker->index]};
+    struct flow_memory *memory = flow ? &flow->memory : NULL;
+    struct match_destination to = {worker->engine->options.outputs, batch->events[worker->index],
+                                   batch, flow};
     const struct commit commit = {batch->detector, worker->inspector, &worker->pool, emit_match,
                                   &to};
     struct flow_memory forgotten = {0};
@@ -52,10 +65,12 @@ void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_c
                  const struct job *job, const struct finding *findings, size_t count)
 {
     if (count || (flow && flow_memory_watches(&flow->memory, job)))
-        commit_findings(worker, batch, flow ? &flow->memory : NULL, job, findings, count);
+        commit_findings(worker, batch, flow, job, findings, count);
     emit_events(worker, batch, flow, job);
     if (job->flags & JOB_FLOW_END && flow) {
         flow_memory_free(&flow->memory, &worker->pool);
+        if (flow->link)
+            pool_give(&worker->pool, flow->link, sizeof *flow->link);
         pool_give(&worker->pool, flow, sizeof *flow);
     }
 }
@@ -114,7 +129,8 @@ void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job)
     observe_stage(worker->engine, STAGE_INSPECT);
     detect_inspect(worker->batch->detector, worker->inspector, job, 1, &worker->findings);
     observe_stage(worker->engine, STAGE_COMMIT);
-    if (worker->findings.count && flow)
+    const struct outputs_needs *needs = &worker->engine->outputs_needs;
+    if ((worker->findings.count || (needs->flows && notes_want_packet(needs, job))) && flow)
         commit = ensure_commit(worker, flow);
     if (job->flags & JOB_FLOW_END && commit)
         reorder_free(commit->reorder);

@@ -1,2 +1,2 @@
-sources += files('engine.c', 'hot_flows.c', 'jobs.c', 'device_queues.c', 'parcel.c', 'producer.c',
+sources += files('engine.c', 'hot_flows.c', 'jobs.c', 'notes.c', 'device_queues.c', 'parcel.c', 'producer.c',
                  'retire.c', 'worker.c')

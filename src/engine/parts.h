@@ -63,6 +63,8 @@ struct flow_commit {
     struct reorder_buffer *reorder; /* once the flow has been spread */
     struct flow_memory memory;
     struct parcel *open; /* the tracker's: being filled */
+    struct flow_link *link;
+    uint64_t raw_match_frame; /* the last frame on which a rule matched outside a message */
 };
 
 enum { HOT_SAMPLE_BYTES = 32 << 10 };

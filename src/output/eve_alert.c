@@ -69,7 +69,7 @@ static void add_rule(const struct output *output, struct text *json, const struc
         add_metadata(json, rule);
     if (config->rule_text)
         json_bytes(json, "rule", rule->text);
-    eve_add_xff(json, &config->xff, sighting->message);
+    eve_add_xff(json, &config->xff, match->likely ? match->likely : sighting->message);
     json_close_object(json);
 }
 
@@ -123,29 +123,28 @@ static void add_payload(const struct output *output, struct text *json, const st
     json_number(json, "stream", sighting->key->protocol == IP_TCP && !of_packet);
 }
 
-static void add_packet(struct text *json, const struct packet *packet)
-{
-    json_base64(json, "packet", slice_of(packet->frame, packet->frame_length));
-    json_open_object(json, "packet_info");
-    json_number(json, "linktype", link_number(packet->link));
-    json_close_object(json);
-}
-
 void eve_alert(const struct output *output, struct page page, const struct match *match)
 {
     const struct eve_alert_config *config = &((const struct eve_config *)output->config)->alert;
     const struct sighting *sighting = match->sighting;
-    const struct message *message = sighting->message;
+    const struct message *message = match->likely ? match->likely : sighting->message;
     struct text *json = page.text;
-    eve_begin(output, page, (struct eve_event){"alert", sighting, sighting->side, 0, &config->xff});
+    struct sighting described = *sighting;
+    described.message = message;
+    eve_begin(output, page,
+              (struct eve_event){"alert", &described, sighting->side, .xff = &config->xff});
 
     bool has_transaction = message && message->transaction != TRANSACTION_NONE;
     if (has_transaction)
         json_number(json, "tx_id", message->transaction);
+    if (match->likely && sighting->key->protocol == IP_TCP)
+        json_bool(json, "tx_guessed", true);
     add_rule(output, json, match);
+    if (UNLIKELY(sighting->packet && sighting->packet->flags & PACKET_INNER))
+        eve_add_tunnel(output->config, json, sighting);
     if (has_transaction && config->app_layer)
         add_transaction(output, json, message);
-    eve_add_app(json, sighting->app);
+    eve_add_apps(json, sighting);
     if (sighting->totals) {
         json_string(json, "direction",
                     sighting->direction == TO_SERVER ? "to_server" : "to_client");
@@ -155,14 +154,20 @@ void eve_alert(const struct output *output, struct page page, const struct match
     if (output->payload_limit)
         add_payload(output, json, match);
     if (config->packet && sighting->packet)
-        add_packet(json, sighting->packet);
+        eve_add_packet(json, sighting->packet, SIZE_MAX);
+    if (config->verdict) {
+        json_open_object(json, "verdict");
+        json_string(json, "action", sighting->notes && sighting->notes->passed ? "pass" : "alert");
+        json_close_object(json);
+    }
     eve_end(json);
 }
 
 void eve_tagged(const struct output *output, struct page page, const struct sighting *sighting,
                 uint64_t flow_id)
 {
-    eve_begin(output, page, (struct eve_event){"packet", sighting, sighting->side, flow_id, NULL});
-    add_packet(page.text, sighting->packet);
+    eve_begin(output, page,
+              (struct eve_event){"packet", sighting, sighting->side, .flow_id = flow_id});
+    eve_add_packet(page.text, sighting->packet, SIZE_MAX);
     eve_end(page.text);
 }

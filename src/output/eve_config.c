@@ -9,20 +9,23 @@ static const char *const xff_modes[] = {"extra-data", "overwrite", NULL};
 static const char *const xff_deployments[] = {"reverse", "forward", NULL};
 static const char *const digest_names[] = {"md5", "sha1", "sha256", NULL};
 
-enum { SENSOR_NAME, STATS_ENABLED };
+enum { SENSOR_NAME };
 
 static const struct setting_row root_rows[] = {
     [SENSOR_NAME] = {"sensor-name", SETTING_TEXT, NULL, .help = "The `host` field of every event"},
-    [STATS_ENABLED] = {"stats.enabled", SETTING_BOOL, "yes",
-                       .help = "Write `stats` events in the outputs that list that type"},
     {0},
 };
 
 const struct setting_table eve_root_settings = {"", root_rows};
 
-enum { COMMUNITY_ID, COMMUNITY_SEED, TYPES };
+enum { PREFIX, FLOW_METADATA, ETHERNET, PCAP_FILE, COMMUNITY_ID, COMMUNITY_SEED, TYPES };
 
 static const struct setting_row eve_rows[] = {
+    [PREFIX] = {"prefix", SETTING_TEXT, NULL, .help = "Text to put before each event"},
+    [FLOW_METADATA] = {"metadata", SETTING_BOOL, "yes",
+                       .help = "Add the flow's flowbits and flowints"},
+    [ETHERNET] = {"ethernet", SETTING_BOOL, "no", .help = "Add the Ethernet addresses"},
+    [PCAP_FILE] = {"pcap-file", SETTING_BOOL, "no", .help = "Add the name of the capture file"},
     [COMMUNITY_ID] = {"community-id", SETTING_BOOL, "no", .help = "Add each flow's Community ID"},
     [COMMUNITY_SEED] = {"community-id-seed", SETTING_NUMBER, "0", "The seed of that ID",
                         .most = UINT16_MAX},
@@ -43,7 +46,7 @@ static const struct setting_row xff_rows[] = {
     [XFF_DEPLOYMENT] = {"xff.deployment", SETTING_CHOICE, "reverse",
                         "Take the header's last address, or its first", .choices = xff_deployments},
     [XFF_HEADER] = {"xff.header", SETTING_TEXT, "X-Forwarded-For",
-                    .help = "No other header is accepted"},
+                    .help = "The header that lists the addresses, the same in every output"},
     {0},
 };
 
@@ -59,7 +62,7 @@ static const struct setting_row type_rows[] = {
 };
 
 const struct setting_table eve_type_settings = {
-    "outputs.*.eve-log.types.*.alert|anomaly|files|fileinfo|flow|stats", type_rows};
+    "outputs.*.eve-log.types.*.alert|anomaly|arp|files|fileinfo|flow|netflow|stats", type_rows};
 
 enum {
     PAYLOAD,
@@ -68,6 +71,7 @@ enum {
     PAYLOAD_LIMIT,
     PACKET,
     TAGGED_PACKETS,
+    VERDICT,
     METADATA,
     METADATA_APP,
     METADATA_FLOW,
@@ -86,6 +90,7 @@ static const struct setting_row alert_rows[] = {
     [PACKET] = {"packet", SETTING_BOOL, "no", .help = "Add the packet in base64"},
     [TAGGED_PACKETS] = {"tagged-packets", SETTING_BOOL, "no",
                         .help = "Write an event for each tagged packet"},
+    [VERDICT] = {"verdict", SETTING_BOOL, "no", .help = "Add what became of the packet"},
     [METADATA] = {"metadata", SETTING_BOOL, "yes",
                   .help = "The default of the next three. It may be a map of its parts instead"},
     [METADATA_APP] = {"metadata.app-layer", SETTING_BOOL, NULL,
@@ -101,7 +106,7 @@ static const struct setting_row alert_rows[] = {
 
 const struct setting_table eve_alert_settings = {"outputs.*.eve-log.types.*.alert", alert_rows};
 
-enum { DECODER_ANOMALIES, STREAM_ANOMALIES, PARSER_ANOMALIES };
+enum { DECODER_ANOMALIES, STREAM_ANOMALIES, PARSER_ANOMALIES, ANOMALY_PACKETS };
 
 static const struct setting_row anomaly_rows[] = {
     [DECODER_ANOMALIES] = {"types.decode", SETTING_BOOL, "no",
@@ -110,6 +115,8 @@ static const struct setting_row anomaly_rows[] = {
                           .help = "Write the anomalies of TCP streams"},
     [PARSER_ANOMALIES] = {"types.applayer", SETTING_BOOL, "yes",
                           .help = "Write the anomalies of protocols"},
+    [ANOMALY_PACKETS] = {"packethdr", SETTING_BOOL, "no",
+                         .help = "Add a packet's first 32 bytes to its anomalies"},
     {0},
 };
 
@@ -150,9 +157,6 @@ static bool read_xff(const struct setting *node, bool inherits, struct xff_confi
         return false;
     xff->overwrite = mode;
     xff->forward = deployment;
-    const struct setting_row *header = &rows[XFF_HEADER];
-    if (xff->enabled && strcasecmp(setting_read_text(node, header), header->preset) != 0)
-        return setting_refuse(setting_at(node, header), "only X-Forwarded-For is supported", error);
     return true;
 }
 
@@ -184,6 +188,7 @@ static bool read_alert(struct output *output, const struct setting *node, struct
         !setting_read_bool(node, &alert_rows[PAYLOAD_LENGTH], &alert->payload_length, error) ||
         !setting_read_number(node, &alert_rows[PAYLOAD_LIMIT], &limit, error) ||
         !setting_read_bool(node, &alert_rows[PACKET], &alert->packet, error) ||
+        !setting_read_bool(node, &alert_rows[VERDICT], &alert->verdict, error) ||
         !setting_read_bool(node, &alert_rows[TAGGED_PACKETS], &output->tagged_packets, error))
         return false;
     output->alerts = true;
@@ -201,23 +206,12 @@ static bool read_anomaly(struct output *output, const struct setting *node, stru
                            error) ||
         !setting_read_bool(node, &anomaly_rows[STREAM_ANOMALIES], &config->stream_anomalies,
                            error) ||
+        !setting_read_bool(node, &anomaly_rows[ANOMALY_PACKETS], &config->anomaly_packets, error) ||
         !setting_read_bool(node, &anomaly_rows[PARSER_ANOMALIES], &config->parser_anomalies, error))
         return false;
     output->needs.anomalies = true;
     if (config->parser_anomalies)
         buffer_needs_add(&output->needs.buffers, BUFFER_APP_EVENT);
-    return true;
-}
-
-static bool read_stats(struct output *output, struct error *error)
-{
-    const struct setting *root = settings_root(output->options->settings);
-    bool enabled = true;
-    uint64_t seconds = 0;
-    if (!setting_read_bool(root, &root_rows[STATS_ENABLED], &enabled, error) ||
-        !setting_read_number(root, &common_rows[COMMON_STATS_INTERVAL], &seconds, error))
-        return false;
-    output->needs.stats_interval = enabled ? (unsigned)seconds : 0;
     return true;
 }
 
@@ -241,15 +235,18 @@ static bool read_files(struct output *output, const struct setting *node, struct
 static bool read_type(struct output *output, const char *name, const struct setting *node,
                       struct error *error)
 {
+    struct eve_config *config = output->config;
     if (strcmp(name, "alert") == 0)
         return read_alert(output, node, error);
     if (strcmp(name, "anomaly") == 0)
         return read_anomaly(output, node, error);
     if (strcmp(name, "stats") == 0)
-        return read_stats(output, error);
+        return stats_configure(output, node, &config->stats, error);
     if (strcmp(name, "files") == 0 || strcmp(name, "fileinfo") == 0)
         return read_files(output, node, error);
-    output->needs.flows |= strcmp(name, "flow") == 0;
+    config->flows |= strcmp(name, "flow") == 0;
+    config->netflows |= strcmp(name, "netflow") == 0;
+    config->arp |= strcmp(name, "arp") == 0;
     output->needs.logged |= apps_logged_as(slice_of_string(name));
     return true;
 }
@@ -305,7 +302,12 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
 {
     struct eve_config *config = output->config = must_allocate(1, sizeof *config);
     uint64_t seed = 0;
-    if (!setting_read_bool(node, &eve_rows[COMMUNITY_ID], &config->community_id, error) ||
+    if (!transport_setting(node, &eve_rows[PREFIX], config->prefix, sizeof config->prefix, error) ||
+        !setting_read_bool(node, &eve_rows[FLOW_METADATA], &config->metadata, error) ||
+        !setting_read_bool(node, &eve_rows[ETHERNET], &config->ethernet, error) ||
+        !setting_read_bool(node, &eve_rows[PCAP_FILE], &config->pcap_file, error) ||
+        !tunnel_ports_read(&config->tunnel_ports, output->options->settings, error) ||
+        !setting_read_bool(node, &eve_rows[COMMUNITY_ID], &config->community_id, error) ||
         !setting_read_number(node, &eve_rows[COMMUNITY_SEED], &seed, error) ||
         !transport_setting(settings_root(output->options->settings), &root_rows[SENSOR_NAME],
                            config->sensor_name, sizeof config->sensor_name, error) ||
@@ -317,13 +319,48 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
     if (!read_log_options(node, &config->protocols, error))
         return false;
     config->community_seed = (uint16_t)seed;
+    unsigned version = config->protocols.suricata_version;
+    config->version_8 = version >= 8;
+    config->names_tunnels = version > 0;
     struct outputs_needs *needs = &output->needs;
+    needs->flows = config->flows || config->netflows;
+    needs->links = config->netflows || (config->flows && config->ethernet);
+    needs->anomalies |= config->arp;
     need_described(output, needs->logged, 0, true);
     bool xff = config->xff.enabled || config->alert.xff.enabled;
     for (enum app app = 0; xff && app < APP_COUNT; app++)
         if (protocol_table[app] && protocol_table[app]->forwarded_for)
             buffer_needs_add(&needs->buffers, protocol_table[app]->forwarded_for);
     return true;
+}
+
+/* Parsers pick out one header, so all that enable `xff` have to agree on it. */
+static bool read_xff_header(const struct setting *node, bool *enabled, struct proto_config *config,
+                            struct error *error)
+{
+    const struct setting_row *row = &xff_rows[XFF_HEADER], *on = &xff_rows[XFF_ENABLED];
+    if (setting_is_given(node, on) && !setting_read_bool(node, on, enabled, error))
+        return false;
+    if (!*enabled || !setting_is_given(node, row))
+        return true;
+    char name[sizeof config->forwarded_header] = "";
+    if (!transport_setting(node, row, name, sizeof name, error))
+        return false;
+    if (config->forwarded_header[0] && strcasecmp(name, config->forwarded_header) != 0)
+        return setting_refuse(setting_at(node, row), "every xff must name the same header", error);
+    for (size_t i = 0; i < sizeof name; i++)
+        config->forwarded_header[i] = (char)ascii_lower((uint8_t)name[i]);
+    return true;
+}
+
+static bool read_xff_headers(const struct setting *eve, struct proto_config *config,
+                             struct error *error)
+{
+    bool enabled = false, read = read_xff_header(eve, &enabled, config, error);
+    for (const struct setting *item = setting_first(setting_at(eve, &eve_rows[TYPES]));
+         read && item; item = setting_next(item))
+        read = read_xff_header(setting_find(item, "alert"), &(bool){enabled}, config, error);
+    return read;
 }
 
 bool outputs_configure_protocols(const struct settings *settings, struct proto_config *config,
@@ -333,7 +370,8 @@ bool outputs_configure_protocols(const struct settings *settings, struct proto_c
         setting_at(settings_root(settings), &common_rows[COMMON_OUTPUTS]);
     for (const struct setting *item = setting_first(outputs); item; item = setting_next(item)) {
         const struct setting *eve = setting_find(item, output_eve.name);
-        if (!setting_is_disabled(eve) && !read_log_options(eve, config, error))
+        if (!setting_is_disabled(eve) &&
+            !(read_log_options(eve, config, error) && read_xff_headers(eve, config, error)))
             return false;
     }
     return true;

@@ -1,8 +1,10 @@
-/* EVE's events that no rule raises: transactions, files, anomalies and flows. */
+/* EVE's events that no rule raises: transactions, files and anomalies. */
 #include <ctype.h>
 
 #include "eve.h"
 #include "sounder/file.h"
+
+enum { ANOMALY_PACKET_BYTES = 32 };
 
 struct transaction_log {
     struct proto_log log;
@@ -27,7 +29,7 @@ static struct text *begin_transaction(struct proto_log *log)
     unsigned source =
         from_sender ? sender_of_message(self->sighting) : client_side_of(self->sighting);
     eve_begin(self->output, self->page,
-              (struct eve_event){type, self->sighting, source, 0, &config->xff});
+              (struct eve_event){type, self->sighting, source, .xff = &config->xff});
     if (!(protocol->traits & TRAIT_NO_TX_ID))
         json_number(self->page.text, "tx_id", message->transaction);
     eve_add_xff(self->page.text, &config->xff, message);
@@ -59,7 +61,7 @@ static void write_file(const struct output *output, struct page page,
     const struct eve_config *config = output->config;
     eve_begin(
         output, page,
-        (struct eve_event){"fileinfo", sighting, sender_of_message(sighting), 0, &config->xff});
+        (struct eve_event){"fileinfo", sighting, sender_of_message(sighting), .xff = &config->xff});
     eve_describe(output, page.text, sighting->message);
     eve_add_app(page.text, sighting->message->app);
     json_open_object(page.text, "fileinfo");
@@ -73,19 +75,22 @@ static void write_parser_anomaly(const struct output *output, struct page page,
                                  const struct sighting *sighting, struct slice name)
 {
     const struct message *message = sighting->message;
-    eve_begin(output, page, (struct eve_event){"anomaly", sighting, sighting->side, 0, NULL});
+    eve_begin(output, page, (struct eve_event){"anomaly", sighting, .source = sighting->side});
     if (message->transaction != TRANSACTION_NONE)
         json_number(page.text, "tx_id", message->transaction);
     json_open_object(page.text, "anomaly");
     eve_add_app(page.text, message->app);
     json_string(page.text, "type", "applayer");
-    slice_split(&name, '.');
-    size_t start = page.text->length + strlen(",\"event\":");
-    json_bytes(page.text, "event", name);
-    bool capitals = protocol_table[message->app]->traits & TRAIT_CAPITAL_EVENTS;
+    bool of_recognition = slice_equal(slice_split(&name, '.'), SLICE("app_layer"));
+    json_raw(page.text, "event", SLICE("\""));
+    size_t start = page.text->length;
+    text_add_string(page.text, of_recognition ? "applayer_" : "");
+    text_add(page.text, name);
+    text_add_char(page.text, '"');
+    bool capitals = of_recognition || protocol_table[message->app]->traits & TRAIT_CAPITAL_EVENTS;
     for (size_t at = start; capitals && at < page.text->length; at++)
         page.text->data[at] = (char)toupper((unsigned char)page.text->data[at]);
-    json_string(page.text, "layer", "proto_parser");
+    json_string(page.text, "layer", of_recognition ? "proto_detect" : "proto_parser");
     json_close_object(page.text);
     eve_end(page.text);
 }
@@ -107,73 +112,23 @@ void eve_message(const struct output *output, struct page page, const struct sig
 static void write_anomaly(const struct output *output, struct page page,
                           const struct sighting *sighting, const char *type, enum counter anomaly)
 {
-    eve_begin(output, page, (struct eve_event){"anomaly", sighting, sighting->side, 0, NULL});
+    eve_begin(output, page, (struct eve_event){"anomaly", sighting, .source = sighting->side});
     json_open_object(page.text, "anomaly");
     json_string(page.text, "type", type);
     json_string(page.text, "event", counter_table[anomaly].name);
     json_close_object(page.text);
+    if (((const struct eve_config *)output->config)->anomaly_packets && sighting->packet)
+        eve_add_packet(page.text, sighting->packet, ANOMALY_PACKET_BYTES);
     eve_end(page.text);
 }
 
 void eve_anomaly(const struct output *output, struct page page, const struct sighting *sighting)
 {
     const struct eve_config *config = output->config;
+    if (config->arp && sighting->packet && sighting->packet->flags & PACKET_ARP)
+        eve_arp(output, page, sighting);
     if (config->decoder_anomalies && sighting->packet && sighting->packet->anomaly)
         write_anomaly(output, page, sighting, "decode", sighting->packet->anomaly);
     if (config->stream_anomalies && sighting->anomaly)
         write_anomaly(output, page, sighting, "stream", sighting->anomaly);
-}
-
-static void add_hex_byte(struct text *json, const char *key, uint8_t byte)
-{
-    json_raw(json, key, SLICE("\""));
-    text_add_hex(json, slice_of(&byte, 1));
-    text_add_char(json, '"');
-}
-
-static void add_tcp(struct text *json, const struct flow_record *record)
-{
-    static const char *const flag_names[] = {"fin", "syn", "rst", "psh",
-                                             "ack", "urg", "ecn", "cwr"};
-    uint8_t flags = record->tcp_flags[TO_SERVER] | record->tcp_flags[TO_CLIENT];
-    json_open_object(json, "tcp");
-    add_hex_byte(json, "tcp_flags", flags);
-    add_hex_byte(json, "tcp_flags_ts", record->tcp_flags[TO_SERVER]);
-    add_hex_byte(json, "tcp_flags_tc", record->tcp_flags[TO_CLIENT]);
-    for (unsigned bit = 0; bit < COUNT_OF(flag_names); bit++)
-        if (flags >> bit & 1)
-            json_bool(json, flag_names[bit], true);
-    if (record->closed || record->established)
-        json_string(json, "state", record->closed ? "closed" : "established");
-    else if (flags & TCP_SYN)
-        json_string(json, "state", record->tcp_flags[TO_CLIENT] ? "syn_recv" : "syn_sent");
-    json_close_object(json);
-}
-
-void eve_flow(const struct output *output, struct page page, const struct sighting *sighting,
-              const struct flow_record *record)
-{
-    static const char *const reasons[] = {
-        [FLOW_END_TIMEOUT] = "timeout",
-        [FLOW_END_REUSE] = "tcp_reuse",
-        [FLOW_END_EVICTED] = "forced",
-        [FLOW_END_SHUTDOWN] = "shutdown",
-    };
-    const struct flow_totals *totals = sighting->totals;
-    struct text *json = page.text;
-    uint64_t last = MAX_OF(totals->last, totals->start);
-    const char *open_state = record->established ? "established" : "new";
-    eve_begin(output, page, (struct eve_event){"flow", sighting, sighting->side, 0, NULL});
-    eve_add_app(json, sighting->app);
-    json_open_object(json, "flow");
-    eve_add_totals(page, totals);
-    json_time(json, "end", page.calendar, last);
-    json_number(json, "age", last / NANOSECONDS - totals->start / NANOSECONDS);
-    json_string(json, "state", record->closed ? "closed" : open_state);
-    json_string(json, "reason", reasons[record->reason]);
-    json_bool(json, "alerted", record->alerted);
-    json_close_object(json);
-    if (sighting->key->protocol == IP_TCP)
-        add_tcp(json, record);
-    eve_end(json);
 }

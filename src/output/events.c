@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "sounder/flow_notes.h"
 #include "sounder/verify.h"
 
 enum { MOST_IDLE_EVENTS = 256, MOST_IDLE_EIGHTHS = 4 };
@@ -117,6 +118,17 @@ static const struct message *copy_message(struct arena *arena, const struct mess
     return copy;
 }
 
+/* Without the link, which alerts do not read. */
+static const struct flow_notes *copy_notes(struct arena *arena, const struct flow_notes *notes)
+{
+    struct flow_notes *copy = arena_copy(arena, notes, sizeof *notes);
+    struct bytes *entries = &copy->variables.entries;
+    if (entries->length)
+        entries->data = arena_copy(arena, entries->data, entries->length);
+    copy->link = NULL;
+    return copy;
+}
+
 /* Without its message. */
 static struct sighting *copy_sighting(struct arena *arena, const struct sighting *sighting)
 {
@@ -133,6 +145,8 @@ static struct sighting *copy_sighting(struct arena *arena, const struct sighting
         copy->sighting.totals = memcpy(&copy->totals, sighting->totals, sizeof copy->totals);
     if (sighting->packet)
         copy->sighting.packet = memcpy(&copy->packet, sighting->packet, sizeof copy->packet);
+    if (sighting->notes)
+        copy->sighting.notes = copy_notes(arena, sighting->notes);
     return &copy->sighting;
 }
 
@@ -181,9 +195,10 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
     if (UNLIKELY(outputs->options.observer))
         outputs->options.observer->matched(outputs->options.observer, rule);
     event.on_message = sighting->message != NULL;
-    event.deferred =
-        rule_alerts(rule) && rule->shared_options && shared_options_test(rule->shared_options);
-    if (rule->shared_options || outputs->options.live) {
+    event.awaits_message = match_awaits_message(rule, sighting);
+    event.deferred = event.awaits_message || (rule_alerts(rule) && rule->shared_options &&
+                                              shared_options_test(rule->shared_options));
+    if (event.deferred || rule->shared_options || outputs->options.live) {
         struct sighting *copy = copy_sighting(&list->copies, sighting);
         if (event.deferred && sighting->message)
             copy->message = copy_message(&list->copies, sighting->message,
@@ -196,8 +211,35 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
         event.match.payload =
             arena_slice(&list->copies, slice_head(payload, outputs->payload_limit));
     else if (rule_alerts(rule))
-        format_alert(outputs, list, &(struct match){rule, sighting, payload});
+        format_alert(outputs, list, &(struct match){rule, sighting, payload, NULL});
     end_event(list, event);
+}
+
+/* A frame that holds several transactions gives none, since the rule may have matched any. */
+void outputs_attach_message(const struct outputs *outputs, struct event_list *list,
+                            const struct sighting *sighting)
+{
+    const struct message *message = sighting->message, *copy = NULL;
+    bool found = false;
+    for (size_t at = list->events.count; at && message->transaction != TRANSACTION_NONE; at--) {
+        struct event *event = &list->events.items[at - 1];
+        if (event->order != sighting->order && found)
+            break;
+        if (event->order != sighting->order || event->frame != (uint32_t)sighting->frame_number)
+            continue;
+        found = true;
+        if (!event->awaits_message || event->match.sighting->direction != message->direction)
+            continue;
+        if (!event->match.likely) {
+            copy = copy ? copy
+                        : copy_message(&list->copies, message,
+                                       outputs->needs.buffers.by_app[message->app]);
+            event->match.likely = copy;
+        } else if (event->match.likely->transaction != message->transaction) {
+            event->match.likely = NULL;
+            event->awaits_message = false;
+        }
+    }
 }
 
 void outputs_message(const struct outputs *outputs, struct event_list *list,

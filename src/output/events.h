@@ -1,6 +1,7 @@
 /*
  * Events between a worker and the merge. Most are text already. A match that shared state may
  * silence is only copied, and formatted if it survives, so a storm under a threshold is cheap.
+ * So is a match on raw bytes, whose transaction the parser has yet to deliver.
  */
 #pragma once
 
@@ -22,7 +23,7 @@ struct event {
     uint32_t order;
     uint32_t frame; /* the low bits of its number, for a match */
     uint32_t first_piece, piece_count;
-    bool deferred, on_message;
+    bool deferred, on_message, awaits_message;
 };
 
 struct event_list {

@@ -4,7 +4,7 @@
 #include <openssl/sha.h>
 #include <time.h>
 
-#include "sounder/hash.h"
+#include "sounder/flow_id.h"
 
 static const struct calendar_minute *minute_of(struct calendar *calendar, uint64_t time)
 {
@@ -54,6 +54,15 @@ void text_add_log_time(struct text *text, struct calendar *calendar, uint64_t ti
     add_seconds(text, time);
 }
 
+void text_add_stats_time(struct text *text, struct calendar *calendar, uint64_t time)
+{
+    struct slice rest = slice_of_string(minute_of(calendar, time)->american);
+    text_add(text, slice_split(&rest, '-'));
+    text_add(text, SLICE(" -- "));
+    text_add(text, rest);
+    add_digits(text, time / NANOSECONDS % 60, 2);
+}
+
 void json_address(struct text *json, const char *key, struct address address, unsigned ip_version)
 {
     json_raw(json, key, SLICE("\""));
@@ -79,6 +88,13 @@ void text_add_protocol(struct text *text, uint8_t protocol)
         add_digits(text, protocol, 3);
 }
 
+void json_protocol(struct text *json, uint8_t protocol)
+{
+    json_raw(json, "proto", SLICE("\""));
+    text_add_protocol(json, protocol);
+    text_add_char(json, '"');
+}
+
 uint16_t link_number(enum link_type link)
 {
     static const uint16_t numbers[] = {
@@ -91,11 +107,7 @@ uint16_t link_number(enum link_type link)
 
 uint64_t flow_id_of(const struct sighting *sighting)
 {
-    if (!sighting->totals)
-        return 0;
-    uint64_t hash =
-        hash_bytes(slice_of(sighting->key, sizeof *sighting->key), sighting->totals->start);
-    return MAX_OF(hash >> 12, 1);
+    return sighting->totals ? flow_id_from(sighting->key, sighting->totals->start) : 0;
 }
 
 static uint16_t icmp_reply_type(uint8_t protocol, uint16_t request)
@@ -117,7 +129,8 @@ static uint8_t *put_big_endian(uint8_t *at, uint64_t number, unsigned size)
     return at;
 }
 
-void json_community_id(struct text *json, const struct sighting *sighting, uint16_t seed)
+void json_community_id(struct text *json, const struct sighting *sighting, uint16_t seed,
+                       bool version_8)
 {
     const struct flow_key *key = sighting->key;
     uint16_t ports[2] = {key->ports[0], key->ports[1]};
@@ -128,7 +141,8 @@ void json_community_id(struct text *json, const struct sighting *sighting, uint1
             icmp_reply_type(key->protocol, ports[0]);
     }
     /* Between equal addresses Suricata 7 orders the ports by their low byte first. */
-    bool lesser_port = __builtin_bswap16(ports[1]) < __builtin_bswap16(ports[0]);
+    bool lesser_port =
+        version_8 ? ports[1] < ports[0] : __builtin_bswap16(ports[1]) < __builtin_bswap16(ports[0]);
     unsigned lesser = address_less(key->addresses[1], key->addresses[0]) ||
                       (address_equal(key->addresses[1], key->addresses[0]) && lesser_port);
     uint8_t tuple[40], digest[SHA_DIGEST_LENGTH];

@@ -16,8 +16,11 @@ struct calendar {
 void json_time(struct text *json, const char *key, struct calendar *calendar, uint64_t time);
 /* 01/02/2000-03:04:05.000006 */
 void text_add_log_time(struct text *text, struct calendar *calendar, uint64_t time);
+/* 01/02/2000 -- 03:04:05 */
+void text_add_stats_time(struct text *text, struct calendar *calendar, uint64_t time);
 void json_address(struct text *json, const char *key, struct address address, unsigned ip_version);
 void text_add_protocol(struct text *text, uint8_t protocol);
+void json_protocol(struct text *json, uint8_t protocol);
 
 static inline bool protocol_has_ports(uint8_t protocol)
 {
@@ -31,7 +34,8 @@ static inline unsigned client_side_of(const struct sighting *sighting)
 
 /* The link's number in capture files. */
 uint16_t link_number(enum link_type link);
-/* Below 2^53, so that JavaScript reads it exactly. 0 without a flow. */
+/* 0 without a flow. */
 uint64_t flow_id_of(const struct sighting *sighting);
 /* Version 1 of https://github.com/corelight/community-id-spec. */
-void json_community_id(struct text *json, const struct sighting *sighting, uint16_t seed);
+void json_community_id(struct text *json, const struct sighting *sighting, uint16_t seed,
+                       bool version_8);

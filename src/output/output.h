@@ -17,13 +17,15 @@ struct match {
     const struct rule *rule;
     const struct sighting *sighting;
     struct slice payload;
+    const struct message *likely; /* for a raw rule, the transaction in its packet; or NULL */
 };
 
 struct output {
     const struct output_type *type;
     const struct outputs_options *options;
-    struct sink *sink;   /* NULL when discarding */
-    struct text pending; /* merged, and not yet given to the sink */
+    const struct capture *capture; /* NULL when live */
+    struct sink *sink;             /* NULL when discarding */
+    struct text pending;           /* merged, and not yet given to the sink */
 
     /* Set by `configure`. */
     void *config; /* freed with the output */
@@ -47,11 +49,11 @@ struct output_type {
     void (*anomaly)(const struct output *output, struct page page, const struct sighting *sighting);
     void (*flow)(const struct output *output, struct page page, const struct sighting *sighting,
                  const struct flow_record *record);
-    void (*stats)(struct page page, uint64_t time, const struct counters *counters,
-                  uint64_t uptime);
+    void (*stats)(const struct output *output, struct page page,
+                  const struct sensor_figures *figures);
 };
 
-extern const struct output_type output_eve, output_fast, output_syslog, output_pcapng,
+extern const struct output_type output_eve, output_fast, output_syslog, output_pcapng, output_stats,
     output_terminal;
 
 /* An item of `outputs` or `types` is a bare name, or a map with one key. *node is its options. */

@@ -29,10 +29,7 @@ static const struct setting_row item_rows[] = {
 const struct setting_table output_item_settings = {ALL_OUTPUTS, item_rows};
 
 static const struct output_type *const output_types[] = {
-    &output_eve,
-    &output_fast,
-    &output_syslog,
-    &output_pcapng,
+    &output_eve, &output_fast, &output_syslog, &output_pcapng, &output_stats,
 };
 
 const char *output_item_name(const struct setting *item, const struct setting **node)
@@ -69,6 +66,7 @@ static void add_needs(struct outputs *outputs, const struct output *output)
     needs->logged |= output->needs.logged;
     needs->files |= output->needs.files;
     needs->flows |= output->needs.flows;
+    needs->links |= output->needs.links;
     needs->tags |= output->tagged_packets;
     needs->anomalies |= output->needs.anomalies;
     needs->stats_interval = MAX_OF(needs->stats_interval, output->needs.stats_interval);
@@ -183,6 +181,12 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
     return written;
 }
 
+void outputs_set_capture(struct outputs *outputs, const struct capture *capture)
+{
+    for (uint8_t i = 0; i < outputs->output_count; i++)
+        outputs->members[i].capture = capture;
+}
+
 struct outputs_needs outputs_needs(const struct outputs *outputs)
 {
     return outputs->needs;
@@ -205,15 +209,14 @@ void outputs_reopen(struct outputs *outputs)
             sink_reopen(outputs->members[i].sink);
 }
 
-void outputs_stats(struct outputs *outputs, uint64_t time, const struct counters *counters,
-                   uint64_t uptime)
+void outputs_stats(struct outputs *outputs, const struct sensor_figures *figures)
 {
     struct text text = {0};
     struct calendar calendar = {0};
     for (uint8_t i = 0; i < outputs->output_count; i++) {
         const struct output *output = &outputs->members[i];
         if (output->sink && output->needs.stats_interval) {
-            output->type->stats((struct page){&text, &calendar}, time, counters, uptime);
+            output->type->stats(output, (struct page){&text, &calendar}, figures);
             sink_submit(output->sink, &text);
         }
     }

@@ -12,7 +12,7 @@
 #include "sounder/text.h"
 
 /* The places of the outputs that write lines, and of all outputs. */
-#define LINE_OUTPUTS "outputs.*.eve-log|fast|syslog"
+#define LINE_OUTPUTS "outputs.*.eve-log|fast|stats|syslog"
 #define ALL_OUTPUTS LINE_OUTPUTS "|pcap-log"
 
 /* How a stream of bytes divides into records. */

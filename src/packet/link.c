@@ -158,19 +158,19 @@ static uint32_t pass_macsec(struct decoding decoding, struct slice *rest)
 static bool is_housekeeping(uint32_t type)
 {
     static const uint16_t types[] = {
-        ETHER_ARP, 0x0842, /* Wake-on-LAN */
-        0x2000,            /* CDP */
-        0x2001,            /* NHRP */
-        0x6002,            /* MOP */
-        0x8035,            /* RARP and SLARP */
-        0x8808,            /* flow control */
-        0x8809,            /* LACP */
-        0x8863,            /* PPPoE discovery */
-        0x888e,            /* EAPOL */
-        0x88cc,            /* LLDP */
-        0x88f7,            /* PTP */
-        0x8902,            /* CFM */
-        0x9000,            /* loop tests */
+        0x0842, /* Wake-on-LAN */
+        0x2000, /* CDP */
+        0x2001, /* NHRP */
+        0x6002, /* MOP */
+        0x8035, /* RARP and SLARP */
+        0x8808, /* flow control */
+        0x8809, /* LACP */
+        0x8863, /* PPPoE discovery */
+        0x888e, /* EAPOL */
+        0x88cc, /* LLDP */
+        0x88f7, /* PTP */
+        0x8902, /* CFM */
+        0x9000, /* loop tests */
     };
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (types[i] == type)
@@ -209,6 +209,12 @@ static uint32_t pass_layer(struct decoding decoding, uint32_t type, struct slice
         return pass_llc(decoding, rest);
     case ETHER_HDLC:
         return link_pass_fixed(decoding, rest, 4, 2, COUNTER_CHDLC_PKT_TOO_SMALL);
+    case ETHER_ARP:
+        decoding_count(decoding, COUNTER_DECODER_ARP);
+        decoding.packet->flags |= PACKET_ARP;
+        decoding.packet->network = decoding.packet->transport = decoding.packet->payload =
+            (uint16_t)(rest->data - decoding.packet->frame);
+        return ETHER_NOTHING;
     case ETHER_RADIOTAP:
         return wifi_pass_radiotap(decoding, rest);
     case ETHER_WIFI:

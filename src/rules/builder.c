@@ -146,11 +146,6 @@ void builder_add_metadata(struct rule_builder *builder, struct slice key, struct
     *ARRAY_PUSH(&loader_of(builder)->draft.metadata) = (struct rule_metadata){key, value};
 }
 
-void builder_add_reference(struct rule_builder *builder, struct slice reference)
-{
-    *ARRAY_PUSH(&loader_of(builder)->draft.references) = reference;
-}
-
 void builder_set_unmet(struct rule_builder *builder)
 {
     loader_of(builder)->draft.unmet = true;

@@ -1,4 +1,4 @@
-/* Class types: each gives its rules a category and a priority. */
+/* Class types, which give rules a category and a priority, and systems of references. */
 #include "loader.h"
 
 struct class_type {
@@ -109,4 +109,36 @@ void builder_set_class(struct rule_builder *builder, struct slice name)
     loader->draft.class_priority = type->priority;
     builder->rule->class_name = name;
     builder->rule->category = slice_of_string(type->description);
+}
+
+bool reference_define(struct loader *loader, struct slice definition)
+{
+    struct slice name = value_word(&definition);
+    if (!name.length)
+        return error_set(&loader->error, "expected config reference: SYSTEM URL");
+    uint8_t folded[LONGEST_CLASS_NAME];
+    *registry_slot(&loader->references, fold_name(name, folded)) =
+        (void *)arena_string(loader->builder.arena, slice_trim(definition));
+    return true;
+}
+
+/* A reference of a system that is not defined stays as it was written. */
+void builder_add_reference(struct rule_builder *builder, struct slice reference)
+{
+    struct loader *loader = loader_of(builder);
+    uint8_t folded[LONGEST_CLASS_NAME];
+    struct slice id = reference, system = slice_trim(slice_split(&id, ','));
+    const char *start = registry_find(&loader->references, fold_name(system, folded));
+    if (start) {
+        struct slice rest = id = slice_trim(id);
+        struct slice scheme = slice_split(&rest, ':');
+        bool is_whole =
+            slice_starts_with(rest, SLICE("//")) && slice_find_byte(scheme, '/') == SLICE_NOT_FOUND;
+        struct text url = {0};
+        text_add_string(&url, is_whole ? "" : start);
+        text_add(&url, id);
+        reference = arena_slice(builder->arena, text_slice(&url));
+        text_free(&url);
+    }
+    *ARRAY_PUSH(&loader->draft.references) = reference;
 }

@@ -101,9 +101,9 @@ static bool configure(struct loader *loader, struct slice rest)
     struct slice name = slice_trim(slice_split(&rest, ':'));
     if (is_word(name, "classification"))
         return class_define(loader, rest);
-    /* References are kept as the rules write them, so their systems need no definition. */
-    return is_word(name, "reference") ||
-           error_set(&loader->error, "config %.*s is not supported; settings go in the YAML file",
+    if (is_word(name, "reference"))
+        return reference_define(loader, rest);
+    return error_set(&loader->error, "config %.*s is not supported; settings go in the YAML file",
                      SLICE_FORMAT(name));
 }
 

@@ -111,6 +111,7 @@ struct loader {
     struct vocabulary vocabulary;
     struct draft draft;
     struct registry shared, classes, variables, address_sets, port_sets, protocols;
+    struct registry references; /* the start of the URL, by system */
     struct names identities; /* gid and sid */
     ARRAY_OF(size_t) rule_of_identity;
     ARRAY_OF(struct deferred_line) threshold_lines;
@@ -210,3 +211,4 @@ void loader_end_scope(struct loader *loader);
 void classes_add_usual(struct loader *loader);
 /* "name,description,priority" */
 bool class_define(struct loader *loader, struct slice definition);
+bool reference_define(struct loader *loader, struct slice definition);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "loader.h"
+#include "sounder/clock.h"
 #include "sounder/settings.h"
 
 /* A rule that is refused may not have been read as far as its sid. */
@@ -179,12 +180,15 @@ bool loader_read_file(struct loader *loader, const char *path, const struct sour
     return true;
 }
 
-enum { CLASSIFICATION_FILE, THRESHOLD_FILE };
+enum { CLASSIFICATION_FILE, REFERENCE_FILE, THRESHOLD_FILE };
 
 static const struct setting_row rows[] = {
     [CLASSIFICATION_FILE] = {"classification-file", SETTING_TEXT, NULL,
                              .help = "Class types. Without it, `classification.config` beside the "
                                      "rules, or else the built-in ones"},
+    [REFERENCE_FILE] = {"reference-config-file", SETTING_TEXT, NULL,
+                        .help = "The URL of each system of references. Without it, "
+                                "`reference.config` beside the rules"},
     [THRESHOLD_FILE] = {"threshold-file", SETTING_TEXT, NULL,
                         .help = "`threshold`, `event_filter` and `suppress` lines. Without it, "
                                 "`threshold.config` beside the rules"},
@@ -218,7 +222,9 @@ static bool read_companions(struct loader *loader, struct path_list *list,
 static bool read_files(struct loader *loader, struct path_list *list)
 {
     loader->may_include = true;
-    if (!read_companions(loader, list, &rows[CLASSIFICATION_FILE], SLICE("classification.config")))
+    if (!read_companions(loader, list, &rows[CLASSIFICATION_FILE],
+                         SLICE("classification.config")) ||
+        !read_companions(loader, list, &rows[REFERENCE_FILE], SLICE("reference.config")))
         return false;
     for (size_t i = 0; i < list->paths.count; i++) {
         loader_end_scope(loader);
@@ -252,6 +258,13 @@ static bool read_home_net(struct loader *loader)
            error_prefix(&loader->error, "vars.address-groups.HOME_NET: ");
 }
 
+static struct name_list copy_names(struct arena *arena, const struct names *names)
+{
+    size_t count = names->list.count;
+    return (struct name_list){
+        count ? arena_copy(arena, names->list.items, count * sizeof(struct slice)) : NULL, count};
+}
+
 static void publish(struct loader *loader)
 {
     struct stored_ruleset *store = loader->store;
@@ -276,6 +289,10 @@ static struct ruleset *loader_finish(struct loader *loader, bool succeeded, stru
     struct ruleset *ruleset = &loader->store->ruleset;
     if (succeeded) {
         publish(loader);
+        ruleset->loaded_at = clock_wall();
+        const struct state_names *names = loader->builder.state_names;
+        ruleset->flowbits = copy_names(loader->builder.arena, &names->flowbits);
+        ruleset->flowints = copy_names(loader->builder.arena, &names->flowints);
     } else {
         *error = loader->error;
         ruleset_free(ruleset);
@@ -285,6 +302,7 @@ static struct ruleset *loader_finish(struct loader *loader, bool succeeded, stru
     draft_free(&loader->draft);
     registry_free(&loader->shared);
     registry_free(&loader->classes);
+    registry_free(&loader->references);
     registry_free(&loader->variables);
     registry_free(&loader->address_sets);
     registry_free(&loader->port_sets);

@@ -2,7 +2,7 @@
  * Data connections that a control flow has announced. Each is stamped with its frame, and a look-up
  * takes the latest from before its own, so the answer does not depend on which worker is ahead.
  */
-#include "sounder/hash.h"
+#include "sounder/flow_id.h"
 #include "tracker.h"
 
 enum { MOST_ANNOUNCEMENTS = 1 << 16, VALID_SECONDS = 120 };
@@ -53,6 +53,7 @@ void announce(struct tracker *tracker, const struct expectation *expectation)
                                   now,
                                   *chain,
                                   *expectation};
+    slot->expectation.parent_id = flow_id_from(key, tracker->track->totals.start);
     *chain = all->count;
     pthread_mutex_unlock(&tracking->announcements_lock);
 }

@@ -8,11 +8,23 @@ static struct tracker *tracker_of(struct proto_context *context)
     return (struct tracker *)context;
 }
 
+static void count_transaction(struct tracker *tracker, uint64_t number)
+{
+    struct session *session = tracker->track->session;
+    if (number >= UINT32_MAX || number < session->transactions)
+        return;
+    app_tally(tracker, TALLY_TCP_TRANSACTIONS, number + 1 - session->transactions);
+    session->transactions = (uint32_t)number + 1;
+}
+
 static void deliver(struct proto_context *context, const struct message *message)
 {
     struct tracker *tracker = tracker_of(context);
     unsigned side = tracker->track->client_side ^ message->direction;
     struct job job;
+    count_transaction(tracker, message->transaction);
+    if (UNLIKELY(message->present & BUFFER_BIT(BUFFER_APP_EVENT)))
+        app_tally(tracker, TALLY_TCP_ANOMALIES, 1);
     tracker_begin_job(tracker, side, &job);
     job.sighting.message = message;
     job.sighting.app = message->app;
@@ -55,11 +67,35 @@ void app_init(struct tracker *tracker)
     context->expect = expect;
     context->become = become;
     tracker->past_depth = apps_with(TRAIT_PAST_DEPTH);
-    for (enum app app = APP_FAILED + 1; app < APP_COUNT && protocol_table[app]; app++) {
-        const struct protocol *protocol = protocol_table[app];
-        tracker->searched_in_streams |= protocol->search ? APP_BIT(app) : 0;
-        tracker->probed_in_every_datagram |= protocol->may_begin_late ? APP_BIT(app) : 0;
-    }
+    tracker->guiding = apps_with(TRAIT_GUIDES_TRACKING);
+    recognise_init(tracker);
+}
+
+static app_set apps_needing(const struct buffer_needs *needs, buffer_set buffers)
+{
+    app_set apps = 0;
+    for (enum app app = APP_FAILED + 1; app < APP_COUNT && protocol_table[app]; app++)
+        apps |= needs->by_app[app] & buffers ? APP_BIT(app) : 0;
+    return apps;
+}
+
+void app_set_needs(struct tracker *tracker, const struct track_needs *needs)
+{
+    const struct proto_config *config = tracker->tracking->protocols;
+    tracker->enabled = config->enabled | needs->apps;
+    tracker->rule_buffers = needs->rule_buffers;
+    tracker->output_buffers = needs->output_buffers;
+    tracker->proto.swept = needs->long_matches->buffers;
+    tracker->proto.logged = needs->logged & ~config->detection_only;
+    tracker->proto.files_logged = needs->files_logged;
+
+    app_set inspected =
+        needs->apps | apps_needing(needs->rule_buffers, ~BUFFER_BIT(BUFFER_PAYLOAD));
+    app_set logged = needs->logged |
+                     apps_needing(needs->output_buffers, BUFFER_BIT(BUFFER_APP_EVENT)) |
+                     (needs->files_logged ? buffer_table[BUFFER_FILE_DATA].apps : 0);
+    tracker->cut_chunks = inspected | (tracker->guiding & ~config->detection_only);
+    tracker->parsed = tracker->cut_chunks | (logged & ~config->detection_only);
 }
 
 static const struct protocol *begin_call(struct tracker *tracker, unsigned side)
@@ -81,11 +117,14 @@ static const struct protocol *begin_call(struct tracker *tracker, unsigned side)
     }
     context->boundary = context->encrypted = context->switched = context->tentative = false;
     context->unread = (struct slice){0};
+    context->message.transaction = TRANSACTION_NONE;
     return protocol_table[track->app];
 }
 
 static void end_call(struct tracker *tracker)
 {
+    /* The last message may have had nothing that is wanted, and then it was not delivered. */
+    count_transaction(tracker, tracker->proto.message.transaction);
     if (tracker->proto.event_count)
         proto_flush_anomalies(&tracker->proto);
     arena_reset(&tracker->scratch);
@@ -96,6 +135,11 @@ void app_open_parser(struct tracker *tracker, enum app app, const struct expecta
     struct flow_track *track = tracker->track;
     track->app = (uint8_t)app;
     counter_bump(tracker->counters, COUNTER_APP_FLOWS);
+    app_tally(tracker, TALLY_TCP_FLOWS, 1);
+    if (!(tracker->parsed & APP_BIT(app)) && !expected) {
+        counter_bump(tracker->counters, COUNTER_APP_UNPARSED);
+        return;
+    }
     if (!(track->state & TRACK_SESSION)) {
         track->session = pool_zeroed(tracker->streams.pool, sizeof *track->session);
         if (!track->session) {
@@ -104,13 +148,20 @@ void app_open_parser(struct tracker *tracker, enum app app, const struct expecta
         }
         track->state |= TRACK_SESSION;
     }
+    if (expected) {
+        track->session->parent_id = expected->parent_id;
+        track->state |= TRACK_HISTORY;
+    }
     track->session->parsers++;
+    track->session->transactions = 0;
     const struct protocol *protocol = begin_call(tracker, tracker->side);
     tracker->proto.expectation = expected;
     track->session->parser = protocol->open(&tracker->proto);
     tracker->proto.expectation = NULL;
-    if (!track->session->parser)
+    if (!track->session->parser) {
         counter_bump(tracker->counters, COUNTER_PROTO_MEMCAP);
+        app_tally(tracker, TALLY_TCP_MEMCAPS, 1);
+    }
     end_call(tracker);
 }
 
@@ -120,6 +171,7 @@ void app_tell_gap(struct tracker *tracker, unsigned side, uint64_t length)
     if (!parser || app_half(tracker, side)->parser_finished)
         return;
     const struct protocol *protocol = begin_call(tracker, side);
+    app_tally(tracker, TALLY_GAPS, 1);
     if (protocol->gap)
         protocol->gap(parser, &tracker->proto, length);
     end_call(tracker);
@@ -190,6 +242,10 @@ bool app_count_switch(struct tracker *tracker)
 void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t unread)
 {
     app_close(tracker);
+    struct app_history *history = &tracker->track->session->history;
+    *history = (struct app_history){.expected = (uint8_t)(next > APP_FAILED ? next : APP_UNKNOWN)};
+    history->original = tracker->track->app > APP_FAILED ? tracker->track->app : APP_UNKNOWN;
+    tracker->track->state |= TRACK_HISTORY;
     bool followed = app_count_switch(tracker) && next != APP_FAILED &&
                     (next == APP_UNKNOWN || tracker->enabled & APP_BIT(next));
     bool probed = followed && next == APP_UNKNOWN;
@@ -222,9 +278,12 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
         if (!data.length)
             break;
         half->parsed = half->stream.next;
-        begin_call(tracker, side)->parse(session->parser, &tracker->proto, data);
+        const struct protocol *protocol = begin_call(tracker, side);
+        if (UNLIKELY(!half->opening.recognised))
+            recognise_compare(tracker, side, data);
+        protocol->parse(session->parser, &tracker->proto, data);
         end_call(tracker);
-        boundary |= context->boundary;
+        boundary |= context->boundary && tracker->cut_chunks & APP_BIT(context->app);
         if (context->switched && context->tentative) {
             half->parsed -= context->unread.length;
             recognise_offer(tracker, side, context->next_app);

@@ -36,9 +36,19 @@ bool app_count_switch(struct tracker *tracker);
 void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t unread);
 
 /* recognise.c */
+void recognise_init(struct tracker *tracker);
+/* For a side's first bytes, if the protocol was known before: notes when they are of another. */
+void recognise_compare(struct tracker *tracker, unsigned side, struct slice data);
 /* False while it is open where the preambles of `side` end. */
 bool recognise_pass_preambles(struct tracker *tracker, unsigned side);
 /* The peers have agreed on another protocol, which the next bytes may or may not be. */
 void recognise_offer(struct tracker *tracker, unsigned side, enum app offered);
 void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset);
 void recognise_datagram(struct tracker *tracker, struct slice payload);
+
+/* `kind` is the one for TCP. */
+static inline void app_tally(struct tracker *tracker, enum tally kind, uint64_t amount)
+{
+    counter_add(tracker->counters,
+                counter_of_tally(kind + !app_over_tcp(tracker), tracker->track->app), amount);
+}

@@ -10,6 +10,30 @@
 enum { UNKNOWN_PATIENCE_BYTES = 64 << 10 };
 enum { BULK_SEGMENT = 512, BULK_SAMPLE = 32 };
 
+static bool may_begin_with(const struct protocol *protocol, unsigned byte)
+{
+    struct slice ranges = protocol->first_bytes;
+    for (size_t at = 0; at + 1 < ranges.length; at += 2)
+        if (ranges.data[at] <= byte && byte <= ranges.data[at + 1])
+            return true;
+    return !ranges.length;
+}
+
+void recognise_init(struct tracker *tracker)
+{
+    for (enum app app = APP_FAILED + 1; app < APP_COUNT && protocol_table[app]; app++) {
+        const struct protocol *protocol = protocol_table[app];
+        tracker->searched_in_streams |= protocol->search && protocol->over_tcp ? APP_BIT(app) : 0;
+        tracker->probed_in_every_datagram |= protocol->may_begin_late ? APP_BIT(app) : 0;
+        tracker->by_port[protocol->usual_port & UINT8_MAX] |= APP_BIT(app);
+        for (unsigned byte = 0; protocol->probe && byte <= UINT8_MAX; byte++) {
+            app_set bit = may_begin_with(protocol, byte) ? APP_BIT(app) : 0;
+            tracker->by_first_byte[false][byte] |= protocol->over_udp ? bit : 0;
+            tracker->by_first_byte[true][byte] |= protocol->over_tcp ? bit : 0;
+        }
+    }
+}
+
 static void swap_roles(struct flow_track *track)
 {
     struct flow_totals old = track->totals;
@@ -52,21 +76,36 @@ static bool is_reversed(const struct protocol *protocol, const struct probe_inpu
     return result == (input->direction == TO_SERVER ? PROBE_SERVER : PROBE_CLIENT);
 }
 
-/* The protocol of what `side` sent: APP_UNKNOWN if more bytes are needed. */
+static app_set usual_at(const struct tracker *tracker, uint16_t port, app_set among)
+{
+    app_set usual = 0;
+    for (app_set apps = tracker->by_port[port & UINT8_MAX] & among; apps; apps &= apps - 1)
+        if (protocol_table[__builtin_ctzll(apps)]->usual_port == port)
+            usual |= apps & -apps;
+    return usual;
+}
+
+/*
+ * The protocol of what `side` sent, which is not empty: APP_UNKNOWN if more bytes are needed. Those
+ * whose usual port the flow has are tried first.
+ */
 static enum app identify(struct tracker *tracker, unsigned side, struct slice data, app_set among,
                          bool searching)
 {
+    bool tcp = app_over_tcp(tracker), undecided = false;
+    among &= tracker->enabled & (searching ? APPS_ANY : tracker->by_first_byte[tcp][data.data[0]]);
+    if (!among)
+        return APP_FAILED;
     struct probe_input input = input_of(tracker, side, data);
-    bool tcp = app_over_tcp(tracker), may_turn = input.midstream, undecided = false;
+    bool may_turn = input.midstream;
     input.midstream |= searching;
-    among &= tracker->enabled & ~(APP_BIT(APP_UNKNOWN) | APP_BIT(APP_FAILED));
-    for (; among; among &= among - 1) {
-        enum app app = (enum app)__builtin_ctzll(among);
+    app_set usual = usual_at(tracker, input.source_port, among) |
+                    usual_at(tracker, input.destination_port, among);
+    while (among) {
+        enum app app = (enum app)__builtin_ctzll(among & usual ? among & usual : among);
+        among &= ~APP_BIT(app);
         const struct protocol *protocol = protocol_table[app];
-        probe_function *test = searching ? protocol->search : protocol->probe;
-        if (!test || !(tcp ? protocol->over_tcp : protocol->over_udp))
-            continue;
-        enum probe_result result = test(&input);
+        enum probe_result result = (searching ? protocol->search : protocol->probe)(&input);
         undecided |= result == PROBE_MORE;
         if (result == PROBE_NO || result == PROBE_MORE)
             continue;
@@ -78,6 +117,24 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
         return app;
     }
     return undecided && tcp && data.length < PROBE_MAX_BYTES ? APP_UNKNOWN : APP_FAILED;
+}
+
+void recognise_compare(struct tracker *tracker, unsigned side, struct slice data)
+{
+    struct flow_track *track = tracker->track;
+    struct opening *opening = &app_half(tracker, side)->opening;
+    probe_function *own = protocol_table[track->app]->probe;
+    struct probe_input input = input_of(tracker, side, data);
+    opening->recognised = true;
+    if (input.midstream || opening->headless || !own || own(&input) != PROBE_NO)
+        return;
+    enum app other = identify(tracker, side, data, ~APP_BIT(track->app), false);
+    if (other <= APP_FAILED)
+        return;
+    track->session->history.by_direction[input.direction] = (uint8_t)other;
+    track->state |= TRACK_HISTORY;
+    proto_anomaly(&tracker->proto, COUNTER_APP_MISMATCH);
+    proto_flush_anomalies(&tracker->proto);
 }
 
 /* Preambles. */
@@ -280,6 +337,7 @@ bool app_recognise_stream(struct tracker *tracker, unsigned side)
         opening->probe_failed |= app > APP_FAILED;
     }
     if (app > APP_FAILED) {
+        opening->recognised = true;
         start_parser(tracker, app);
         return true;
     }
@@ -294,7 +352,7 @@ void recognise_gap(struct tracker *tracker, unsigned side, uint64_t offset)
     /* With the new protocol's first bytes lost, the agreement is all there is to go by. */
     if (opening->offered)
         app_switch(tracker, side, opening->offered, 0);
-    opening->begun = true;
+    opening->begun = opening->recognised = true;
     opening->undecided = opening->run_size = 0;
     if (tracker->track->app > APP_FAILED || opening->probe_failed)
         return;

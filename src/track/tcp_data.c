@@ -416,8 +416,11 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
     }
     if (checksum_valid)
         track->state |= (uint16_t)(TRACK_GOOD_CHECKSUM << side);
-    if (UNLIKELY(flags & (TCP_FIN | TCP_RST)) && track->state & TRACK_SESSION)
-        take_end(tracker);
+    if (UNLIKELY(flags & (TCP_FIN | TCP_RST))) {
+        counter_add(tracker->counters, COUNTER_TCP_RESETS, !!(flags & TCP_RST));
+        if (track->state & TRACK_SESSION)
+            take_end(tracker);
+    }
 }
 
 void tcp_wake(struct tracker *tracker)
@@ -448,5 +451,5 @@ void tcp_end(struct tracker *tracker)
     for (unsigned turn = 0; turn < 2; turn++)
         stop_stream(tracker, client ^ turn);
     app_close(tracker);
-    pool_give(tracker->streams.pool, tracker->track->session, TCP_SESSION_SIZE);
+    counter_bump(tracker->counters, COUNTER_TCP_SESSIONS_ENDED);
 }

@@ -113,6 +113,7 @@ void tcp_follow_handshake(struct tracker *tracker)
     if (flags & TCP_RST)
         return;
     if (flags & TCP_SYN) {
+        counter_bump(tracker->counters, flags & TCP_ACK ? COUNTER_TCP_SYNACKS : COUNTER_TCP_SYNS);
         follow_syn(tracker);
         return;
     }

@@ -35,15 +35,10 @@ void tracker_set_bypass(struct tracker *tracker, struct bypass *bypass)
 
 void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
 {
-    tracker->enabled = tracker->tracking->protocols->enabled | needs->apps;
     tracker->shed_after = needs->shed_after;
     tracker->home_net = needs->home_net;
     tracker->long_matches = needs->long_matches;
-    tracker->proto.swept = needs->long_matches->buffers;
-    tracker->rule_buffers = needs->rule_buffers;
-    tracker->output_buffers = needs->output_buffers;
-    tracker->proto.logged = needs->logged;
-    tracker->proto.files_logged = needs->files_logged;
+    app_set_needs(tracker, needs);
 }
 
 static inline uint8_t fragment_fact(const struct packet *packet)
@@ -84,6 +79,10 @@ void tracker_begin_job(struct tracker *tracker, unsigned side, struct job *job)
     sighting->history = (struct app_history){0};
     sighting->notes = NULL;
     sighting->parent_id = 0;
+    if (UNLIKELY(track->state & TRACK_HISTORY)) {
+        sighting->history = track->session->history;
+        sighting->parent_id = track->session->parent_id;
+    }
     job->payload = (struct slice){0};
     job->window = (struct stream_window){0};
     job->server_port = !packet          ? tracker->flow->key.ports[!client]
@@ -164,11 +163,17 @@ static void begin_flow(struct tracker *tracker)
     const struct packet *packet = tracker->packet;
     *tracker->track =
         (struct flow_track){.totals.start = packet->time, .client_side = (uint8_t)tracker->side};
-    if (packet->protocol == IP_TCP)
+    if (packet->protocol == IP_TCP) {
+        counter_bump(tracker->counters, COUNTER_FLOWS_TCP);
         tcp_begin(tracker);
-    else if (packet_is_icmp(packet))
+    } else if (packet->protocol == IP_UDP) {
+        counter_bump(tracker->counters, COUNTER_FLOWS_UDP);
+    } else if (packet_is_icmp(packet)) {
+        counter_bump(tracker->counters,
+                     packet->ip_version == 4 ? COUNTER_FLOWS_ICMP4 : COUNTER_FLOWS_ICMP6);
         memcpy(tracker->track->icmp, packet->frame + packet->transport,
                sizeof tracker->track->icmp);
+    }
     bool at_home =
         address_set_has(tracker->home_net, packet_destination(packet), packet->ip_version) ||
         address_set_has(tracker->home_net, packet_source(packet), packet->ip_version);
@@ -178,29 +183,24 @@ static void begin_flow(struct tracker *tracker)
 static void end_flow(struct tracker *tracker)
 {
     struct flow_track *track = tracker->track;
-    if (track->state & TRACK_SESSION) {
-        if (tracker->flow->key.protocol == IP_TCP) {
-            bypass_end(tracker);
-            tcp_end(tracker);
-        } else {
-            app_close(tracker);
-            pool_give(tracker->streams.pool, track->session, sizeof *track->session);
-        }
-        track->state &= (uint16_t)~TRACK_SESSION;
-    }
-    unsigned client = track->client_side;
+    struct session *session = tracker_session(tracker);
     bool tcp = tracker->flow->key.protocol == IP_TCP;
-    uint8_t sent = tcp ? track->tcp_flags[client] : 0,
-            received = tcp ? track->tcp_flags[!client] : 0;
+    if (session && tcp) {
+        bypass_end(tracker);
+        tcp_end(tracker);
+    } else if (session) {
+        app_close(tracker);
+    }
     struct job job;
-    tracker_begin_job(tracker, client, &job);
+    tracker_begin_job(tracker, track->client_side, &job);
     job.flags = JOB_FLOW_END;
-    job.record = (struct flow_record){
-        .reason = tracker->item->end_reason,
-        .tcp_flags = {sent, received},
-        .established = track->state & TRACK_ESTABLISHED,
-        .closed = (sent & received & TCP_FIN) || ((sent | received) & TCP_RST),
-    };
+    job.record = tracker_record(tracker);
+    if (track->app == APP_FAILED)
+        counter_bump(tracker->counters,
+                     counter_of_tally(tcp ? TALLY_TCP_FLOWS : TALLY_UDP_FLOWS, APP_FAILED));
+    if (session)
+        pool_give(tracker->streams.pool, session, tcp ? TCP_SESSION_SIZE : sizeof *session);
+    track->state &= (uint16_t) ~(TRACK_SESSION | TRACK_HISTORY);
     tracker->sink->take(tracker->sink, tracker->flow, &job);
 }
 

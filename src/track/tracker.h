@@ -35,7 +35,7 @@ enum track_state {
     TRACK_ESTABLISHED = 1 << 1,
     TRACK_MIDSTREAM = 1 << 2,
     TRACK_ENCRYPTED = 1 << 3,
-
+    TRACK_HISTORY = 1 << 4, /* the session has a `history` or a `parent_id` */
     TRACK_HAS_BASE = 1 << 5,
     TRACK_GOOD_CHECKSUM = 1 << 7,
     TRACK_ONE_SIDED = 1 << 9,    /* and counted as that */
@@ -54,6 +54,7 @@ struct opening {
     bool begun : 1;               /* no more preambles come */
     bool headless : 1;            /* its first bytes were lost */
     bool probe_failed : 1;
+    bool recognised : 1; /* its bytes told the protocol, or have been compared with it */
 };
 
 /* One direction of a TCP flow. */
@@ -87,10 +88,13 @@ struct half {
 /* A flow gets one with its first TCP data, or when a parser takes its datagrams. */
 struct session {
     void *parser;
-    uint8_t switches, parsers;        /* how many the flow has had */
-    bool unneeded;                    /* the driver may drop its packets... */
-    uint16_t judged_by;               /* ...by this generation of the rules */
-    uint32_t place;                   /* in the driver's table, or 0 */
+    uint8_t switches, parsers; /* how many the flow has had */
+    bool unneeded;             /* the driver may drop its packets... */
+    uint16_t judged_by;        /* ...by this generation of the rules */
+    uint32_t place;            /* in the driver's table, or 0 */
+    struct app_history history;
+    uint32_t transactions; /* that the parser has begun */
+    uint64_t parent_id;
     struct overtaker *last_overtaker; /* in a ring, so its `next` is the oldest; TCP only */
     struct half halves[];             /* by side; TCP only */
 };
@@ -106,6 +110,9 @@ struct tracker {
     struct stream_context streams;
     struct arena scratch;
     app_set enabled, searched_in_streams, probed_in_every_datagram, past_depth;
+    app_set guiding;    /* TRAIT_GUIDES_TRACKING */
+    app_set parsed;     /* the others are only recognised */
+    app_set cut_chunks; /* those whose messages end the chunks of raw rules, whatever is logged */
     const struct buffer_needs *rule_buffers, *output_buffers;
     uint64_t shed_after;
     const struct address_set *home_net;
@@ -121,6 +128,9 @@ struct tracker {
     uint32_t order;
     unsigned side;
     uint16_t anomaly;
+
+    app_set by_first_byte[2][UINT8_MAX + 1]; /* whose probes to try, over UDP and over TCP */
+    app_set by_port[UINT8_MAX + 1];          /* by the low byte of their usual port */
 };
 
 static inline struct session *tracker_session(const struct tracker *tracker)
@@ -169,7 +179,7 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid);
 bool tcp_open_session(struct tracker *tracker);
 /* Gives up what a quiet flow has waited for too long. */
 void tcp_wake(struct tracker *tracker);
-/* Flushes both directions and frees the session. */
+/* Flushes both directions. */
 void tcp_end(struct tracker *tracker);
 void tcp_deliver_held(struct tracker *tracker, unsigned side, const struct early_segment *held);
 /* Delivers the segments that have come into order, and stops streams that are no longer needed. */
@@ -241,6 +251,7 @@ void sweep_at_end(struct tracker *tracker, unsigned side);
 
 /* app.c */
 void app_init(struct tracker *tracker);
+void app_set_needs(struct tracker *tracker, const struct track_needs *needs);
 /* Gives the parser what `side` has sent since. True if a message ended in it. */
 bool app_parse_stream(struct tracker *tracker, unsigned side);
 /* The stream of `side` is about to skip to `offset`. */
@@ -256,6 +267,10 @@ void app_datagram(struct tracker *tracker);
 /* Before the packet at hand is tracked. */
 void bypass_follow(struct tracker *tracker);
 void bypass_end(struct tracker *tracker);
+
+/* record.c */
+/* At the flow's end, while it still has its session. */
+struct flow_record tracker_record(const struct tracker *tracker);
 
 /* announce.c */
 void announce(struct tracker *tracker, const struct expectation *expectation);

@@ -78,3 +78,8 @@ struct budget *tracking_budget(struct tracking *tracking)
 {
     return &tracking->budget;
 }
+
+size_t tracking_session_size(void)
+{
+    return TCP_SESSION_SIZE;
+}

@@ -177,7 +177,7 @@ def test_flow(sounder: Sounder) -> None:
         "bytes_toclient": sum(sizes[1]), "start": "2023-11-14T22:13:20.000000+0000",
         "end": "2023-11-14T22:13:20.000900+0000", "age": 0, "state": "closed", "reason": "shutdown", "alerted": False}
     assert event["tcp"] == {"tcp_flags": "1b", "tcp_flags_ts": "1b", "tcp_flags_tc": "1b", "syn": True, "fin": True,
-                            "psh": True, "ack": True, "state": "closed"}
+                            "psh": True, "ack": True, "state": "closed", "ts_max_regions": 1, "tc_max_regions": 1}
 
 
 def test_anomalies_of_the_decoder_the_stream_and_a_parser(sounder: Sounder) -> None:

@@ -109,17 +109,17 @@ def test_only_what_asks_for_something_is_named(sounder: Sounder) -> None:
     assert warnings(sounder, """outputs:
 - lua: {enabled: yes}
 - file-store: {enabled: no, version: 2}
-- eve-log: {enabled: no, ethernet: yes}
+- eve-log: {enabled: no, threaded: yes}
 - eve-log:
-    ethernet: yes
-    prefix: x
+    threaded: yes
+    suricata-version: yes
     pcap-file: no
-    types: [drop, netflow: , frame: {enabled: no}, dns: {requests: true, responses: no}]
+    types: [drop, metadata: , frame: {enabled: no}, dns: {requests: true, responses: no}]
 plugins:
 stream: {inline: auto}
 """) == ['9: ignoring outputs.3.eve-log.types.3.dns.responses: Sounder always acts as if it were "yes"',
-         "9: ignoring what Sounder does not have under outputs.3.eve-log.types: drop, netflow",
-         "6: ignoring what Sounder does not have under outputs.3.eve-log: ethernet, prefix",
+         "9: ignoring what Sounder does not have under outputs.3.eve-log.types: drop, metadata",
+         "6: ignoring what Sounder does not have under outputs.3.eve-log: threaded, suricata-version",
          "2: ignoring what Sounder does not have: outputs.0.lua"]
 
 

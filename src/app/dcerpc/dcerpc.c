@@ -116,6 +116,7 @@ const struct protocol protocol_dcerpc = {
     .services = "smb",
     .over_tcp = true,
     .over_udp = true,
+    .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = 135,
     .probe = dcerpc_probe,
     .search = dcerpc_search,

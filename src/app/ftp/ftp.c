@@ -309,6 +309,7 @@ const struct protocol protocol_ftp = {
     .help = "FTP's control connection",
     .setting = "ftp",
     .over_tcp = true,
+    .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = FTP_PORT,
     .probe = ftp_probe,
     .search = ftp_search,

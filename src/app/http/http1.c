@@ -465,7 +465,8 @@ const struct protocol protocol_http1 = {
     .configure = http_configure,
     .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},
     .rule_names = "http http1",
-    .traits = TRAIT_HIDDEN_HEADS | TRAIT_RETRIED | TRAIT_FILES_END_AT_LIMIT | TRAIT_CAPITAL_EVENTS,
+    .traits = TRAIT_GUIDES_TRACKING | TRAIT_HIDDEN_HEADS | TRAIT_RETRIED |
+              TRAIT_FILES_END_AT_LIMIT | TRAIT_CAPITAL_EVENTS,
     .forwarded_for = BUFFER_HTTP_XFF,
     .over_tcp = true,
     .usual_port = 80,

@@ -260,6 +260,7 @@ const struct protocol protocol_sip = {
     .setting = "sip",
     .over_tcp = true,
     .over_udp = true,
+    .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = SIP_PORT,
     .probe = sip_probe,
     .search = sip_probe,

@@ -373,6 +373,7 @@ const struct protocol protocol_smtp = {
     .settings = smtp_settings,
     .configure = smtp_configure,
     .over_tcp = true,
+    .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = 25,
     .probe = smtp_probe,
     .search = smtp_search,

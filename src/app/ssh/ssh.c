@@ -296,6 +296,7 @@ const struct protocol protocol_ssh = {
     .help = "SSH, up to the end of its key exchange",
     .setting = "ssh",
     .over_tcp = true,
+    .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = SSH_PORT,
     .probe = ssh_probe,
     .open = ssh_open,

@@ -1,4 +1,6 @@
 /* The keywords that choose flows: by direction, state and application protocol. */
+#include <stdio.h>
+
 #include "sounder/verify.h"
 
 static const struct flow_word {
@@ -81,8 +83,16 @@ static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
 
 static bool parse_app_event(struct rule_builder *builder, struct slice value)
 {
+    /* Suricata spells the events of recognition applayer_NAME. They belong to no one protocol. */
+    bool of_recognition = slice_starts_with(value, SLICE("applayer_"));
+    char name[96];
+    (void)snprintf(name, sizeof name, "app_layer.%.*s",
+                   SLICE_FORMAT(slice_from(value, strlen("applayer_"))));
+    if (of_recognition && counter_find(slice_of_string(name)))
+        value = slice_of_string(counter_table[counter_find(slice_of_string(name))].name);
     struct slice rest = value;
-    app_set apps = builder->language->apps_named(slice_split(&rest, '.'));
+    app_set apps =
+        of_recognition ? APPS_ANY : builder->language->apps_named(slice_split(&rest, '.'));
     enum counter counter = counter_find(value);
     if (!apps || counter == COUNTER_NONE || counter_table[counter].kind == COUNTS_WORK)
         return error_set(builder->error, "Sounder's parsers have no event \"%.*s\"",

@@ -1,5 +1,6 @@
 /* A flow's variables are a sorted array that holds only those that are set. */
 #include "options.h"
+#include "sounder/flow_notes.h"
 
 struct entry {
     uint32_t variable, value;
@@ -182,4 +183,18 @@ bool flow_options_apply(const struct flow_options *options, struct flow_variable
 void flow_variables_free(struct flow_variables *variables, struct pool *pool)
 {
     bytes_free(&variables->entries, pool);
+}
+
+bool flow_notes_variable(const struct flow_notes *notes, size_t index,
+                         struct flow_variable *variable)
+{
+    if (index >= count_of(&notes->variables))
+        return false;
+    struct entry entry = entries_of(&notes->variables)[index];
+    bool is_integer = entry.variable & VARIABLE_INTEGER;
+    struct name_list names = is_integer ? notes->ruleset->flowints : notes->ruleset->flowbits;
+    uint32_t number = entry.variable & ~VARIABLE_INTEGER;
+    *variable = (struct flow_variable){
+        number < names.count ? names.items[number] : (struct slice){0}, entry.value, is_integer};
+    return true;
 }

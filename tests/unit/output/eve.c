@@ -161,7 +161,8 @@ RIG_TEST(a_flow_has_its_totals)
     sighting.key = &key;
     key.protocol = IP_TCP;
     outputs_flow(rig->outputs, rig->list, &sighting,
-                 &(struct flow_record){FLOW_END_SHUTDOWN, {0x1a, 0x12}, true, false, true});
+                 &(struct flow_record){
+                     FLOW_END_SHUTDOWN, {0x1a, 0x12}, .established = true, .alerted = true});
     key.protocol = IP_ICMP;
     key.ports[0] = key.ports[1] = sighting.icmp[0] = 8;
     outputs_flow(rig->outputs, rig->list, &sighting, &(struct flow_record){0});
@@ -169,12 +170,13 @@ RIG_TEST(a_flow_has_its_totals)
     struct slice log = close_and_read(rig);
     assert_has(log, "'age':3,'state':'established','reason':'shutdown','alerted':true},"
                     "'tcp':{'tcp_flags':'1a','tcp_flags_ts':'1a','tcp_flags_tc':'12','syn':true,"
-                    "'psh':true,'ack':true,'state':'established'}}\n");
-    assert_has(log, "'dest_ip':'" A "','proto':'ICMP','icmp_type':8,'icmp_code':0,"
-                    "'community_id':'1:E5tNYkCqpM09ZPfoLcq+JJj0QuQ='");
+                    "'psh':true,'ack':true,'state':'established','ts_max_regions':1,"
+                    "'tc_max_regions':1}}\n");
+    assert_has(log, "'dest_ip':'" A "','proto':'ICMP',"
+                    "'community_id':'1:E5tNYkCqpM09ZPfoLcq+JJj0QuQ=','icmp_type':8,'icmp_code':0,");
 }
 
-/* Reads an object of numbers and objects, from after its brace. */
+/* Reads an object of numbers and objects, from after its brace. Arrays are passed over. */
 static void assert_unique_keys(struct slice *json)
 {
     struct names keys = {0};
@@ -185,6 +187,8 @@ static void assert_unique_keys(struct slice *json)
             fail_msg("%.*s is both a counter and a group of counters", SLICE_FORMAT(key));
         names_intern(&keys, key);
         assert_true(cursor_skip(json, 2));
+        if (json->data[-1] == '[')
+            slice_split(json, ']');
         if (json->data[-1] == '{')
             assert_unique_keys(json);
         while (json->length && ascii_is_digit(json->data[0]))
@@ -201,7 +205,10 @@ RIG_TEST(stats_nest_the_counters)
     assert_int_equal(outputs_needs(rig->outputs).stats_interval, 5);
     struct counters counters = {0};
     counter_add(&counters, COUNTER_OUTPUT_LOST, 12);
-    outputs_stats(rig->outputs, RIG_EPOCH * NANOSECONDS, &counters, 9);
+    outputs_stats(rig->outputs, &(struct sensor_figures){.counters = &counters,
+                                                         .ruleset = &(struct ruleset){.count = 3},
+                                                         .time = RIG_EPOCH * NANOSECONDS,
+                                                         .uptime = 9});
     struct slice log = close_and_read(rig);
     assert_has(log, "'event_type':'stats','stats':{'uptime':9,");
     assert_has(log, ",'output':{'events_lost':12,'failures':0},");
