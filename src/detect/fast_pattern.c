@@ -7,7 +7,7 @@
 
 enum {
     MOST_LITERALS = 32, /* looked at in one section */
-    RARE_ENOUGH = 40,   /* bits: beyond this, where a literal is matters more than what it is */
+    RARE_ENOUGH = 56,   /* bits: beyond this, where a literal is matters more than what it is */
     WEAK = 20,
     USUAL_SLACK = 2, /* the places at which an anchored literal is tried; a weak one gets more */
     WEAK_SLACK = 64,
@@ -15,7 +15,6 @@ enum {
 };
 
 struct chooser {
-    struct rarity rarity;
     uint16_t uses[1 << 17]; /* by hash: a literal that many rules share is usually a common one */
 };
 
@@ -29,24 +28,22 @@ static int log2_of(unsigned number)
     return 31 - __builtin_clz(number | 1);
 }
 
-static struct slice rarest_part(const struct rarity *rarity, struct slice bytes)
+static struct slice rarest_part(struct slice bytes)
 {
     if (bytes.length <= LITERAL_MAX_LENGTH)
         return bytes;
-    bytes = slice_head(bytes, 256);
-    unsigned sums[257] = {0};
+    bytes = slice_head(bytes, RARITY_LONGEST);
+    struct rarity rarity;
+    rarity_measure(&rarity, bytes);
     size_t best = 0;
-    for (size_t end = 1; end <= bytes.length; end++)
-        sums[end] = sums[end - 1] + rarity_of_byte(rarity, bytes, end - 1);
     for (size_t start = 1; start + LITERAL_MAX_LENGTH <= bytes.length; start++)
-        if (sums[start + LITERAL_MAX_LENGTH] - sums[start] >=
-            sums[best + LITERAL_MAX_LENGTH] - sums[best])
+        if (rarity_of_part(&rarity, start, LITERAL_MAX_LENGTH) >=
+            rarity_of_part(&rarity, best, LITERAL_MAX_LENGTH))
             best = start;
     return slice_head(slice_from(bytes, best), LITERAL_MAX_LENGTH);
 }
 
-static void set_literal(struct fast_pattern *fast, const struct rarity *rarity, struct slice bytes,
-                        bool nocase)
+static void set_literal(struct fast_pattern *fast, struct slice bytes, bool nocase)
 {
     fast->literal = (struct literal){.length = (uint8_t)bytes.length};
     for (size_t i = 0; i < bytes.length; i++) {
@@ -54,37 +51,37 @@ static void set_literal(struct fast_pattern *fast, const struct rarity *rarity, 
         fast->literal.bytes[i] = nocase ? lower : bytes.data[i];
         fast->literal.nocase |= nocase && lower >= 'a' && lower <= 'z';
     }
-    fast->bits = (uint8_t)rarity_of(rarity, bytes);
+    fast->bits = (uint8_t)MIN_OF(rarity_of(bytes, nocase), UINT8_MAX);
 }
 
 /* Makes the best fast pattern that this literal allows, and returns what the form adds to its
  * worth. */
-static int shape_fast_pattern(const struct rarity *rarity, const struct required_literal *literal,
-                              enum buffer buffer, struct fast_pattern *fast)
+static int shape_fast_pattern(const struct required_literal *literal, enum buffer buffer,
+                              struct fast_pattern *fast)
 {
     struct slice bytes = literal->bytes;
     bool is_long = buffer == BUFFER_PAYLOAD || buffer_table[buffer].flags & BUFFER_WINDOWED;
     if (literal->at_end && !is_long) {
         fast->kind = FAST_PATTERN_SUFFIX;
-        set_literal(fast, rarity,
+        set_literal(fast,
                     slice_from(bytes, bytes.length - MIN_OF(bytes.length, LITERAL_MAX_LENGTH)),
                     literal->nocase);
         return 14;
     }
-    set_literal(fast, rarity, rarest_part(rarity, bytes), literal->nocase);
+    set_literal(fast, rarest_part(bytes), literal->nocase);
     fast->kind = FAST_PATTERN_FLOATING;
     int short_buffer = is_long ? 0 : 6;
     if (literal->most_end > ANCHOR_REACH || literal->least_start + bytes.length > literal->most_end)
         return short_buffer;
     unsigned slack = literal->most_end - literal->least_start - (unsigned)bytes.length;
-    unsigned head_bits = rarity_of(rarity, slice_head(bytes, ANCHOR_BYTES));
+    unsigned head_bits = rarity_of(slice_head(bytes, ANCHOR_BYTES), literal->nocase);
     if (slack > (fast->bits < WEAK ? WEAK_SLACK : USUAL_SLACK) ||
         (head_bits < WEAK && fast->bits > head_bits + 4) || (!is_long && fast->bits >= WEAK))
         return short_buffer;
     fast->kind = FAST_PATTERN_ANCHORED;
     fast->first = (uint16_t)literal->least_start;
     fast->last = (uint16_t)(literal->least_start + slack);
-    set_literal(fast, rarity, slice_head(bytes, ANCHOR_BYTES), literal->nocase);
+    set_literal(fast, slice_head(bytes, ANCHOR_BYTES), literal->nocase);
     return (is_long ? 22 : 10) - 2 * log2_of(slack + 1);
 }
 
@@ -103,12 +100,12 @@ static struct fast_pattern choose(struct chooser *chooser, const struct rule *ru
         size_t count = section_literals(section, literals, MOST_LITERALS);
         for (size_t i = 0; i < MIN_OF(count, MOST_LITERALS); i++) {
             struct fast_pattern fast = {.section = index};
-            int worth = shape_fast_pattern(&chooser->rarity, &literals[i], section->buffer, &fast);
+            int worth = shape_fast_pattern(&literals[i], section->buffer, &fast);
             worth += MIN_OF(fast.bits, RARE_ENOUGH) + (literals[i].fast_pattern ? 8 : 0) -
                      2 * log2_of(*uses_of(chooser, literals[i].bytes)) -
                      (flags & BUFFER_COMMON ? 16 : 0);
             if (on_payload && rule->buffers != BUFFER_BIT(BUFFER_PAYLOAD))
-                worth -= 24; /* it would take a second scan of the stream */
+                worth -= 40; /* it would take a second scan of the stream */
             if (fast.literal.length && worth > best_worth) {
                 best = fast;
                 best_worth = worth;
@@ -133,7 +130,6 @@ void fast_patterns_choose(struct rule *const rules[], size_t count,
                           struct fast_pattern fast_patterns[])
 {
     struct chooser *chooser = must_allocate(1, sizeof *chooser);
-    rarity_init(&chooser->rarity);
     for (size_t i = 0; i < count; i++)
         for (size_t index = 0; index < rules[i]->section_count; index++)
             count_uses(chooser, &rules[i]->sections[index]);

@@ -1,5 +1,5 @@
 sources += files('aho_corasick.c', 'automaton.c', 'cache.c', 'compile.c', 'table.c')
-sources += files('rarity.c')
+sources += files('rarity.c', 'rarity_grams.c')
 subdir('sieve')
 sources += files('devices.c', 'dfa.c', 'device_queue.c', 'pattern.c')
 built_with = configuration_data()

@@ -1,93 +1,93 @@
 #include "sounder/rarity.h"
 
+#include <pthread.h>
+
+#include "rarity_grams.h"
 #include "sounder/check.h"
 
-/* The vocabulary of the web's protocols and pages, in lower case. */
-static const char *const ordinary_text[] = {
-    "get / http/1.1\r\nhost: www.\r\nuser-agent: mozilla/5.0 (windows nt 10.0; win64; x64) "
-    "applewebkit/537.36 (khtml, like gecko) chrome/ safari/537.36 gecko/20100101 firefox/ "
-    "(x11; linux x86_64) (macintosh; intel mac os x mozilla/4.0 (compatible; msie \r\naccept: "
-    "text/html,application/xhtml+xml,application/xml;q=0.9,image/webp,*/*;q=0.8\r\n"
-    "accept: */*\r\naccept-language: en-us,en;q=0.5\r\naccept-encoding: gzip, deflate, br\r\n"
-    "connection: keep-alive\r\n\r\nconnection: close\r\nreferer: http://www. https://\r\ncookie: "
-    "\r\ncache-control: no-cache\r\npragma: max-age=0\r\nupgrade-insecure-requests: 1\r\n"
-    "if-modified-since: if-none-match: post / http/1.0\r\n\r\nhost\r\nuser-agent\r\naccept\r\n"
-    "connection\r\naccept-encoding\r\naccept-language\r\ncontent-type\r\ncontent-length\r\n",
-
-    "http/1.1 200 ok\r\nserver: nginx apache\r\ndate: gmt\r\ncontent-type: text/html; "
-    "charset=utf-8\r\ncontent-length: \r\nlast-modified: \r\netag: \"\r\nexpires: \r\nvary: \r\n"
-    "accept-ranges: bytes\r\ntransfer-encoding: chunked\r\ncontent-encoding: gzip\r\nlocation: "
-    "\r\nset-cookie: ; path=/ application/json application/octet-stream text/plain image/png "
-    "application/x-www-form-urlencoded multipart/form-data; boundary= content-disposition: "
-    "form-data; name=\" filename=\" /index.html /index.php? .css .js .png .jpg .gif .svg .htm "
-    "/images/ /static/ /api/ /favicon.ico .com/ .org/ .net/ google microsoft ",
-
-    "<!doctype html><html lang=\"en\"><head><meta charset=\"utf-8\" /><meta name=\"viewport\" "
-    "content=\"width=device-width\"><title></title><link rel=\"stylesheet\" type=\"text/css\" "
-    "href=\"/><script type=\"text/javascript\" src=\"></script><style></style></head><body>"
-    "<div class=\"></div>\n<span class=\"></span></a></li>\n<li><a href=\"#\"><ul></ul><p></p>"
-    "<img src=\" alt=\" title=\" id=\" style=\" height=\" <table><tr><td></td></tr></table><br />"
-    "<form action=\" method=\"<input type=\"text\" value=\"<code></code><em></em><h1></h1><pre>"
-    "</body></html> <?xml version=\"1.0\" encoding=\" xmlns=\"http://www.w3.org/ &nbsp; &quot; "
-    "function (){ function(e){return this. var = document.getelementbyid( window.location "
-    "if (typeof undefined null true false else { for (i = 0; .length .prototype .replace( new "
-    "string object array number error default display: none; margin: padding: background-color: ",
-
-    " the  and  of the  to the  in the  is a  that  for  with  this  are  not  from  will  can be "
-    " which  have  you  when  used  value  name  file  data  type  time  user  system  version "
-    " information  example  number  return  class  object  method  module  string  list  set "
-    " command  service  request  response  message  password  update  download  select  create "
-    "tion ting ment ing. ed to ally able ence ther ight ould ",
+enum {
+    SLOT_BITS = 16,
+    MOST_FOR_A_BYTE = 20, /* half bits, like the rest */
+    FOR_A_FIRST_CAPITAL = 3,
+    FOR_A_NEXT_CAPITAL = 1,
 };
 
-static size_t slot_of(const uint8_t *four)
+/* A hash table. A slot has a byte of its run's hash and then the cost, or is zero. */
+static uint16_t slots[1 << SLOT_BITS];
+static pthread_once_t slots_filled = PTHREAD_ONCE_INIT;
+
+/* The last `length` bytes of `recent`, whose lowest is the latest. */
+static uint32_t hash_of(uint32_t recent, unsigned length)
 {
-    uint32_t folded = 0;
-    for (size_t i = 0; i < 4; i++)
-        folded = folded << 8 | ascii_lower(four[i]);
-    return (folded * 0x9e3779b1U) >> 15;
+    uint64_t run = (uint64_t)(recent << 8 * (4 - length)) << 8 | length;
+    return (uint32_t)(run * 0x9e3779b97f4a7c15U >> 32);
 }
 
-void rarity_init(struct rarity *rarity)
+/* The run's slot, or the empty one where it would be. */
+static uint16_t *slot_of(uint32_t hash)
 {
-    *rarity = (struct rarity){0};
-    for (size_t i = 0; i < COUNT_OF(ordinary_text); i++) {
-        struct slice text = slice_of_string(ordinary_text[i]);
-        for (size_t at = 0; at + 4 <= text.length; at++) {
-            size_t slot = slot_of(text.data + at);
-            rarity->ordinary[slot / 64] |= 1ULL << slot % 64;
+    size_t at = hash >> (32 - SLOT_BITS);
+    while (slots[at] && slots[at] >> 8 != (uint8_t)(hash >> 8))
+        at = (at + 1) % COUNT_OF(slots);
+    return &slots[at];
+}
+
+static void fill_slots(void)
+{
+    size_t filled = 0;
+    for (const struct rarity_row *row = rarity_rows; row->length; row++) {
+        uint32_t recent = 0;
+        for (size_t at = 0; at < row->size; at++) {
+            recent = recent << 8 | (uint8_t)row->runs[at];
+            if ((at + 1) % row->length)
+                continue;
+            uint32_t hash = hash_of(recent, row->length);
+            *slot_of(hash) = (uint16_t)((hash & 0xff00) | row->cost);
+            INVARIANT(++filled < COUNT_OF(slots));
         }
     }
 }
 
-static bool is_ordinary(const struct rarity *rarity, const uint8_t *four)
+void rarity_measure(struct rarity *rarity, struct slice bytes)
 {
-    size_t slot = slot_of(four);
-    return rarity->ordinary[slot / 64] >> slot % 64 & 1;
+    pthread_once(&slots_filled, fill_slots);
+    const int unlisted = (int)rarity_rarest_listed + 2;
+    /* By length: what the run that ends at the last byte costs, or 0 if it is not listed. */
+    int before[RARITY_CONTEXT + 2] = {0};
+    uint32_t recent = 0;
+    rarity->sums[0] = 0;
+    for (size_t at = 0; at < MIN_OF(bytes.length, (size_t)RARITY_LONGEST); at++) {
+        recent = recent << 8 | ascii_lower(bytes.data[at]);
+        int now[RARITY_CONTEXT + 2] = {0, (uint8_t)*slot_of(hash_of(recent, 1))};
+        int cost = MIN_OF(now[1], MOST_FOR_A_BYTE);
+        rarity->costs[at][0] = (uint8_t)cost;
+        for (unsigned known = 1; known <= RARITY_CONTEXT; known++) {
+            if (before[known] && now[known])
+                now[known + 1] = (uint8_t)*slot_of(hash_of(recent, known + 1));
+            if (now[known + 1])
+                cost = MAX_OF(now[known + 1] - before[known], 0);
+            else if (before[known])
+                cost = MAX_OF(cost, unlisted - before[known]);
+            rarity->costs[at][known] = (uint8_t)MIN_OF(cost, MOST_FOR_A_BYTE);
+        }
+        rarity->sums[at + 1] = rarity->sums[at] + rarity->costs[at][RARITY_CONTEXT];
+        memcpy(before, now, sizeof before);
+    }
 }
 
-unsigned rarity_of_byte(const struct rarity *rarity, struct slice bytes, size_t at)
+static bool is_capital(struct slice bytes, size_t at)
 {
-    uint8_t byte = bytes.data[at];
-    if (at >= 3 && is_ordinary(rarity, bytes.data + at - 3))
-        return at % 2; /* half a bit */
-    if (at < 3 && bytes.length >= 4 && is_ordinary(rarity, bytes.data))
-        return 2;
-    if (at && byte == bytes.data[at - 1])
-        return 1;
-    if (byte == 0 || ascii_is_space(byte))
-        return 2;
-    if (byte >= 'a' && byte <= 'z')
-        return 3;
-    if (byte < 8 || byte == 0xff)
-        return 4;
-    return byte > ' ' && byte < 0x7f ? 5 : 7;
+    return ascii_lower(bytes.data[at]) != bytes.data[at];
 }
 
-unsigned rarity_of(const struct rarity *rarity, struct slice bytes)
+unsigned rarity_of(struct slice bytes, bool nocase)
 {
-    unsigned bits = 0;
-    for (size_t at = 0; at < bytes.length; at++)
-        bits += rarity_of_byte(rarity, bytes, at);
-    return bits;
+    struct rarity rarity;
+    bytes = slice_head(bytes, RARITY_LONGEST);
+    rarity_measure(&rarity, bytes);
+    int cost = rarity_of_part(&rarity, 0, bytes.length);
+    for (size_t at = 0; at < bytes.length && !nocase; at++)
+        if (is_capital(bytes, at))
+            cost += at && is_capital(bytes, at - 1) ? FOR_A_NEXT_CAPITAL : FOR_A_FIRST_CAPITAL;
+    return (unsigned)cost / 2;
 }

@@ -9,14 +9,14 @@ enum {
     MOST_SHORT = 1024,
     SHORTEST_FOR_GRAMS = GRAM_LENGTH + GRAM_STRIDE - 1,
     ROOMY_WORDS = 4096, /* half of a first-level cache */
-    COMMON_BITS = 12,
+    COMMON_COST = 24,   /* half bits, as all rarities here */
     PADDING = 8,
 };
 
 /* A literal as the scan sees it. */
 struct candidate {
     uint8_t padded[PADDING + LITERAL_MAX_LENGTH + PADDING];
-    uint16_t rarities[LITERAL_MAX_LENGTH + 1]; /* of the bytes before each */
+    struct rarity rarity;
     unsigned length;
     uint32_t repeats; /* a bit for each byte that the next one repeats */
     uint32_t number;
@@ -26,7 +26,7 @@ struct candidate {
 struct choice {
     unsigned at;
     bool before; /* a gram's context */
-    int bits;
+    int cost;
 };
 
 struct keyed_entry {
@@ -37,7 +37,6 @@ struct keyed_entry {
 typedef ARRAY_OF(struct keyed_entry) entry_list;
 
 struct building {
-    struct rarity rarity;
     struct split_sieve *sieve;
     entry_list windows, grams;
     uint8_t gram_uses[1 << 14]; /* by hash */
@@ -56,19 +55,17 @@ static unsigned shift_for(size_t slots)
     return 32 - (unsigned)__builtin_ctzll(slots);
 }
 
-static struct candidate candidate_for(const struct building *building,
-                                      const struct literal *literal, uint32_t number)
+static void measure(struct candidate *candidate, const struct literal *literal, uint32_t number)
 {
-    struct candidate candidate = {.length = literal->length, .number = number};
-    struct slice bytes = slice_of(literal->bytes, literal->length);
-    for (size_t i = 0; i < bytes.length; i++) {
-        candidate.padded[PADDING + i] = split_fold(bytes.data[i]);
-        if (i && bytes.data[i] == bytes.data[i - 1])
-            candidate.repeats |= 1U << (i - 1);
-        candidate.rarities[i + 1] =
-            (uint16_t)(candidate.rarities[i] + rarity_of_byte(&building->rarity, bytes, i));
+    candidate->length = literal->length;
+    candidate->number = number;
+    candidate->repeats = 0;
+    rarity_measure(&candidate->rarity, slice_of(literal->bytes, literal->length));
+    for (size_t i = 0; i < literal->length; i++) {
+        candidate->padded[PADDING + i] = split_fold(literal->bytes[i]);
+        if (i && literal->bytes[i] == literal->bytes[i - 1])
+            candidate->repeats |= 1U << (i - 1);
     }
-    return candidate;
 }
 
 static const uint8_t *folded_at(const struct candidate *candidate, unsigned at)
@@ -78,7 +75,7 @@ static const uint8_t *folded_at(const struct candidate *candidate, unsigned at)
 
 static int rarity_at(const struct candidate *candidate, unsigned at, unsigned length)
 {
-    return candidate->rarities[at + length] - candidate->rarities[at];
+    return rarity_of_part(&candidate->rarity, at, length);
 }
 
 static void add_entry(entry_list *list, struct split_key key, const struct candidate *candidate,
@@ -98,10 +95,10 @@ static bool is_run(const struct candidate *candidate, unsigned at, unsigned leng
 static struct choice rarest_window(const struct candidate *candidate)
 {
     unsigned length = MIN_OF(candidate->length, (unsigned)WINDOW_LENGTH);
-    struct choice best = {.bits = -1};
+    struct choice best = {.cost = -1};
     for (unsigned at = 0; at + length <= candidate->length; at++)
-        if (!is_run(candidate, at, length) && rarity_at(candidate, at, length) > best.bits)
-            best = (struct choice){.at = at, .bits = rarity_at(candidate, at, length)};
+        if (!is_run(candidate, at, length) && rarity_at(candidate, at, length) > best.cost)
+            best = (struct choice){.at = at, .cost = rarity_at(candidate, at, length)};
     return best;
 }
 
@@ -146,11 +143,11 @@ static struct choice rarest_gram(struct building *building, const struct candida
             struct choice gram = {.at = at, .before = before};
             if (!has_context(candidate, gram, GRAM_CONTEXT))
                 continue;
-            gram.bits = rarity_with_context(candidate, gram, GRAM_CONTEXT);
-            int worth = rarity_at(candidate, at, GRAM_LENGTH) + gram.bits +
+            gram.cost = rarity_with_context(candidate, gram, GRAM_CONTEXT);
+            int worth = rarity_at(candidate, at, GRAM_LENGTH) + gram.cost +
                         (has_context(candidate, gram, 2 * GRAM_CONTEXT)
                              ? rarity_with_context(candidate, gram, 2 * GRAM_CONTEXT)
-                             : gram.bits);
+                             : gram.cost);
             /* Literals that share a gram are compared one by one. */
             if (worth > best_worth)
                 worth -= *uses_of(building, candidate, gram);
@@ -185,10 +182,10 @@ static void add_long(struct building *building, const struct candidate *candidat
     int weakest = INT16_MAX;
     for (unsigned first = 0; first < GRAM_STRIDE; first++) {
         grams[first] = rarest_gram(building, candidate, first);
-        weakest = MIN_OF(weakest, grams[first].bits);
+        weakest = MIN_OF(weakest, grams[first].cost);
     }
-    if (weakest < COMMON_BITS && building->windows.count < MOST_SHORT &&
-        (!weakest || rarest_window(candidate).bits > weakest + 1)) {
+    if (weakest < COMMON_COST && building->windows.count < MOST_SHORT &&
+        (!weakest || rarest_window(candidate).cost > weakest + 6)) {
         add_window(building, candidate);
         return;
     }
@@ -232,16 +229,16 @@ struct split_sieve *split_build_without_groups(const struct literal *literals, s
         return NULL;
     struct split_sieve *sieve = must_allocate(1, sizeof *sieve);
     struct building *building = must_allocate(1, sizeof *building);
-    rarity_init(&building->rarity);
     building->sieve = sieve;
     if (long_ones)
         make_words(sieve, long_ones);
     sieve->shortest = SIZE_MAX;
+    struct candidate candidate = {0};
     for (uint32_t i = 0; i < count; i++) {
         if (literals[i].length == 1)
             continue;
         sieve->shortest = MIN_OF(sieve->shortest, literals[i].length);
-        struct candidate candidate = candidate_for(building, &literals[i], i);
+        measure(&candidate, &literals[i], i);
         if (long_ones && candidate.length >= SHORTEST_FOR_GRAMS)
             add_long(building, &candidate);
         else

@@ -50,24 +50,22 @@ static void hashes_of(const uint8_t *window, enum sieve_shape shape, unsigned ha
 }
 
 struct building {
-    struct rarity rarity;
     ARRAY_OF(struct sieve_group) groups;
     unsigned bucket;               /* of the last group: the one being filled */
     unsigned filled[SIEVE_PROBES]; /* its entries in each table */
 };
 
 /* The window that ordinary traffic is least likely to hold. */
-static uint8_t rarest_window(struct building *building, const struct literal *literal,
-                             unsigned span)
+static uint8_t rarest_window(const struct literal *literal, unsigned span)
 {
     struct slice bytes = slice_of(literal->bytes, literal->length);
-    int sums[LITERAL_MAX_LENGTH + 1] = {0}, best_worth = INT16_MIN;
-    for (size_t i = 0; i < bytes.length; i++)
-        sums[i + 1] = sums[i] + (int)rarity_of_byte(&building->rarity, bytes, i);
+    struct rarity rarity;
+    rarity_measure(&rarity, bytes);
+    int best_worth = INT16_MIN;
     uint8_t best = 0;
     for (uint8_t at = 0; at + span <= bytes.length; at++) {
         const uint8_t *window = literal->bytes + at;
-        int worth = sums[at + span] - sums[at];
+        int worth = rarity_of_part(&rarity, at, span);
         /* The scan skips the inside of runs of one byte. */
         if (worth > best_worth && memcmp(window, window + 1, span - 1) != 0) {
             best_worth = worth;
@@ -149,8 +147,8 @@ static void fill_groups(struct building *building, struct vbmi_sieve *sieve, enu
         memcpy(sieve->groups[shape], building->groups.items, groups * sizeof(struct sieve_group));
 }
 
-static struct sieve_entry entry_for(struct building *building, struct vbmi_sieve *sieve,
-                                    const struct literal *literal, uint32_t number)
+static struct sieve_entry entry_for(struct vbmi_sieve *sieve, const struct literal *literal,
+                                    uint32_t number)
 {
     struct sieve_entry entry = {.literal = number, .length = literal->length};
     memcpy(entry.bytes, literal->bytes, sizeof entry.bytes);
@@ -161,7 +159,7 @@ static struct sieve_entry entry_for(struct building *building, struct vbmi_sieve
     while (sieve_key_widths[width] > literal->length)
         width--;
     sieve->key_widths |= 1U << width;
-    entry.window = rarest_window(building, literal, wide ? WIDE_SPAN : SIEVE_TAPS);
+    entry.window = rarest_window(literal, wide ? WIDE_SPAN : SIEVE_TAPS);
     uint8_t window[16] = {0};
     memcpy(window, entry.bytes + entry.window, sieve_key_widths[width]);
     entry.key = sieve_key(load_le64(window), load_le64(window + 8), sieve_key_widths[width]);
@@ -195,14 +193,13 @@ static void index_entries(struct vbmi_sieve *sieve)
 struct sieve *vbmi_build(const struct literal *literals, size_t count)
 {
     struct building *building = must_allocate(1, sizeof *building);
-    rarity_init(&building->rarity);
     struct vbmi_sieve *sieve = must_allocate(1, sizeof *sieve);
     for (size_t i = 0; i < count; i++)
         sieve->count += literals[i].length > 1;
     sieve->entries = must_allocate(sieve->count, sizeof *sieve->entries);
     for (uint32_t i = 0, entered = 0; i < count; i++)
         if (literals[i].length > 1)
-            sieve->entries[entered++] = entry_for(building, sieve, &literals[i], i);
+            sieve->entries[entered++] = entry_for(sieve, &literals[i], i);
     index_entries(sieve);
     for (enum sieve_shape shape = 0; shape < SIEVE_SHAPES; shape++)
         fill_groups(building, sieve, shape);
