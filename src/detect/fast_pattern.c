@@ -74,9 +74,10 @@ static int shape_fast_pattern(const struct required_literal *literal, enum buffe
     if (literal->most_end > ANCHOR_REACH || literal->least_start + bytes.length > literal->most_end)
         return short_buffer;
     unsigned slack = literal->most_end - literal->least_start - (unsigned)bytes.length;
+    if (slack > (fast->bits < WEAK ? WEAK_SLACK : USUAL_SLACK) || (!is_long && fast->bits >= WEAK))
+        return short_buffer;
     unsigned head_bits = rarity_of(slice_head(bytes, ANCHOR_BYTES), literal->nocase);
-    if (slack > (fast->bits < WEAK ? WEAK_SLACK : USUAL_SLACK) ||
-        (head_bits < WEAK && fast->bits > head_bits + 4) || (!is_long && fast->bits >= WEAK))
+    if (head_bits < WEAK && fast->bits > head_bits + 4)
         return short_buffer;
     fast->kind = FAST_PATTERN_ANCHORED;
     fast->first = (uint16_t)literal->least_start;

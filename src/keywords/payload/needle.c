@@ -30,18 +30,16 @@ static struct needle_probe rarest(struct slice bytes, bool nocase,
                                   const struct needle_probe *others, size_t count)
 {
     enum { REPEAT_PENALTY = 256 };
-    size_t best = 0;
-    size_t best_score = SIZE_MAX;
+    /* A score and then a place, so that the least is found without a branch. */
+    size_t least = SIZE_MAX, order = count ? UINT16_MAX : 0;
     for (size_t i = 0; i < bytes.length; i++) {
         size_t score = frequency(bytes.data[i], nocase);
         for (const struct needle_probe *other = others; other < others + count; other++)
-            if ((bytes.data[i] | other->fold) == other->byte)
-                score += i == other->offset ? NEEDLE_PROBES * REPEAT_PENALTY : REPEAT_PENALTY;
-        if (score < best_score || (count && score == best_score)) {
-            best = i;
-            best_score = score;
-        }
+            score += REPEAT_PENALTY * ((size_t)((bytes.data[i] | other->fold) == other->byte) +
+                                       (size_t)(i == other->offset) * (NEEDLE_PROBES - 1));
+        least = MIN_OF(least, score << 16 | (i ^ order));
     }
+    size_t best = (least ^ order) & UINT16_MAX;
     uint8_t byte = bytes.data[best];
     uint8_t fold = nocase && (uint8_t)(ascii_lower(byte) - 'a') < 26 ? 0x20 : 0;
     return (struct needle_probe){(uint16_t)best, byte | fold, fold};

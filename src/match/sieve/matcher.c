@@ -4,31 +4,38 @@
 #include "../automaton.h"
 #include "sieve.h"
 
-struct compiled {
-    struct sieve *sieve;
-    struct literal_table fallback; /* without a sieve */
+/* A compiled table is a sieve, or this, whose `sieve` has no kernel. */
+struct fallback {
+    struct sieve sieve;
+    struct literal_table table;
 };
 
-static void free_compiled(void *memory)
+static bool is_sieved(const struct sieve *compiled)
 {
-    struct compiled *compiled = memory;
-    sieve_free(compiled->sieve);
-    free(compiled->fallback.compiled);
+    return compiled->kernel != NULL;
+}
+
+static void free_compiled(void *compiled)
+{
+    if (is_sieved(compiled)) {
+        sieve_free(compiled);
+        return;
+    }
+    free(((struct fallback *)compiled)->table.compiled);
     free(compiled);
 }
 
 static void *compile(const struct literal *literals, size_t count, struct error *error)
 {
-    struct compiled *compiled = must_allocate(1, sizeof *compiled);
-    compiled->sieve = sieve_build(literals, count);
-    if (compiled->sieve)
-        return compiled;
-    compiled->fallback =
-        (struct literal_table){literals, count, aho_corasick_compile(literals, count, error)};
-    if (compiled->fallback.compiled)
-        return compiled;
-    free_compiled(compiled);
-    return NULL;
+    struct sieve *sieve = sieve_build(literals, count);
+    if (sieve)
+        return sieve;
+    void *automaton = aho_corasick_compile(literals, count, error);
+    if (!automaton)
+        return NULL;
+    struct fallback *fallback = must_allocate(1, sizeof *fallback);
+    fallback->table = (struct literal_table){literals, count, automaton};
+    return fallback;
 }
 
 struct scratch {
@@ -40,8 +47,7 @@ static void *new_scratch(struct literal_table *const tables[], size_t count)
 {
     size_t most_sieved = 0, most_walked = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct compiled *compiled = tables[i]->compiled;
-        size_t *most = compiled->sieve ? &most_sieved : &most_walked;
+        size_t *most = is_sieved(tables[i]->compiled) ? &most_sieved : &most_walked;
         *most = MAX_OF(*most, tables[i]->count);
     }
     struct scratch *scratch = must_allocate(1, sizeof *scratch);
@@ -61,12 +67,13 @@ static void scan(void *memory, const struct scan *scans, size_t count, hit_list 
 {
     struct scratch *scratch = memory;
     for (uint32_t i = 0; i < count; i++) {
-        const struct compiled *compiled = scans[i].table->compiled;
-        if (LIKELY(compiled->sieve))
-            sieve_scan(compiled->sieve, &scratch->sieve, scans[i].data, i, hits);
+        const void *compiled = scans[i].table->compiled;
+        if (LIKELY(is_sieved(compiled)))
+            sieve_scan(compiled, &scratch->sieve, scans[i].data, i, hits);
         else
             automaton_scan_one(scratch->automaton,
-                               &(struct scan){.table = &compiled->fallback, .data = scans[i].data},
+                               &(struct scan){.table = &((const struct fallback *)compiled)->table,
+                                              .data = scans[i].data},
                                i, hits);
     }
 }

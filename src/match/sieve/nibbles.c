@@ -102,7 +102,7 @@ static int by_length(const void *a, const void *b)
                                   : memcmp(x->values, y->values, sizeof x->values);
 }
 
-static void build_groups(struct split_sieve *sieve, const struct literal *literals)
+static struct split_sieve *with_groups(struct split_sieve *sieve, const struct literal *literals)
 {
     size_t count = sieve->windows.count;
     struct nibble_sets *windows = must_allocate(count, sizeof *windows);
@@ -120,18 +120,20 @@ static void build_groups(struct split_sieve *sieve, const struct literal *litera
     }
     free(windows);
     sieve->group_count = best.groups;
-    sieve->groups = must_allocate_aligned(best.groups, sizeof *sieve->groups);
+    sieve = must_resize(sieve, 1, sizeof *sieve + best.groups * sizeof *sieve->groups);
+    memset(sieve->groups, 0, best.groups * sizeof *sieve->groups);
     for (size_t at = 0; at < best.groups * BUCKETS; at++)
         for (unsigned i = 0; i < WIDE_NIBBLE_PROBES; i++)
             for (unsigned value = 0; value < 16; value++)
                 sieve->groups[at / BUCKETS].tables[i][value] |=
                     (uint8_t)((best.buckets[at].values[i] >> value & 1U) << at % BUCKETS);
+    return sieve;
 }
 
 struct sieve *split_build(const struct literal *literals, size_t count)
 {
     struct split_sieve *sieve = split_build_without_groups(literals, count);
     if (sieve && sieve->windows.count)
-        build_groups(sieve, literals);
+        sieve = with_groups(sieve, literals);
     return sieve ? &sieve->common : NULL;
 }

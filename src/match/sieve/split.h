@@ -56,10 +56,8 @@ struct split_key {
 };
 
 struct split_index {
-    struct split_slot {
-        uint32_t known; /* a second filter */
-        uint32_t first; /* of its entries; the next slot's is their end */
-    } * slots;
+    uint32_t *known;  /* by slot: a second filter */
+    uint32_t *firsts; /* by slot: where its entries begin, and those of the one before end */
     struct split_entry *entries;
     size_t count;
     unsigned shift;
@@ -68,12 +66,12 @@ struct split_index {
 struct split_sieve {
     struct sieve common;
     size_t shortest;
-    struct nibble_group *groups;
-    size_t group_count;
     uint64_t *misfits; /* the portable kernel's filter in place of groups */
     uint32_t *words;   /* or NULL */
     unsigned word_shift;
     struct split_index windows, grams;
+    size_t group_count;
+    struct nibble_group groups[];
 };
 
 /* A chunk's first position is GRAM_CONTEXT bytes before its first byte. */
@@ -119,13 +117,11 @@ static const uint32_t needs_beyond_key = 0xffff0000;
 /* `product` has `length` bytes of key, and a hash of `beyond` more. */
 static inline struct split_key split_key_of(uint64_t product, unsigned length, unsigned beyond)
 {
-    uint64_t hash = product << (64 - 8 * length);
-    if (length < 4) /* too few bits of its own */
-        hash = (hash >> 32) * key_multiplier;
+    uint64_t hash = (product << (64 - 8 * length) >> 32) * key_multiplier;
     return (struct split_key){(uint32_t)(hash >> 32),
-                              1U << (hash >> 36 & 15) |
+                              1U << (hash >> 32 & 15) |
                                   1U << 16 << (product >> (8 * (length + beyond) - 4) & 15),
-                              (uint8_t)(hash >> 40)};
+                              (uint8_t)(hash >> 36)};
 }
 
 /* Each survivor is looked up twice. A window's key is its first four bytes, or its first two. */

@@ -196,19 +196,19 @@ static void add_long(struct building *building, const struct candidate *candidat
 static struct split_index index_of(const entry_list *list, size_t least_slots)
 {
     size_t slots = power_of_two_from(least_slots);
-    struct split_index index = {must_allocate(slots + 1, sizeof *index.slots),
+    struct split_index index = {must_allocate_aligned(slots, sizeof *index.known),
+                                must_allocate(slots + 1, sizeof *index.firsts),
                                 must_allocate(list->count, sizeof *index.entries), list->count,
                                 shift_for(slots)};
+    const struct keyed_entry *items = list->items;
     for (size_t i = 0; i < list->count; i++) {
-        struct split_slot *slot = &index.slots[list->items[i].key.hash >> index.shift];
-        slot->known |= list->items[i].key.needs;
-        slot->first++;
+        index.known[items[i].key.hash >> index.shift] |= items[i].key.needs;
+        index.firsts[items[i].key.hash >> index.shift]++;
     }
     for (size_t slot = 1; slot <= slots; slot++)
-        index.slots[slot].first += index.slots[slot - 1].first;
+        index.firsts[slot] += index.firsts[slot - 1];
     for (size_t i = 0; i < list->count; i++)
-        index.entries[--index.slots[list->items[i].key.hash >> index.shift].first] =
-            list->items[i].entry;
+        index.entries[--index.firsts[items[i].key.hash >> index.shift]] = items[i].entry;
     return index;
 }
 
@@ -244,7 +244,7 @@ struct split_sieve *split_build_without_groups(const struct literal *literals, s
         else
             add_window(building, &candidate);
     }
-    sieve->windows = index_of(&building->windows, 4 * building->windows.count);
+    sieve->windows = index_of(&building->windows, 2 * building->windows.count);
     if (long_ones)
         sieve->grams = index_of(&building->grams, 2 * long_ones);
     free(building->windows.items);
@@ -253,15 +253,19 @@ struct split_sieve *split_build_without_groups(const struct literal *literals, s
     return sieve;
 }
 
+static void index_free(struct split_index *index)
+{
+    free(index->known);
+    free(index->firsts);
+    free(index->entries);
+}
+
 void split_free(struct sieve *common)
 {
     struct split_sieve *sieve = (struct split_sieve *)common;
-    free(sieve->groups);
+    index_free(&sieve->windows);
+    index_free(&sieve->grams);
     free(sieve->misfits);
     free(sieve->words);
-    free(sieve->windows.slots);
-    free(sieve->windows.entries);
-    free(sieve->grams.slots);
-    free(sieve->grams.entries);
     free(sieve);
 }

@@ -34,7 +34,7 @@ KERNEL static inline bool starts_with(struct slice data, const struct literal *l
 
 KERNEL static inline bool is_known(const struct split_index *index, struct split_key key)
 {
-    return !(key.needs & ~index->slots[key.hash >> index->shift].known);
+    return !(key.needs & ~index->known[key.hash >> index->shift]);
 }
 
 /* `at` may lie before the buffer or beyond it. */
@@ -42,8 +42,8 @@ KERNEL static inline void look_up(const struct split_sieve *sieve,
                                   const struct sieve_scanning *scanning,
                                   const struct split_index *index, struct split_key key, size_t at)
 {
-    const struct split_slot *slot = &index->slots[key.hash >> index->shift];
-    for (uint32_t i = slot[0].first; i < slot[1].first; i++) {
+    const uint32_t *firsts = &index->firsts[key.hash >> index->shift];
+    for (uint32_t i = firsts[0]; i < firsts[1]; i++) {
         struct split_entry entry = index->entries[i];
         size_t start = at - entry.offset;
         if (entry.tag == key.tag && start < scanning->data.length &&

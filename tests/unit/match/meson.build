@@ -2,7 +2,7 @@ unit_tests += {
   'matchers': files('matchers.c'),
   'expression_filters': files('filters.c', '../rules/loading.c'),
 }
-unit_tests += {'sieve': files('sieve.c')}
+unit_tests += {'rarity': files('rarity.c'), 'sieve': files('sieve.c')}
 
 # These kernels take the place of the library's.
 if host_machine.cpu_family() == 'x86_64' and cc.has_header('simde/x86/avx512.h')
