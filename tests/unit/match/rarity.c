@@ -2,6 +2,7 @@
 #include "sounder/rarity.h"
 
 #include "../unit.h"
+#include "sounder/check.h"
 
 static unsigned bits(const char *text)
 {
