@@ -64,6 +64,7 @@ struct proto_context {
     void **thread_state;   /* by enum app: see protocol.free_thread_state */
     const struct flow_key *key;
     uint8_t client_side, parser_number;
+    uint8_t previous_app; /* in open(): the protocol that handed the flow over, or APP_UNKNOWN */
     enum app app;
     enum direction direction;
     bool midstream;          /* the flow's start was not seen */

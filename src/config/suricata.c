@@ -76,8 +76,6 @@ static const struct setting_row fixed[] = {
      .help = "The extended fields are written"},
     {"outputs.*.eve-log.types.*.smtp.extended", SETTING_FIXED, "yes",
      .help = "The extended fields are written"},
-    {"outputs.*.eve-log.types.*.tls.extended", SETTING_FIXED, "yes",
-     .help = "The extended fields are written"},
     {"app-layer.protocols.http.libhtp.default-config.response-body-decompress-layer-limit",
      SETTING_FIXED, "3", .help = "Three stacked encodings are undone"},
     {"app-layer.protocols.smtp.mime.decode-mime", SETTING_FIXED, "yes", .help = "Mail is decoded"},

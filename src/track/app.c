@@ -156,6 +156,7 @@ void app_open_parser(struct tracker *tracker, enum app app, const struct expecta
     track->session->transactions = 0;
     const struct protocol *protocol = begin_call(tracker, tracker->side);
     tracker->proto.expectation = expected;
+    tracker->proto.previous_app = track->session->history.original;
     track->session->parser = protocol->open(&tracker->proto);
     tracker->proto.expectation = NULL;
     if (!track->session->parser) {

@@ -56,7 +56,8 @@ def test_a_compatible_version_goes_on(sounder: Sounder) -> None:
 def test_after_a_retry(sounder: Sounder, version: int, first_hello: bytes) -> None:
     check(sounder([up(initial(FIRST, crypto(first_hello), version, number=255)), down(retry(SECOND, version)),
                    up(initial(SECOND, crypto(EVIL), version, token=b"token", number=256, width=1)),
-                   down(initial(SECOND, ANSWER, version, side=b"server"))], RULES), {1: 1, 2: 1})
+                   down(initial(SECOND, ANSWER, version, side=b"server"))], RULES),
+          {1: 2 if first_hello == EVIL else 1, 2: 1})
 
 
 def test_a_retry_gives_the_keys_of_the_server(sounder: Sounder) -> None:

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "../tls/digest.h"
+#include "google.h"
 #include "numbers/quic.h"
 #include "quic.h"
 
@@ -15,6 +16,7 @@ enum { HMAC_BLOCK_SIZE = 64, LONGEST_LABEL = 32 };
 #define SALT_29 "\xaf\xbf\xec\x28\x99\x93\xd2\x4c\x9e\x97\x86\xf1\x9c\x61\x11\xe0\x43\x90\xa8\x99"
 #define SALT_23 "\xc3\xee\xf7\x12\xc7\x2e\xbb\x5a\x11\xa7\xd2\x43\x2b\xb4\x63\x65\xbe\xf9\xf5\x02"
 #define SALT_21 "\x7f\xbc\xdb\x0e\x7c\x66\xbb\xe9\x19\x3a\x96\xcd\x21\x51\x9e\xbd\x7a\x02\x64\x4a"
+#define SALT_Q050 "\x50\x45\x74\xef\xd0\x66\xfe\x2f\x9d\x94\x5c\xfc\xdb\xd3\xa7\xf0\xd3\xb5\x6b\x45"
 
 /* Drafts are 0xff0000NN. Those that start with 0xface are Meta's. */
 static const struct {
@@ -29,6 +31,7 @@ static const struct {
     {0xff000015, 0xff000016, SALT_21},
     {0xfaceb002, 0xfaceb00e, SALT_23},
     {0xfaceb001, 0xfaceb001, SALT_21},
+    {QUIC_VERSION_Q050, QUIC_VERSION_Q050, SALT_Q050},
 };
 
 const uint8_t *quic_salt(uint32_t version)

@@ -1,2 +1,2 @@
-sources += files('attempt.c', 'eve.c', 'initial.c', 'quic.c')
+sources += files('attempt.c', 'eve.c', 'google.c', 'initial.c', 'quic.c')
 protocols += {'quic': ['quic', 'tls']}

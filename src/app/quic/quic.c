@@ -1,34 +1,30 @@
-/* QUIC's long headers, and the hellos in Initial packets. Each hello is a transaction. */
+/* QUIC's long headers, and the hellos in Initial packets. Each packet of the handshake is a
+ * transaction. */
 #include "quic.h"
 
 #include "../tls/digest.h"
 #include "../tls/hello.h"
 #include "attempt.h"
+#include "google.h"
 #include "numbers/quic.h"
 #include "numbers/tls.h"
 
 enum { HTTPS_PORT = 443, LONG_HEADER = 0x80, FIXED_BIT = 0x40, MAX_CRYPTO_SIZE = 16 << 10 };
+enum { LEAST_FIRST_DATAGRAM = 1200 };
 enum packet_type { PACKET_INITIAL, PACKET_EARLY_DATA, PACKET_HANDSHAKE, PACKET_RETRY };
 enum { FRAME_PADDING, FRAME_PING, FRAME_ACK, FRAME_ACK_ECN, FRAME_CRYPTO = 6, FRAME_CLOSE = 0x1c };
 
 struct quic_sender {
     uint8_t hello_digest[SHA256_SIZE]; /* of the last one announced, and its version */
     uint32_t version;                  /* the last one announced */
-    uint32_t hellos;
-    bool logged_google_version;
+    bool said_hello;
 };
 
 struct quic_flow {
     struct quic_sender senders[2];
     struct quic_attempts attempts;
+    uint64_t transactions;
 };
-
-/* Google's own versions, such as Q046. Only the version is read from them. */
-static bool is_google_version(uint32_t version)
-{
-    return (version >> 24 == 'Q' || version >> 24 == 'T') && (version >> 16 & 0xff) == '0' &&
-           ascii_is_digit((uint8_t)(version >> 8)) && ascii_is_digit((uint8_t)version);
-}
 
 static bool take_number(struct slice *cursor, uint64_t *number)
 {
@@ -68,13 +64,23 @@ static uint32_t version_of(struct slice packet)
     return is_long ? load_be32(packet.data + 1) : 0;
 }
 
-static enum probe_result quic_probe(const struct probe_input *input)
+/* Of unknown versions, only those count that are reserved to provoke a negotiation. */
+static bool begins_quic(const struct probe_input *input)
 {
     struct slice data = input->data, destination, source;
     uint32_t version = version_of(data);
-    if (!version || !(is_google_version(version)
-                          ? data.data[0] & FIXED_BIT
-                          : quic_salt(version) && take_ids(&data, &destination, &source)))
+    if (!version)
+        return google_old_version(data);
+    if (google_is_version(version))
+        return data.data[0] & FIXED_BIT;
+    bool may_open = input->destination_port == HTTPS_PORT && data.length >= LEAST_FIRST_DATAGRAM &&
+                    (version & 0x0f0f0f0f) == 0x0a0a0a0a;
+    return (quic_salt(version) || may_open) && take_ids(&data, &destination, &source);
+}
+
+static enum probe_result quic_probe(const struct probe_input *input)
+{
+    if (!begins_quic(input))
         return PROBE_NO;
     if ((input->source_port == HTTPS_PORT) == (input->destination_port == HTTPS_PORT))
         return PROBE_EITHER;
@@ -157,22 +163,39 @@ static void add_hello(struct proto_context *context, const struct tls_hello *hel
                       hello->body);
 }
 
-/* Sends the version, and the hello if there is one. */
-static void announce(struct quic_sender *sender, struct proto_context *context, uint32_t version,
-                     const struct tls_hello *hello, unsigned flags)
+static void begin_transaction(struct quic_flow *flow, struct proto_context *context,
+                              uint32_t version)
 {
-    uint8_t bytes[] = {(uint8_t)(version >> 24), (uint8_t)(version >> 16), (uint8_t)(version >> 8),
-                       (uint8_t)version};
-    sender->version = version;
-    uint64_t earlier_hellos = sender->hellos ? sender->hellos - 1 : 0;
-    message_begin(context, context->direction, 2 * earlier_hellos + context->direction);
-    message_add(context, BUFFER_QUIC_VERSION, slice_of(bytes, sizeof bytes));
-    if (hello)
-        add_hello(context, hello);
-    message_send(context, flags);
+    uint8_t *bytes = arena_take(context->scratch, QUIC_VERSION_SIZE);
+    for (size_t i = 0; i < QUIC_VERSION_SIZE; i++)
+        bytes[i] = (uint8_t)(version >> (24 - 8 * i));
+    flow->senders[context->direction].version = version;
+    message_begin(context, context->direction, flow->transactions++);
+    message_add(context, BUFFER_QUIC_VERSION, slice_of(bytes, QUIC_VERSION_SIZE));
 }
 
-/* After a Retry a client sends the same hello again, and that is no news. */
+/* A packet that tells nothing but its version is logged until both hellos have come. */
+static void announce_version(struct quic_flow *flow, struct proto_context *context,
+                             uint32_t version)
+{
+    bool greeted = flow->senders[TO_SERVER].said_hello && flow->senders[TO_CLIENT].said_hello;
+    if (greeted && version == flow->senders[context->direction].version)
+        return;
+    begin_transaction(flow, context, version);
+    message_send(context, greeted ? 0 : MESSAGE_LOG);
+}
+
+static void read_google(struct quic_flow *flow, struct proto_context *context, struct slice clear,
+                        uint32_t version)
+{
+    struct google_hello hello;
+    begin_transaction(flow, context, version);
+    if (context->direction == TO_SERVER && google_find_hello(clear, version, &hello))
+        google_add_hello(context, &hello);
+    message_send(context, MESSAGE_LOG);
+}
+
+/* A hello that is sent again is no news, unless a Retry has asked for it. */
 static bool note_hello(struct quic_sender *sender, uint32_t version, struct slice body)
 {
     uint8_t digest[SHA256_SIZE];
@@ -180,11 +203,11 @@ static bool note_hello(struct quic_sender *sender, uint32_t version, struct slic
     if (!memcmp(digest, sender->hello_digest, sizeof digest))
         return false;
     memcpy(sender->hello_digest, digest, sizeof digest);
-    sender->hellos++;
+    sender->said_hello = true;
     return true;
 }
 
-static void read_hello(struct quic_sender *sender, struct quic_stream *stream,
+static void read_hello(struct quic_flow *flow, struct quic_stream *stream,
                        struct proto_context *context, uint32_t version)
 {
     struct slice crypto = slice_of(stream->crypto.data, stream->complete), body;
@@ -194,10 +217,13 @@ static void read_hello(struct quic_sender *sender, struct quic_stream *stream,
         return;
     struct tls_hello hello;
     if (type != (client ? HANDSHAKE_CLIENT_HELLO : HANDSHAKE_SERVER_HELLO) ||
-        !tls_hello_read(body, client, &hello))
+        !tls_hello_read(body, client, &hello)) {
         proto_anomaly(context, COUNTER_QUIC_ERROR_ON_DATA);
-    else if (note_hello(sender, version, body))
-        announce(sender, context, version, &hello, MESSAGE_LOG);
+    } else if (note_hello(&flow->senders[context->direction], version, body)) {
+        begin_transaction(flow, context, version);
+        add_hello(context, &hello);
+        message_send(context, MESSAGE_LOG);
+    }
     quic_stream_clear(stream, context->pool);
 }
 
@@ -208,12 +234,16 @@ static void read_initial(struct quic_flow *flow, struct proto_context *context,
     struct quic_stream *stream = quic_attempts_open(&flow->attempts, context, packet, &frames);
     if (!stream)
         return;
+    if (google_is_version(packet->version)) {
+        read_google(flow, context, frames, packet->version);
+        return;
+    }
     for (bool read = true; read && frames.length;) {
         read = read_frame(stream, context, &frames);
         if (!read)
             proto_anomaly(context, COUNTER_QUIC_ERROR_ON_DATA);
     }
-    read_hello(&flow->senders[context->direction], stream, context, packet->version);
+    read_hello(flow, stream, context, packet->version);
 }
 
 /* Takes one long packet. False if nothing more can be read from its datagram. */
@@ -226,8 +256,12 @@ static bool read_packet(struct quic_flow *flow, struct proto_context *context, s
     unsigned type = ((start.data[0] >> 4U) + (version == QUIC_VERSION_2 ? 3U : 0U)) & 3U;
     bool has_ids = take_ids(data, &packet.destination, &source);
     if (type == PACKET_RETRY) {
-        if (has_ids && context->direction == TO_CLIENT)
+        if (has_ids && context->direction == TO_CLIENT) {
+            /* A client heeds only the first. */
+            if (!flow->attempts.retried)
+                memset(flow->senders[TO_SERVER].hello_digest, 0, SHA256_SIZE);
             quic_attempts_note_retry(&flow->attempts, source);
+        }
         return false;
     }
     if (!has_ids || (type == PACKET_INITIAL && !take_counted(data, &token)) ||
@@ -244,18 +278,19 @@ static bool read_packet(struct quic_flow *flow, struct proto_context *context, s
 static void quic_parse(void *state, struct proto_context *context, struct slice data)
 {
     struct quic_flow *flow = state;
-    struct quic_sender *sender = &flow->senders[context->direction];
-    uint32_t version = version_of(data);
-    if (!version)
-        return;
-    if (quic_salt(version))
+    struct slice destination, source;
+    uint32_t version = version_of(data), old_version = google_old_version(data);
+    uint64_t earlier = flow->transactions;
+    if (quic_salt(version)) {
         while (version_of(data) == version && read_packet(flow, context, &data, version))
             continue;
-    if (version == sender->version)
-        return;
-    bool log = !sender->logged_google_version && is_google_version(version);
-    sender->logged_google_version |= log;
-    announce(sender, context, version, NULL, log ? MESSAGE_LOG : 0);
+        if (flow->transactions == earlier)
+            announce_version(flow, context, version);
+    } else if (old_version || google_is_version(version)) {
+        read_google(flow, context, data, old_version ? old_version : version);
+    } else if (data.data[0] & LONG_HEADER && take_ids(&data, &destination, &source)) {
+        announce_version(flow, context, version); /* 0 is a version negotiation */
+    }
 }
 
 static void *quic_open(struct proto_context *context)
@@ -284,6 +319,7 @@ const struct protocol protocol_quic = {
     .close = quic_close,
     .free_thread_state = quic_free_ciphers,
     .described = BUFFER_BIT(BUFFER_QUIC_VERSION) | BUFFER_BIT(BUFFER_TLS_CLIENT_HELLO) |
-                 BUFFER_BIT(BUFFER_TLS_SERVER_HELLO),
+                 BUFFER_BIT(BUFFER_TLS_SERVER_HELLO) | BUFFER_BIT(BUFFER_QUIC_SNI) |
+                 BUFFER_BIT(BUFFER_QUIC_USER_AGENT) | BUFFER_BIT(BUFFER_QUIC_CYU_STRING),
     .describe = quic_describe,
 };

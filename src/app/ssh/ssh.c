@@ -22,6 +22,33 @@ struct ssh_session {
     bool logged;
 };
 
+enum { SSH_HANDLING, SSH_HASSH };
+enum { AS_FOR_TLS, HANDLING_FULL = 3 };
+
+static const char *const handlings[] = {"default", "track-only", "bypass", "full", NULL};
+static const char *const automatic[] = {"auto", NULL};
+
+static const struct setting_row settings[] = {
+    [SSH_HANDLING] =
+        {"encryption-handling", SETTING_CHOICE, "default",
+         "With `full`, raw rules go on after the key exchange. `default` does as TLS does",
+         .choices = handlings},
+    [SSH_HASSH] = {"hassh", SETTING_SWITCH, "auto",
+                   "With `no`, events leave HASSH out. Rules still see it", .choices = automatic},
+    {0},
+};
+
+static bool ssh_configure(struct proto_config *config, const struct setting *node,
+                          struct error *error)
+{
+    unsigned handling = 0, hassh = 0;
+    bool read = setting_read_choice(node, &settings[SSH_HANDLING], &handling, error) &&
+                setting_read_choice(node, &settings[SSH_HASSH], &hassh, error);
+    config->own[APP_SSH][SSH_HANDLING] = handling;
+    config->own[APP_SSH][SSH_HASSH] = hassh == SWITCH_NO; /* zeros leave it on */
+    return read;
+}
+
 /* The buffers of HASSH, by direction. */
 static const enum buffer hash_buffers[] = {BUFFER_SSH_HASSH, BUFFER_SSH_HASSH_SERVER};
 static const enum buffer string_buffers[] = {BUFFER_SSH_HASSH_STRING,
@@ -221,7 +248,9 @@ static void ssh_parse(void *state, struct proto_context *context, struct slice d
     if (session->senders[TO_SERVER].phase == PHASE_ENCRYPTED &&
         session->senders[TO_CLIENT].phase == PHASE_ENCRYPTED) {
         send_log(session, context);
-        context->encrypted = !context->config->inspect_encrypted;
+        uint64_t handling = context->config->own[APP_SSH][SSH_HANDLING];
+        context->encrypted = handling == AS_FOR_TLS ? !context->config->inspect_encrypted
+                                                    : handling != HANDLING_FULL;
     }
 }
 
@@ -268,7 +297,6 @@ static void ssh_close(void *state, struct pool *pool)
 static void ssh_describe(const struct message *message, const struct proto_config *config,
                          struct text *json)
 {
-    (void)config;
     static const char *const senders[] = {"client", "server"};
     const struct field *banner = NULL, *algorithms = NULL;
     if (!message_find(message, BUFFER_SSH_BANNERS))
@@ -284,7 +312,7 @@ static void ssh_describe(const struct message *message, const struct proto_confi
         json_bytes(json, "proto_version", version);
         if (software.length)
             json_bytes(json, "software_version", software);
-        if (algorithms && algorithms->value.length)
+        if (algorithms && algorithms->value.length && !config->own[APP_SSH][SSH_HASSH])
             json_md5_object(json, "hassh", algorithms->value);
         json_close_object(json);
     }
@@ -295,6 +323,8 @@ const struct protocol protocol_ssh = {
     .name = "ssh",
     .help = "SSH, up to the end of its key exchange",
     .setting = "ssh",
+    .settings = settings,
+    .configure = ssh_configure,
     .over_tcp = true,
     .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = SSH_PORT,

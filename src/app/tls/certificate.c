@@ -1,9 +1,12 @@
 #include "certificate.h"
 
+#include <arpa/inet.h>
+
 #include "numbers/tls.h"
 #include "tls/codes.h"
 
-enum { TAG_VERSION = 0xa0, TAG_EXTENSIONS = 0xa3 };
+enum { TAG_VERSION = 0xa0, TAG_EXTENSIONS = 0xa3, LAST_VERSION = 2 };
+enum { NAME_MAILBOX = 0x81, NAME_HOST = 0x82, NAME_URI = 0x86, NAME_ADDRESS = 0x87 };
 
 static bool take_digits(struct slice *cursor, size_t count, int *number)
 {
@@ -50,12 +53,39 @@ static bool take_name(struct slice *cursor, struct slice *name)
     return ber_take(cursor, BER_SEQUENCE, name) && name_is_valid(*name);
 }
 
+static bool is_known_version(struct slice tagged)
+{
+    struct slice number;
+    return ber_take(&tagged, BER_INTEGER, &number) && number.length == 1 &&
+           number.data[0] <= LAST_VERSION;
+}
+
+static struct slice extensions_of(const struct certificate *certificate)
+{
+    struct slice rest = certificate->rest, part, extensions;
+    for (uint8_t tag = 0; ber_next(&rest, &tag, &part);)
+        if (tag == TAG_EXTENSIONS && ber_take(&part, BER_SEQUENCE, &extensions))
+            return extensions;
+    return SLICE("");
+}
+
+static bool extensions_are_valid(struct slice extensions)
+{
+    for (struct slice extension, identifier; extensions.length;)
+        if (!ber_take(&extensions, BER_SEQUENCE, &extension) ||
+            !ber_take(&extension, BER_IDENTIFIER, &identifier))
+            return false;
+    return true;
+}
+
 enum counter certificate_read(struct slice der, struct certificate *certificate)
 {
     struct slice whole, body, skipped, validity;
     if (!ber_take(&der, BER_SEQUENCE, &whole) || !ber_take(&whole, BER_SEQUENCE, &body))
         return COUNTER_TLS_CERTIFICATE_DER;
-    ber_take(&body, TAG_VERSION, &skipped);
+    certificate->flaw = der.length ? COUNTER_TLS_CERTIFICATE_LENGTH : COUNTER_NONE;
+    if (ber_take(&body, TAG_VERSION, &skipped) && !is_known_version(skipped))
+        certificate->flaw = COUNTER_TLS_CERTIFICATE_VERSION;
     if (!ber_take(&body, BER_INTEGER, &certificate->serial))
         return COUNTER_TLS_CERTIFICATE_SERIAL;
     if (!ber_take(&body, BER_SEQUENCE, &skipped))
@@ -70,16 +100,9 @@ enum counter certificate_read(struct slice der, struct certificate *certificate)
     if (!take_name(&body, &certificate->subject))
         return COUNTER_TLS_CERTIFICATE_SUBJECT;
     certificate->rest = body;
+    if (!extensions_are_valid(extensions_of(certificate)))
+        certificate->flaw = COUNTER_TLS_CERTIFICATE_EXTENSIONS;
     return COUNTER_NONE;
-}
-
-static struct slice extensions_of(const struct certificate *certificate)
-{
-    struct slice rest = certificate->rest, part, extensions;
-    for (uint8_t tag = 0; ber_next(&rest, &tag, &part);)
-        if (tag == TAG_EXTENSIONS && ber_take(&part, BER_SEQUENCE, &extensions))
-            return extensions;
-    return SLICE("");
 }
 
 struct slice certificate_alternative_names(const struct certificate *certificate)
@@ -94,6 +117,21 @@ struct slice certificate_alternative_names(const struct certificate *certificate
             return names;
     }
     return SLICE("");
+}
+
+bool certificate_next_name(struct slice *names, char address[ADDRESS_NAME_SIZE], struct slice *name)
+{
+    for (uint8_t tag = 0; ber_next(names, &tag, name);) {
+        if (tag == NAME_HOST || tag == NAME_MAILBOX || tag == NAME_URI)
+            return true;
+        if (tag == NAME_ADDRESS && (name->length == 4 || name->length == 16) &&
+            inet_ntop(name->length == 4 ? AF_INET : AF_INET6, name->data, address,
+                      ADDRESS_NAME_SIZE)) {
+            *name = slice_of_string(address);
+            return true;
+        }
+    }
+    return false;
 }
 
 struct slice certificate_fingerprint(struct slice der, uint8_t text[FINGERPRINT_TEXT_SIZE])

@@ -12,12 +12,19 @@ struct certificate {
     struct slice serial, issuer, subject;
     struct slice rest; /* the key and the optional parts after it */
     int64_t not_before, not_after;
+    enum counter flaw; /* an anomaly that leaves the rest readable */
 };
 
 /* COUNTER_NONE, or the anomaly that names what is malformed. */
 enum counter certificate_read(struct slice der, struct certificate *certificate);
 /* The DER list of the subject's alternative names; empty if it has none. */
 struct slice certificate_alternative_names(const struct certificate *certificate);
+
+enum { ADDRESS_NAME_SIZE = 46 };
+
+/* Takes the next name from that list that has a text. An address is written to `address`. */
+bool certificate_next_name(struct slice *names, char address[ADDRESS_NAME_SIZE],
+                           struct slice *name);
 
 enum { FINGERPRINT_TEXT_SIZE = 3 * SHA1_SIZE };
 

@@ -1,6 +1,7 @@
 /* JA3, JA3S and JA4. */
 #include <stdlib.h>
 
+#include "config.h"
 #include "digest.h"
 #include "hello.h"
 #include "numbers/quic.h"
@@ -184,12 +185,14 @@ size_t tls_fingerprints(struct proto_context *context, const struct tls_hello *h
     return count;
 }
 
-void tls_describe_fingerprints(const struct tls_hello *hello, enum app app, struct text *json)
+void tls_describe_fingerprints(const struct tls_hello *hello, enum app app, unsigned fields,
+                               struct text *json)
 {
     struct text room = {0};
     uint8_t *work = (uint8_t *)text_reserve(&room, text_capacity(hello));
-    json_md5_object(json, hello->from_client ? "ja3" : "ja3s", write_ja3(hello, work));
-    if (hello->from_client) {
+    if (fields & (hello->from_client ? FIELD_BIT(JA3) : FIELD_BIT(JA3S)))
+        json_md5_object(json, hello->from_client ? "ja3" : "ja3s", write_ja3(hello, work));
+    if (hello->from_client && fields & FIELD_BIT(JA4)) {
         uint8_t ja4[JA4_SIZE];
         write_ja4(hello, app, work, ja4);
         json_bytes(json, "ja4", slice_of(ja4, sizeof ja4));

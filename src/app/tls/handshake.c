@@ -1,14 +1,12 @@
 /* Handshake messages, which may share a record or span several. */
-#include <arpa/inet.h>
-
 #include "certificate.h"
+#include "config.h"
 #include "numbers/tls.h"
 #include "session.h"
 #include "wire/framing.h"
 
 enum { MAX_MESSAGE_SIZE = 128 << 10, MAX_PROTOCOLS = 32, MAX_CHAIN = 32, MAX_NAMES = 256 };
 enum { RANDOM_TIME_SIZE = 4 };
-enum { NAME_MAILBOX = 0x81, NAME_HOST = 0x82, NAME_URI = 0x86, NAME_ADDRESS = 0x87 };
 
 /* Keeps one more of a buffer's values, up to `most` of them. */
 static void keep_another(struct tls_session *session, struct proto_context *context,
@@ -98,16 +96,9 @@ static void keep_alternative_names(struct tls_session *session, struct proto_con
                                    struct slice names)
 {
     struct slice name;
-    size_t count = 0;
-    for (uint8_t tag = 0; ber_next(&names, &tag, &name);) {
-        char address[INET6_ADDRSTRLEN];
-        if (tag == NAME_ADDRESS && (name.length == 4 || name.length == 16) &&
-            inet_ntop(name.length == 4 ? AF_INET : AF_INET6, name.data, address, sizeof address))
-            name = slice_of_string(address);
-        else if (tag != NAME_HOST && tag != NAME_MAILBOX && tag != NAME_URI)
-            continue;
-        keep_another(session, context, BUFFER_TLS_ALTERNATIVE_NAME, name, count++, MAX_NAMES);
-    }
+    char address[ADDRESS_NAME_SIZE];
+    for (size_t count = 0; certificate_next_name(&names, address, &name); count++)
+        keep_another(session, context, BUFFER_TLS_ALTERNATIVE_NAME, name, count, MAX_NAMES);
 }
 
 static void read_first_certificate(struct tls_session *session, struct proto_context *context,
@@ -119,6 +110,8 @@ static void read_first_certificate(struct tls_session *session, struct proto_con
         proto_anomaly(context, anomaly);
         return;
     }
+    if (certificate.flaw != COUNTER_NONE)
+        proto_anomaly(context, certificate.flaw);
     bool server = context->direction == TO_CLIENT;
     tls_keep(session, context,
              server ? BUFFER_TLS_SERVER_CERTIFICATE : BUFFER_TLS_CLIENT_CERTIFICATE, der);
@@ -147,6 +140,11 @@ static void read_chain(struct tls_session *session, struct proto_context *contex
 {
     struct slice chain = slice_from(body, 3), der;
     int64_t count = 0;
+    if (context->config->own[APP_TLS][TLS_KEEPS_CHAINS])
+        tls_keep(session, context,
+                 context->direction == TO_CLIENT ? BUFFER_TLS_SERVER_CHAIN
+                                                 : BUFFER_TLS_CLIENT_CHAIN,
+                 chain);
     for (; tls_take_vector(&chain, 3, &der); count++) {
         if (!count)
             read_first_certificate(session, context, der);

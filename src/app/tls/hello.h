@@ -66,8 +66,9 @@ enum { TLS_MAX_FINGERPRINTS = 3 };
 /* The JA3, JA3S and JA4 buffers that are wanted, in scratch memory. Returns how many. */
 size_t tls_fingerprints(struct proto_context *context, const struct tls_hello *hello,
                         struct field fields[TLS_MAX_FINGERPRINTS]);
-/* Writes "ja3" and "ja4", or "ja3s". */
-void tls_describe_fingerprints(const struct tls_hello *hello, enum app app, struct text *json);
+/* Writes "ja3" and "ja4", or "ja3s", as far as they are among `fields`. */
+void tls_describe_fingerprints(const struct tls_hello *hello, enum app app, unsigned fields,
+                               struct text *json);
 /* Reads the hello that a message carries for outputs. */
 bool tls_carried_hello(const struct message *message, enum direction sender,
                        struct tls_hello *hello);

@@ -66,6 +66,7 @@ static bool add_choice(struct rule_builder *builder, struct slice value, enum bu
     choice->names = names;
     if (!value_string(builder, value, &value))
         return false;
+    bool negates_first = slice_starts_with(value, SLICE("!")) && names == versions;
     do {
         struct slice items = slice_split(&value, ',');
         do {
@@ -76,6 +77,11 @@ static bool add_choice(struct rule_builder *builder, struct slice value, enum bu
             } while (words.length);
         } while (items.length);
     } while (value.length);
+    /* In Suricata, one `!` negates the whole list. */
+    if (negates_first && builder->dialect == DIALECT_SURICATA) {
+        choice->refused |= choice->accepted;
+        choice->accepted = 0;
+    }
     builder_add_check(builder, buffer, choice_holds, choice);
     return true;
 }

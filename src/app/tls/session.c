@@ -37,13 +37,17 @@ static void add_kept(struct proto_context *context, const struct tls_sender *sen
     }
 }
 
-static void add_outcome(const struct tls_session *session, struct proto_context *context)
+static void add_outcome(const struct tls_session *session, struct proto_context *context,
+                        bool with_server)
 {
     const struct tls_sender *server = &session->senders[TO_CLIENT];
     bool resumed =
         session->resuming && server->said_hello && !session->has_subject && !tls_chose_1_3(session);
+    uint64_t outcome = with_server ? server->version | (resumed ? OUTCOME_RESUMED : 0U) : 0;
+    if (!(uint16_t)outcome && context->config->suricata_version >= 8)
+        outcome |= session->senders[TO_SERVER].version;
     message_add_number(context, BUFFER_TLS_OUTCOME,
-                       server->version | (resumed ? OUTCOME_RESUMED : 0U), false);
+                       outcome | (uint64_t)session->from_app << OUTCOME_PROTOCOL_SHIFT, false);
 }
 
 void tls_announce(struct tls_session *session, struct proto_context *context)
@@ -55,12 +59,16 @@ void tls_announce(struct tls_session *session, struct proto_context *context)
     message_begin(context, context->direction, 0);
     add_kept(context, sender, ~(buffer_set)0, sender->announced);
     sender->announced = sender->kept.length;
-    add_kept(context, &session->senders[direction_opposite(context->direction)], TLS_DESCRIBED,
-             SIZE_MAX);
-    /* Always fresh, since rules mix these two with raw content, of which there is more now. */
-    message_add_number(context, BUFFER_TLS_VERSION, sender->version, true);
+    add_kept(context, &session->senders[direction_opposite(context->direction)],
+             TLS_DESCRIBED | TLS_FINGERPRINTS_OF_CLIENT, SIZE_MAX);
+    message_add_number(context, BUFFER_TLS_VERSION, sender->version,
+                       sender->told_version != sender->version + 1U);
+    sender->told_version = sender->version + 1U;
+    /* Rules mix the version and the state with raw content, of which there is more now. */
+    if (proto_wants(context, BUFFER_TLS_VERSION))
+        context->message.fresh |= BUFFER_BIT(BUFFER_PAYLOAD);
     message_add_number(context, BUFFER_TLS_STATE, session->step, true);
-    add_outcome(session, context);
+    add_outcome(session, context, true);
     message_send(context, 0);
 }
 
@@ -90,11 +98,12 @@ void tls_send_log(struct tls_session *session, struct proto_context *context)
                          tls_was_received(session, context, session->certificate_served);
         add_kept(context, &session->senders[TO_CLIENT],
                  certified ? TLS_DESCRIBED
-                           : TLS_DESCRIBED & ~BUFFER_BIT(BUFFER_TLS_SERVER_CERTIFICATE),
+                           : TLS_DESCRIBED & ~BUFFER_BIT(BUFFER_TLS_SERVER_CERTIFICATE) &
+                                 ~BUFFER_BIT(BUFFER_TLS_SERVER_CHAIN),
                  SIZE_MAX);
-        add_outcome(session, context);
+        add_outcome(session, context, true);
     } else {
-        message_add_number(context, BUFFER_TLS_OUTCOME, 0, false);
+        add_outcome(session, context, false);
     }
     message_send(context, MESSAGE_LOG);
 }

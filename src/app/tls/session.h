@@ -26,6 +26,7 @@ struct tls_sender {
     uint32_t message_size; /* to gather; 0 before a message's header */
     uint32_t message_skip; /* to pass over before the next header */
     uint16_t version;
+    uint32_t told_version; /* to the engine, plus one */
     uint8_t phase, record_type, message_type;
     bool said_hello, sent_certificate, changed_cipher;
 };
@@ -37,7 +38,7 @@ struct tls_session {
     uint8_t session_id[TLS_MAX_SESSION_ID], session_id_length; /* the client's */
     uint16_t heartbeat_size; /* of an encrypted request that awaits its answer, or 0 */
     uint8_t heartbeat_direction;
-    uint8_t step, finished_directions;
+    uint8_t step, finished_directions, from_app;
     bool news; /* since the last message to the engine */
     bool has_name, has_subject, has_application_data, early_data, resuming;
     bool damaged; /* bytes were missed, so what looks encrypted may not be */
@@ -56,12 +57,15 @@ static inline bool tls_was_received(const struct tls_session *session,
     return served + context->unacknowledged <= session->served || !served;
 }
 
-/* TLS_OUTCOME is the server's version, with this bit above it. */
-enum { OUTCOME_RESUMED = 1 << 16 };
+/* TLS_OUTCOME is the server's version, then this bit, and the protocol that came before TLS. */
+enum { OUTCOME_RESUMED = 1 << 16, OUTCOME_PROTOCOL_SHIFT = 24 };
 
 #define TLS_CARRIED                                                                                \
     (BUFFER_BIT(BUFFER_TLS_CLIENT_HELLO) | BUFFER_BIT(BUFFER_TLS_SERVER_HELLO) |                   \
-     BUFFER_BIT(BUFFER_TLS_CLIENT_CERTIFICATE) | BUFFER_BIT(BUFFER_TLS_SERVER_CERTIFICATE))
+     BUFFER_BIT(BUFFER_TLS_CLIENT_CERTIFICATE) | BUFFER_BIT(BUFFER_TLS_SERVER_CERTIFICATE) |       \
+     BUFFER_BIT(BUFFER_TLS_CLIENT_CHAIN) | BUFFER_BIT(BUFFER_TLS_SERVER_CHAIN))
+#define TLS_FINGERPRINTS_OF_CLIENT                                                                 \
+    (BUFFER_BIT(BUFFER_JA3_HASH) | BUFFER_BIT(BUFFER_JA3_STRING) | BUFFER_BIT(BUFFER_JA4_HASH))
 #define TLS_DESCRIBED (TLS_CARRIED | BUFFER_BIT(BUFFER_TLS_SNI) | BUFFER_BIT(BUFFER_TLS_OUTCOME))
 
 /* Copies a buffer, if it is wanted, for the next message of this direction and all later ones. */
@@ -78,3 +82,5 @@ bool tls_handshake_parse(struct tls_session *session, struct proto_context *cont
                          struct slice data);
 void tls_describe(const struct message *message, const struct proto_config *config,
                   struct text *json);
+void tls_log(const struct message *message, const struct proto_config *config,
+             struct proto_log *log);

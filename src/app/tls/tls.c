@@ -5,7 +5,7 @@
 #include "session.h"
 #include "wire/framing.h"
 
-enum { HTTPS_PORT = 443, HEADER_SIZE = 5, MAX_RECORD_SIZE = (16 + 2) << 10 };
+enum { HTTPS_PORT = 443, HEADER_SIZE = 5, MAX_RECORD_SIZE = (16 + 2) << 10, MANY_RECORDS = 255 };
 
 enum record_type {
     RECORD_SKIPPED, /* not on the wire: the rest of a record that needs no more reading */
@@ -294,7 +294,10 @@ static void tls_parse(void *state, struct proto_context *context, struct slice d
     if (sender->phase == PHASE_LOST &&
         framing_find(&sender->record, context, &data, record_begins, COUNTER_TLS_LOST_BYTES))
         sender->phase = PHASE_RECORD_HEADER;
-    while (data.length && sender->phase < PHASE_LOST && !context->encrypted) {
+    for (size_t records = 0; data.length && sender->phase < PHASE_LOST && !context->encrypted;
+         records++) {
+        if (records == MANY_RECORDS)
+            proto_anomaly(context, COUNTER_TLS_TOO_MANY_RECORDS);
         if (sender->phase == PHASE_RECORD_HEADER)
             parse_header(session, context, &data);
         if (sender->phase == PHASE_RECORD_BODY)
@@ -337,7 +340,10 @@ static void tls_finish(void *state, struct proto_context *context)
 
 static void *tls_open(struct proto_context *context)
 {
-    return pool_zeroed(context->pool, sizeof(struct tls_session));
+    struct tls_session *session = pool_zeroed(context->pool, sizeof *session);
+    if (session && context->previous_app != APP_TLS)
+        session->from_app = context->previous_app;
+    return session;
 }
 
 static void tls_close(void *state, struct pool *pool)
@@ -352,6 +358,8 @@ const struct protocol protocol_tls = {
     .setting = "tls",
     .settings = tls_settings,
     .configure = tls_configure,
+    .log_settings = tls_log_settings,
+    .configure_log = tls_configure_log,
     .rule_names = "tls ssl",
     .services = "ftp https imap ldap mssql mysql pop3 postgresql rdp redis sip smtp",
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_NO_TX_ID,
@@ -366,4 +374,5 @@ const struct protocol protocol_tls = {
     .close = tls_close,
     .described = TLS_DESCRIBED,
     .describe = tls_describe,
+    .log = tls_log,
 };
