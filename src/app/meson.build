@@ -20,6 +20,12 @@ app_folders = [
   'xmpp',
   'postgresql',
   'ntp',
+  'krb5',
+  'snmp',
+  'dhcp',
+  'tftp',
+  'rdp',
+  'ike',
 ]
 
 # A folder adds its sources, and the records that it defines:

@@ -16,6 +16,7 @@ sys.path.insert(0, str(ROOT / "traces"))
 from attacks import ATTACKS, Hosts  # noqa: E402
 from traffic import Traffic  # noqa: E402
 from wire import ACK, FIN, PSH, SYN, Conversation, End, fragments, links, messages, pcap, pcapng, tcp, udp  # noqa: E402
+from wire import company  # noqa: E402
 from wire.packets import TCP, UDP, parts, with_extensions  # noqa: E402
 
 SEPARATOR = b"~|~"
@@ -91,7 +92,28 @@ def http_seeds() -> Iterator[bytes]:
         yield script(b"", b"\0" + messages.http_request(), b"\1" + messages.http_response(body, *headers))
 
 
+def company_seeds(target: str) -> Iterator[bytes]:
+    kerberos = [company.kerberos_request(b"a", b"b/c"), company.kerberos_reply(b"a", b"b/c", 23)]
+    blocks = [company.tftp_block(1, bytes(8)), b"\0\4\0\2", company.tftp_block(3, b"end")]
+    options = {53: b"\5", 51: bytes(4), 55: b"\1\3", 3: bytes(8), 61: b"\1id", 12: b"host", 52: b"\3"}
+    talks = {
+        "krb5": [[*kerberos, kerberos[0], company.kerberos_error(25)], [len(each).to_bytes(4, "big") + each for each in kerberos]],
+        "ldap": [[company.ldap_search(1, b"a", b"b"), company.ldap_entry(1, b"a", b"b") + company.ldap_result(1, 0x65, 0)]],
+        "snmp": [[company.snmp(b"public", 4), company.snmp_3(b"a", 2)]],
+        "dhcp": [[company.dhcp(1, options), company.dhcp(2, options)]],
+        "tftp": [[company.tftp_request(b"a", True), b"\0\6blksize\08\0", *blocks]],
+        "tftp_data": [[b"\0\6blksize\08\0", *blocks]],
+        "rdp": [[company.rdp_negotiation(1, False), company.rdp_negotiation(1, True), last, messages.tls_server_hello()]
+                for last in (company.rdp_connect(), messages.tls_client_hello("a"))],
+        "ike": [[company.ike(version, False, 2), company.ike(version, True, 2)] for version in (1, 2)],
+    }
+    for talk in talks.get(target, []):
+        steps = [bytes([turn % 2]) + data for turn, data in enumerate(talk)]
+        yield from (script(bytes([over_udp, 0]), *steps) for over_udp in (0, 1))
+
+
 def protocol_seeds(target: str) -> Iterator[bytes]:
+    yield from company_seeds(target)
     if target == "smb":
         yield from smb_seeds()
     if target == "http1":

@@ -1,34 +1,200 @@
-/* LDAP's StartTLS operation (RFC 4511, 4.14). */
-#include "sounder/ber.h"
-#include "sounder/preamble.h"
+/* LDAP (RFC 4511) over TCP, with its SASL layer and StartTLS, and over UDP (RFC 1798). */
+#include "eve.h"
+#include "numbers/tls.h"
+#include "sounder/packet.h"
+#include "transaction.h"
+#include "wire/ber_probe.h"
+#include "wire/sized_stream.h"
 
-/* The operation's name, with its tag and length. */
-#define REQUEST_NAME SLICE("\200\0261.3.6.1.4.1.1466.20037")
+enum { LDAP_PORT = 389, LONGEST_MESSAGE = 16 << 20, SASL_LENGTH_SIZE = 4 };
 
-enum { EXTENDED_RESPONSE = 0x78, LONGEST_MESSAGE = 256 };
+struct ldap {
+    struct ldap_transactions transactions;
+    struct sized_stream streams[2];
+    bool server_finished;
+};
 
-static struct slice last_message(struct slice bytes)
+/* The identifier of an operation's first member; 0 if it has no fixed one. */
+static uint8_t first_member(enum ldap_code code)
 {
-    return slice_from(bytes, bytes.length - MIN_OF(bytes.length, LONGEST_MESSAGE));
+    if (ldap_has_result(code))
+        return BER_ENUMERATED;
+    if (code == LDAP_UNBIND || code == LDAP_DELETE || code == LDAP_ABANDON ||
+        code == LDAP_INTERMEDIATE)
+        return 0;
+    return code == LDAP_BIND ? BER_INTEGER : code == LDAP_EXTENDED ? BER_CONTEXT : BER_OCTETS;
 }
 
-/* Whether `bytes` are exactly one extended response, whose result is success. */
-static bool is_success(struct slice bytes)
+static enum probe_result message_begins(struct slice data)
 {
-    struct ber_header header;
-    return ber_take_header(&bytes, &header) && header.identifier == EXTENDED_RESPONSE &&
-           header.length == bytes.length && slice_starts_with(bytes, SLICE("\x0a\x01\x00"));
+    struct ber_probe probe = {data, PROBE_EITHER};
+    uint64_t length = ber_probe_enter(&probe, BER_SEQUENCE);
+    size_t start = probe.rest.length;
+    uint64_t id_size = ber_probe_enter(&probe, BER_INTEGER);
+    ber_probe_require(&probe, length < LONGEST_MESSAGE && id_size >= 1 && id_size <= 4);
+    for (; id_size && probe.result == PROBE_EITHER; id_size--)
+        ber_probe_byte(&probe);
+    uint8_t identifier = ber_probe_peek(&probe);
+    enum ldap_code code;
+    ber_probe_require(&probe, ldap_code_of(identifier, &code));
+    uint64_t inner = ber_probe_enter(&probe, identifier);
+    ber_probe_require(&probe, start - probe.rest.length + inner <= length);
+    if (probe.result == PROBE_EITHER && first_member(code))
+        ber_probe_require(&probe, ber_probe_peek(&probe) == first_member(code));
+    if (probe.result != PROBE_EITHER)
+        return probe.result;
+    return ldap_is_request(code) ? PROBE_CLIENT : PROBE_SERVER;
 }
 
-static bool ldap_agreed(struct slice client, struct slice server)
+static enum probe_result ldap_probe(const struct probe_input *input)
 {
-    client = last_message(client);
-    if (!memmem(client.data, client.length, REQUEST_NAME.data, REQUEST_NAME.length))
+    return message_begins(input->data);
+}
+
+/* Takes one message off the cursor. */
+static bool parse_message(struct ldap *ldap, struct proto_context *context, struct slice *cursor)
+{
+    struct slice wire = *cursor;
+    struct ldap_operation operation;
+    if (!ldap_take(cursor, &operation) ||
+        ldap_is_request(operation.code) != (context->direction == TO_SERVER))
         return false;
-    for (server = last_message(server); server.length; server = slice_from(server, 1))
-        if (is_success(server))
-            return true;
-    return false;
+    wire.length -= cursor->length;
+    if (context->direction == TO_SERVER) {
+        ldap_add_request(&ldap->transactions, context, &operation, wire);
+    } else if (ldap_add_response(&ldap->transactions, context, &operation, wire) &&
+               context->key->protocol == IP_TCP) {
+        context->switched = context->tentative = true;
+        context->next_app = APP_TLS;
+    }
+    return true;
 }
 
-const struct upgrade upgrade_ldap = {ldap_agreed};
+/*
+ * A SASL layer that only signs leaves the messages readable. They follow NTLM's signature, or the
+ * header of Kerberos's token (RFC 4121, 4.2.6.2) and what of its trailer was rotated to the front.
+ */
+static void parse_wrapped(struct ldap *ldap, struct proto_context *context, struct slice token)
+{
+    enum { HEADER_SIZE = 16, ROTATION_AT = 6, SEALED = 2 };
+    size_t skipped = HEADER_SIZE;
+    if (token.length >= HEADER_SIZE && slice_starts_with(token, SLICE("\5\4")))
+        skipped += token.data[2] & SEALED ? token.length : load_be16(token.data + ROTATION_AT);
+    struct slice rest = slice_from(token, skipped);
+    bool any = false;
+    while (message_begins(rest) > PROBE_MORE && parse_message(ldap, context, &rest))
+        any = true;
+    counter_add(context->counters, COUNTER_LDAP_SEALED_BYTES, any ? 0 : token.length);
+}
+
+static uint64_t measure(struct slice head)
+{
+    if (!head.data[0])
+        return SASL_LENGTH_SIZE +
+               (head.length < SASL_LENGTH_SIZE ? 0 : (uint64_t)load_be32(head.data));
+    unsigned more = head.data[1] & BER_MORE ? head.data[1] - (unsigned)BER_MORE : 0;
+    if (head.data[0] != BER_SEQUENCE || head.data[1] == BER_MORE || more > BER_MOST_LENGTH_BYTES)
+        return 0;
+    struct ber_header header;
+    return 2 + more + (ber_take_header(&head, &header) ? header.length : 0);
+}
+
+static const struct sized_format format = {measure, message_begins, LONGEST_MESSAGE,
+                                           COUNTER_LDAP_INVALID, COUNTER_LDAP_LOST_BYTES};
+
+static void parse_stream(struct ldap *ldap, struct proto_context *context, struct slice data)
+{
+    struct sized_stream *stream = &ldap->streams[context->direction];
+    struct slice given = data, record;
+    while (!context->switched && sized_stream_next(stream, context, &format, &data, &record)) {
+        if (!record.data[0])
+            parse_wrapped(ldap, context, slice_from(record, SASL_LENGTH_SIZE));
+        else if (!parse_message(ldap, context, &record))
+            proto_anomaly(context, COUNTER_LDAP_INVALID);
+    }
+    context->unread = slice_from(given, given.length - MIN_OF(data.length, given.length));
+}
+
+static void parse_datagram(struct ldap *ldap, struct proto_context *context, struct slice data)
+{
+    while (data.length) {
+        bool cut = data.length < 2 || measure(data) > data.length;
+        if (cut || !parse_message(ldap, context, &data)) {
+            proto_anomaly(context, cut ? COUNTER_LDAP_INCOMPLETE : COUNTER_LDAP_INVALID);
+            return;
+        }
+    }
+}
+
+static void ldap_parse(void *state, struct proto_context *context, struct slice data)
+{
+    (context->key->protocol == IP_TCP ? parse_stream : parse_datagram)(state, context, data);
+}
+
+static void ldap_gap(void *state, struct proto_context *context, uint64_t length)
+{
+    sized_stream_gap(&((struct ldap *)state)->streams[context->direction], context, &format,
+                     length);
+}
+
+/* Requests wait for as long as the server may speak. */
+static void ldap_finish(void *state, struct proto_context *context)
+{
+    struct ldap *ldap = state;
+    ldap->server_finished |= context->direction == TO_CLIENT;
+    if (ldap->server_finished)
+        ldap_end_transactions(&ldap->transactions, context);
+}
+
+static void *ldap_open(struct proto_context *context)
+{
+    struct ldap *ldap = pool_zeroed(context->pool, sizeof *ldap);
+    if (ldap)
+        ldap->streams[TO_SERVER].lost = ldap->streams[TO_CLIENT].lost = context->midstream;
+    return ldap;
+}
+
+static void ldap_close(void *state, struct pool *pool)
+{
+    struct ldap *ldap = state;
+    ldap_free_transactions(&ldap->transactions, pool);
+    bytes_free(&ldap->streams[TO_SERVER].held, pool);
+    bytes_free(&ldap->streams[TO_CLIENT].held, pool);
+    pool_give(pool, ldap, sizeof *ldap);
+}
+
+static const struct setting_row settings[] = {
+    [LDAP_MAX_TRANSACTIONS] = {"max-tx", SETTING_NUMBER, "256",
+                               "How many requests of a flow may wait for their responses",
+                               .least = 1, .most = UINT16_MAX},
+    {0},
+};
+
+static bool ldap_configure(struct proto_config *config, const struct setting *node,
+                           struct error *error)
+{
+    return setting_read_number(node, &settings[LDAP_MAX_TRANSACTIONS],
+                               &config->own[APP_LDAP][LDAP_MAX_TRANSACTIONS], error);
+}
+
+const struct protocol protocol_ldap = {
+    .name = "ldap",
+    .help = "LDAP over TCP and UDP",
+    .setting = "ldap",
+    .traits = TRAIT_NO_TX_ID | TRAIT_GUIDES_TRACKING,
+    .over_tcp = true,
+    .over_udp = true,
+    .usual_port = LDAP_PORT,
+    .first_bytes = BYTE_RANGES("\x30\x30"),
+    .settings = settings,
+    .configure = ldap_configure,
+    .probe = ldap_probe,
+    .search = ldap_probe,
+    .open = ldap_open,
+    .parse = ldap_parse,
+    .gap = ldap_gap,
+    .finish = ldap_finish,
+    .close = ldap_close,
+    .described = BUFFER_BIT(BUFFER_LDAP_REQUEST_WIRE) | BUFFER_BIT(BUFFER_LDAP_RESPONSE_WIRE),
+    .describe = ldap_describe,
+};

@@ -1,2 +1,2 @@
-sources += files('ldap.c')
-upgrades += 'ldap'
+sources += files('codes.c', 'eve.c', 'filter.c', 'ldap.c', 'operation.c', 'transaction.c')
+protocols += {'ldap': ['ldap']}

@@ -1,48 +1,22 @@
 #include "numbers/ntp.h"
-#include "sounder/verify.h"
-
-static bool number_holds(const void *data, struct slice number)
-{
-    return comparison_holds(data, load_be64(number.data));
-}
-
-static bool add_comparison(struct rule_builder *builder, enum buffer buffer,
-                           struct comparison comparison)
-{
-    builder_add_check(builder, buffer, number_holds,
-                      arena_copy(builder->arena, &comparison, sizeof comparison));
-    return true;
-}
-
-static bool parse_number(struct rule_builder *builder, enum buffer buffer, struct slice value)
-{
-    struct comparison comparison;
-    return value_comparison(builder, value, UINT8_MAX, &comparison) &&
-           add_comparison(builder, buffer, comparison);
-}
+#include "wire/codes.h"
 
 static bool parse_mode(struct rule_builder *builder, struct slice value)
 {
     static const char *const modes[] = {"reserved", "symmetric_active", "symmetric_passive",
                                         "client",   "server",           "broadcast",
                                         "control",  "private"};
-    struct slice name = value;
-    bool negated = value_negated(&name);
-    for (size_t mode = 0; mode < COUNT_OF(modes); mode++)
-        if (slice_equal_nocase(name, slice_of_string(modes[mode])))
-            return add_comparison(builder, BUFFER_NTP_MODE,
-                                  (struct comparison){mode, mode, negated});
-    return parse_number(builder, BUFFER_NTP_MODE, value);
+    return builder_add_code(builder, BUFFER_NTP_MODE, value, CODE_NAMES(modes), UINT8_MAX);
 }
 
 static bool parse_stratum(struct rule_builder *builder, struct slice value)
 {
-    return parse_number(builder, BUFFER_NTP_STRATUM, value);
+    return builder_add_code(builder, BUFFER_NTP_STRATUM, value, NO_CODE_NAMES, UINT8_MAX);
 }
 
 static bool parse_version(struct rule_builder *builder, struct slice value)
 {
-    return parse_number(builder, BUFFER_NTP_VERSION, value);
+    return builder_add_code(builder, BUFFER_NTP_VERSION, value, NO_CODE_NAMES, UINT8_MAX);
 }
 
 static const struct keyword keywords[] = {

@@ -2,6 +2,7 @@
 #include "certificate.h"
 #include "config.h"
 #include "numbers/tls.h"
+#include "rdp/certificates.h"
 #include "session.h"
 #include "wire/framing.h"
 
@@ -145,6 +146,8 @@ static void read_chain(struct tls_session *session, struct proto_context *contex
                  context->direction == TO_CLIENT ? BUFFER_TLS_SERVER_CHAIN
                                                  : BUFFER_TLS_CLIENT_CHAIN,
                  chain);
+    if (UNLIKELY(session->from_app == APP_RDP) && context->direction == TO_CLIENT)
+        rdp_log_certificates(context, chain);
     for (; tls_take_vector(&chain, 3, &der); count++) {
         if (!count)
             read_first_certificate(session, context, der);

@@ -152,6 +152,18 @@ static inline void record_skip(struct slice *data, uint32_t *left)
     *left -= count;
 }
 
+static inline bool probe_has_port(const struct probe_input *input, uint16_t port)
+{
+    return input->source_port == port || input->destination_port == port;
+}
+
+/* A protocol's `logs_sender`, if each of its messages is logged by itself. */
+static inline bool proto_always_logs_sender(const struct proto_config *config)
+{
+    (void)config;
+    return true;
+}
+
 /* A probe's answer for bytes that only `sender` sends. */
 static inline enum probe_result probe_sent_by(const struct probe_input *input,
                                               enum direction sender)

@@ -1,1 +1,1 @@
-sources += files('parameter.c', 'transfer_encoding.c')
+sources += files('codes.c', 'sized_stream.c', 'parameter.c', 'transfer_encoding.c')

@@ -81,6 +81,18 @@ static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
     return narrow_apps(builder, negated ? ~(apps | APP_BIT(APP_UNKNOWN)) : apps);
 }
 
+/* A protocol may have several names in rules, and its counters begin with one of them. */
+static enum counter find_event(const struct rule_builder *builder, app_set apps, struct slice event)
+{
+    for (enum counter each = counter_next(COUNTER_NONE); each; each = counter_next(each)) {
+        struct slice rest = slice_of_string(counter_table[each].name);
+        struct slice protocol = slice_split(&rest, '.');
+        if (slice_equal(rest, event) && builder->language->apps_named(protocol) == apps)
+            return each;
+    }
+    return COUNTER_NONE;
+}
+
 static bool parse_app_event(struct rule_builder *builder, struct slice value)
 {
     /* Suricata spells the events of recognition applayer_NAME. They belong to no one protocol. */
@@ -94,10 +106,13 @@ static bool parse_app_event(struct rule_builder *builder, struct slice value)
     app_set apps =
         of_recognition ? APPS_ANY : builder->language->apps_named(slice_split(&rest, '.'));
     enum counter counter = counter_find(value);
+    if (counter == COUNTER_NONE)
+        counter = find_event(builder, apps, rest);
     if (!apps || counter == COUNTER_NONE || counter_table[counter].kind == COUNTS_WORK)
         return error_set(builder->error, "Sounder's parsers have no event \"%.*s\"",
                          SLICE_FORMAT(value));
-    builder_add_literal(builder, BUFFER_APP_EVENT, value, LITERAL_AT_START | LITERAL_AT_END);
+    builder_add_literal(builder, BUFFER_APP_EVENT, slice_of_string(counter_table[counter].name),
+                        LITERAL_AT_START | LITERAL_AT_END);
     return narrow_apps(builder, apps);
 }
 

@@ -1,0 +1,2 @@
+sources += files('dhcp.c', 'eve.c')
+protocols += {'dhcp': ['dhcp']}

@@ -1,0 +1,2 @@
+sources += files('client.c', 'eve.c', 'rdp.c')
+protocols += {'rdp': ['rdp']}

@@ -1,0 +1,2 @@
+sources += files('eve.c', 'snmp.c')
+protocols += {'snmp': ['snmp']}

@@ -1,0 +1,1 @@
+unit_tests += {'dhcp': files('dhcp.c') + notation}

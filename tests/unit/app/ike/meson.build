@@ -1,0 +1,1 @@
+unit_tests += {'ike': files('ike.c') + notation}

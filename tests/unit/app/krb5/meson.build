@@ -1,0 +1,1 @@
+unit_tests += {'krb5': files('krb5.c') + notation}

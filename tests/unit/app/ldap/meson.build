@@ -1,0 +1,1 @@
+unit_tests += {'ldap': files('ldap.c') + notation}

@@ -1,0 +1,1 @@
+unit_tests += {'snmp': files('snmp.c') + notation}
