@@ -5,6 +5,8 @@ app_folders = [
   'tls',
   'quic',
   'dns',
+  'mdns',
+  'websocket',
   'ssh',
   'smtp',
   'email',

@@ -37,7 +37,7 @@ static const char features[] =
     "outputs.*.alert-debug|file-store|http-body-data|http-log|lua|stats|tcp-data|tls-log|tls-store "
     "outputs.*.eve-log.ethernet|pcap-file|prefix|threaded|suricata-version "
     "outputs.*.eve-log.types.*.arp|drop|frame|metadata|netflow "
-    "outputs.*.eve-log.types.*.alert.http-body|http-body-printable|verdict|websocket-payload "
+    "outputs.*.eve-log.types.*.alert.http-body|http-body-printable|verdict "
     "outputs.*.eve-log.types.*.anomaly.packethdr "
     "outputs.*.eve-log.types.*.files|fileinfo.force-magic "
     "outputs.*.eve-log.types.*.stats.threads|deltas "
@@ -70,8 +70,6 @@ static const struct setting_row fixed[] = {
     {"outputs.*.pcap-log.mode", SETTING_FIXED, "normal", .help = "One file is written"},
     {"stream.reassembly.urgent.policy", SETTING_FIXED, "inline",
      .help = "Urgent data stays in the stream"},
-    {"outputs.*.eve-log.types.*.dns.requests", SETTING_FIXED, "yes", .help = "Queries are logged"},
-    {"outputs.*.eve-log.types.*.dns.responses", SETTING_FIXED, "yes", .help = "Answers are logged"},
     {"outputs.*.eve-log.types.*.http.extended", SETTING_FIXED, "yes",
      .help = "The extended fields are written"},
     {"outputs.*.eve-log.types.*.smtp.extended", SETTING_FIXED, "yes",

@@ -1,5 +1,7 @@
 #include "dns/codes.h"
 
+#include "sounder/check.h"
+
 const struct dns_code dns_types[] = {
     {1, "A"},      {2, "NS"},        {3, "MD"},          {4, "MF"},     {5, "CNAME"},
     {6, "SOA"},    {7, "MB"},        {8, "MG"},          {9, "MR"},     {10, "NULL"},
@@ -20,3 +22,4 @@ const struct dns_code dns_response_codes[] = {
     {4, "NOTIMP"},  {5, "REFUSED"}, {6, "YXDOMAIN"}, {7, "YXRRSET"},
     {8, "NXRRSET"}, {9, "NOTAUTH"}, {10, "NOTZONE"}, {0, NULL},
 };
+_Static_assert(COUNT_OF(dns_types) <= 64, "the setting `types` has a bit for each");

@@ -1,12 +1,13 @@
 /* DNS over UDP and TCP. Each request and each response is a transaction of its own. */
 #include "numbers/dns.h"
 #include "eve.h"
+#include "inspect.h"
 #include "sounder/packet.h"
 #include "wire.h"
 #include "wire/framing.h"
 
 enum { DNS_PORT = 53, NETBIOS_NAME_PORT = 137, MDNS_PORT = 5353, LLMNR_PORT = 5355 };
-enum { LENGTH_SIZE = 2, FIRST_UNASSIGNED_OPCODE = 7, CLASS_INTERNET = 1, CLASS_CHAOS = 3 };
+enum { LENGTH_SIZE = 2, CLASS_INTERNET = 1, CLASS_CHAOS = 3 };
 
 struct dns_stream {
     struct bytes held;
@@ -82,97 +83,13 @@ static enum probe_result dns_probe(const struct probe_input *input)
     return accepted ? sender : PROBE_NO;
 }
 
-/* Puts a name in each of `buffers`. False if it is malformed. */
-static bool add_name(struct proto_context *context, const struct dns_message *dns,
-                     struct slice written, const enum buffer buffers[2])
-{
-    struct dns_name name;
-    bool read = dns_expand_name(dns->wire, written, &name);
-    if (name.anomaly != COUNTER_NONE)
-        proto_anomaly(context, name.anomaly);
-    if (!read || !(proto_wants(context, buffers[0]) || proto_wants(context, buffers[1])))
-        return read;
-    struct slice text = arena_slice(context->scratch, dns_name_text(&name));
-    message_add(context, buffers[0], text);
-    if (buffers[1] != buffers[0])
-        message_add(context, buffers[1], text);
-    return true;
-}
-
-static bool add_questions(struct proto_context *context, const struct dns_message *dns)
-{
-    bool request = context->direction == TO_SERVER;
-    enum buffer buffers[] = {request ? BUFFER_DNS_QUERY : BUFFER_DNS_RESPONSE_NAME,
-                             BUFFER_DNS_QUESTION_NAME};
-    struct dns_records questions = dns->sections[DNS_QUESTIONS];
-    for (struct dns_record question; dns_next_record(&questions, &question);) {
-        if (!add_name(context, dns, question.name, buffers))
-            return false;
-        if (request)
-            message_add_number(context, BUFFER_DNS_TYPE, question.type, true);
-    }
-    return true;
-}
-
-static void add_targets(struct proto_context *context, const struct dns_message *dns,
-                        const struct dns_record *record)
-{
-    static const enum buffer buffers[] = {BUFFER_DNS_RESPONSE_NAME, BUFFER_DNS_RESPONSE_NAME};
-    struct slice data = dns_record_target(record), name;
-    for (unsigned left = record->type == DNS_SOA ? 2 : 1; left && dns_take_name(&data, &name);
-         left--)
-        add_name(context, dns, name, buffers);
-}
-
-static void add_records(struct proto_context *context, const struct dns_message *dns,
-                        enum dns_section section, enum buffer buffer)
-{
-    bool response = context->direction == TO_CLIENT;
-    enum buffer buffers[] = {buffer, response ? BUFFER_DNS_RESPONSE_NAME : buffer};
-    buffer_set uses = BUFFER_BIT(buffers[0]) | BUFFER_BIT(buffers[1]) |
-                      BUFFER_BIT(BUFFER_DNS_TYPE) | BUFFER_BIT(BUFFER_APP_EVENT);
-    if (!(context->wanted & uses))
-        return;
-    struct dns_records records = dns->sections[section];
-    for (struct dns_record record; dns_next_record(&records, &record);) {
-        if (!add_name(context, dns, record.name, buffers))
-            proto_anomaly(context, COUNTER_DNS_MALFORMED);
-        if (response && section == DNS_ANSWERS)
-            message_add_number(context, BUFFER_DNS_TYPE, record.type, true);
-        if (response && proto_wants(context, BUFFER_DNS_RESPONSE_NAME))
-            add_targets(context, dns, &record);
-    }
-}
-
-static void check_flags(struct proto_context *context, uint16_t flags)
-{
-    bool response = flags & DNS_FLAG_RESPONSE;
-    if (response != (context->direction == TO_CLIENT))
-        proto_anomaly(context, response ? COUNTER_DNS_NOT_REQUEST : COUNTER_DNS_NOT_RESPONSE);
-    if (flags & DNS_FLAG_RESERVED)
-        proto_anomaly(context, COUNTER_DNS_Z_FLAG);
-    if (dns_opcode(flags) >= FIRST_UNASSIGNED_OPCODE)
-        proto_anomaly(context, COUNTER_DNS_INVALID_OPCODE);
-}
-
 static void parse_message(struct dns_flow *flow, struct proto_context *context, struct slice wire)
 {
-    struct dns_message dns;
     message_begin(context, context->direction, flow->transactions);
-    if (!dns_message_read(wire, &dns) || !add_questions(context, &dns)) {
-        proto_anomaly(context, COUNTER_DNS_MALFORMED);
-        return;
+    if (dns_add_message(context, &dns_unicast, wire)) {
+        flow->transactions++;
+        message_send(context, MESSAGE_LOG);
     }
-    flow->transactions++;
-    if (dns.damaged)
-        proto_anomaly(context, COUNTER_DNS_MALFORMED);
-    check_flags(context, dns.flags);
-    add_records(context, &dns, DNS_ANSWERS, BUFFER_DNS_ANSWER_NAME);
-    add_records(context, &dns, DNS_AUTHORITIES, BUFFER_DNS_AUTHORITY_NAME);
-    add_records(context, &dns, DNS_ADDITIONALS, BUFFER_DNS_ADDITIONAL_NAME);
-    message_add_number(context, BUFFER_DNS_FLAGS, dns.flags, true);
-    message_add_known(context, BUFFER_DNS_WIRE, wire);
-    message_send(context, MESSAGE_LOG);
 }
 
 /* Whether a length, an ordinary header and a question of the Internet class begin here. */
@@ -276,32 +193,11 @@ static void dns_close(void *state, struct pool *pool)
     pool_give(pool, flow, sizeof *flow);
 }
 
-static const struct setting_row log_settings[] = {
-    [DNS_LOG_VERSION] = {.key = "version",
-                         .type = SETTING_NUMBER,
-                         .help = "The format of DNS events, which is 2 unless an entry says 3",
-                         .least = 2,
-                         .most = 3},
-    {0},
-};
-
-static bool dns_configure_log(struct proto_config *config, const struct setting *node,
-                              struct error *error)
-{
-    return setting_read_number(node, &log_settings[DNS_LOG_VERSION],
-                               &config->own[APP_DNS][DNS_LOG_VERSION], error);
-}
-
-static bool dns_logs_sender(const struct proto_config *config)
-{
-    return config->own[APP_DNS][DNS_LOG_VERSION] >= 3;
-}
-
 const struct protocol protocol_dns = {
     .name = "dns",
     .help = "DNS over UDP and TCP",
     .setting = "dns",
-    .log_settings = log_settings,
+    .log_settings = dns_log_settings,
     .configure_log = dns_configure_log,
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_NO_TX_ID,
     .logs_sender = dns_logs_sender,

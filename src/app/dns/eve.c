@@ -17,18 +17,20 @@ static void write_code(struct text *json, const char *key, const struct dns_code
     }
 }
 
-static void write_name(struct text *json, const char *key, const struct dns_message *dns,
-                       struct slice written)
+void dns_write_name(struct text *json, const char *key, const struct dns_message *dns,
+                    struct slice written)
 {
     struct dns_name name;
     dns_expand_name(dns->wire, written, &name);
     json_bytes(json, key, dns_name_text(&name));
+    if (key && name.anomaly != COUNTER_NONE)
+        text_format(json, ",\"%s_truncated\":true", key);
 }
 
 static void write_name_and_type(struct text *json, const struct dns_message *dns,
                                 const struct dns_record *record)
 {
-    write_name(json, "rrname", dns, record->name);
+    dns_write_name(json, "rrname", dns, record->name);
     write_code(json, "rrtype", dns_types, record->type);
 }
 
@@ -46,9 +48,9 @@ static void write_authority(struct text *json, const struct dns_message *dns, st
     static const char *const numbers[] = {"serial", "refresh", "retry", "expire", "minimum"};
     struct slice name;
     if (dns_take_name(&data, &name))
-        write_name(json, "mname", dns, name);
+        dns_write_name(json, "mname", dns, name);
     if (dns_take_name(&data, &name))
-        write_name(json, "rname", dns, name);
+        dns_write_name(json, "rname", dns, name);
     uint32_t number = 0;
     for (size_t i = 0; i < COUNT_OF(numbers) && cursor_be32(&data, &number); i++)
         json_number(json, numbers[i], number);
@@ -60,7 +62,7 @@ static void write_service(struct text *json, const struct dns_message *dns, stru
     uint16_t number = 0;
     for (size_t i = 0; i < COUNT_OF(numbers) && cursor_be16(&data, &number); i++)
         json_number(json, numbers[i], number);
-    write_name(json, "name", dns, data);
+    dns_write_name(json, "name", dns, data);
 }
 
 static void write_host_key(struct text *json, struct slice data)
@@ -98,9 +100,13 @@ static size_t shown_index(uint16_t type)
     return index;
 }
 
-/* Writes a record's value and takes it out of the data. Only TXT may have more after that. */
-static void write_value(struct text *json, const char *key, const struct dns_message *dns,
-                        struct dns_record *record)
+bool dns_shows_type(uint16_t type)
+{
+    return shown_index(type) < COUNT_OF(shown_types);
+}
+
+void dns_write_value(struct text *json, const char *key, const struct dns_message *dns,
+                     struct dns_record *record)
 {
     struct slice data = record->data, rest = slice_head(data, 0);
     uint8_t length = 0;
@@ -130,9 +136,29 @@ static void write_value(struct text *json, const char *key, const struct dns_mes
         json_close_object(json);
         break;
     default:
-        write_name(json, key, dns, dns_record_target(record));
+        dns_write_name(json, key, dns, dns_record_target(record));
     }
     record->data = rest;
+}
+
+static void write_options(struct text *json, struct slice data)
+{
+    uint16_t code = 0, length = 0;
+    bool open = false;
+    for (struct slice value; cursor_be16(&data, &code) && cursor_be16(&data, &length) &&
+                             cursor_take(&data, length, &value);
+         open = true) {
+        if (!open)
+            json_open_array(json, "opt");
+        json_open_object(json, NULL);
+        json_number(json, "code", code);
+        json_raw(json, "data", SLICE("\""));
+        text_add_hex(json, value);
+        text_add_char(json, '"');
+        json_close_object(json);
+    }
+    if (open)
+        json_close_array(json);
 }
 
 static void write_record(struct text *json, const struct dns_message *dns, struct dns_record record,
@@ -146,7 +172,9 @@ static void write_record(struct text *json, const struct dns_message *dns, struc
         if (!question)
             json_number(json, "ttl", record.time_to_live);
         if (shown)
-            write_value(json, shown_types[index].key, dns, &record);
+            dns_write_value(json, shown_types[index].key, dns, &record);
+        else if (record.type == DNS_OPT)
+            write_options(json, record.data);
         json_close_object(json);
     } while (shown && record.data.length);
 }
@@ -155,13 +183,17 @@ static void write_section(struct text *json, const char *key, const struct dns_m
                           enum dns_section section)
 {
     struct dns_records records = dns->sections[section];
-    if (!records.count)
-        return;
-    json_open_array(json, key);
-    for (struct dns_record record; dns_next_record(&records, &record);)
-        if (record.type != DNS_OPT || record.data.length || records.questions)
-            write_record(json, dns, record, records.questions);
-    json_close_array(json);
+    bool open = false;
+    for (struct dns_record record; dns_next_record(&records, &record);) {
+        if (record.type == DNS_OPT && !record.data.length && !records.questions)
+            continue;
+        if (!open)
+            json_open_array(json, key);
+        open = true;
+        write_record(json, dns, record, records.questions);
+    }
+    if (open)
+        json_close_array(json);
 }
 
 static void write_group(struct text *json, const struct dns_message *dns,
@@ -171,16 +203,19 @@ static void write_group(struct text *json, const struct dns_message *dns,
     json_open_array(json, shown->group);
     for (struct dns_record record; dns_next_record(&records, &record);)
         for (bool more = record.type == shown->type; more; more = record.data.length)
-            write_value(json, NULL, dns, &record);
+            dns_write_value(json, NULL, dns, &record);
     json_close_array(json);
 }
 
-static void write_answers(struct text *json, const struct dns_message *dns)
+static void write_answers(struct text *json, const struct dns_message *dns, uint64_t formats)
 {
     struct dns_records records = dns->sections[DNS_ANSWERS];
     if (!records.count)
         return;
-    write_section(json, "answers", dns, DNS_ANSWERS);
+    if (formats & DNS_FORMAT_DETAILED)
+        write_section(json, "answers", dns, DNS_ANSWERS);
+    if (!(formats & DNS_FORMAT_GROUPED))
+        return;
     unsigned present = 0;
     for (struct dns_record record; dns_next_record(&records, &record);)
         present |= 1U << shown_index(record.type);
@@ -203,7 +238,10 @@ static void write_header(struct text *json, const struct dns_message *dns)
     };
     json_number(json, "id", dns->id);
     json_raw(json, "flags", SLICE("\""));
-    text_format(json, "%x\"", dns->flags);
+    for (int shift = 12; shift >= 0; shift -= 4)
+        if (dns->flags >> shift || !shift)
+            text_add_char(json, "0123456789abcdef"[dns->flags >> shift & 15]);
+    text_add_char(json, '"');
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (dns->flags & flags[i].number)
             json_bool(json, flags[i].name, true);
@@ -223,7 +261,7 @@ static void write_query_2(struct text *json, const struct dns_message *dns,
     json_number(json, "opcode", dns_opcode(dns->flags));
 }
 
-static void write_answer_2(struct text *json, const struct dns_message *dns, bool with_answers)
+static void write_answer_2(struct text *json, const struct dns_message *dns, uint64_t formats)
 {
     json_number(json, "version", 2);
     json_string(json, "type", "answer");
@@ -232,8 +270,7 @@ static void write_answer_2(struct text *json, const struct dns_message *dns, boo
     struct dns_record question;
     if (dns_next_record(&questions, &question))
         write_name_and_type(json, dns, &question);
-    if (with_answers)
-        write_answers(json, dns);
+    write_answers(json, dns, formats);
     write_section(json, "authorities", dns, DNS_AUTHORITIES);
 }
 
@@ -243,7 +280,7 @@ static void write_object_2(struct text *json, const struct dns_message *dns,
     json_number(json, "version", 2);
     if (message->direction == TO_CLIENT) {
         json_open_object(json, "answer");
-        write_answer_2(json, dns, false);
+        write_answer_2(json, dns, 0);
         json_close_object(json);
         return;
     }
@@ -258,16 +295,27 @@ static void write_object_2(struct text *json, const struct dns_message *dns,
 }
 
 static void write_object_3(struct text *json, const struct dns_message *dns,
-                           const struct message *message)
+                           enum direction direction, uint64_t transaction, uint64_t formats)
 {
     json_number(json, "version", 3);
-    json_string(json, "type", message->direction == TO_SERVER ? "request" : "response");
-    json_number(json, "tx_id", message->transaction);
+    json_string(json, "type", direction == TO_SERVER ? "request" : "response");
+    json_number(json, "tx_id", transaction);
     write_header(json, dns);
     write_section(json, "queries", dns, DNS_QUESTIONS);
-    write_answers(json, dns);
+    write_answers(json, dns, formats);
     write_section(json, "authorities", dns, DNS_AUTHORITIES);
     write_section(json, "additionals", dns, DNS_ADDITIONALS);
+}
+
+void dns_write_version_3(struct text *json, struct slice wire, enum direction direction,
+                         uint64_t transaction)
+{
+    struct dns_message dns;
+    if (!dns_message_read(wire, &dns))
+        return;
+    json_open_object(json, "dns");
+    write_object_3(json, &dns, direction, transaction, DNS_FORMATS_ALL);
+    json_close_object(json);
 }
 
 static bool read_carried(const struct message *message, struct dns_message *dns)
@@ -283,8 +331,10 @@ void dns_describe(const struct message *message, const struct proto_config *conf
     if (!read_carried(message, &dns))
         return;
     json_open_object(json, "dns");
-    (config->own[APP_DNS][DNS_LOG_VERSION] < 3 ? write_object_2 : write_object_3)(json, &dns,
-                                                                                  message);
+    if (dns_log_version(config) < 3)
+        write_object_2(json, &dns, message);
+    else
+        write_object_3(json, &dns, message->direction, message->transaction, DNS_FORMATS_ALL);
     json_close_object(json);
 }
 
@@ -301,25 +351,46 @@ static void end_event(struct proto_log *log, struct text *json)
     log->end(log);
 }
 
+static bool asks_logged_type(const struct dns_message *dns, const struct proto_config *config)
+{
+    if (!config->own[APP_DNS][DNS_LOG_TYPES])
+        return true;
+    struct dns_records questions = dns->sections[DNS_QUESTIONS];
+    for (struct dns_record question; dns_next_record(&questions, &question);)
+        if (dns_logs_type(config, question.type))
+            return true;
+    return false;
+}
+
 void dns_log(const struct message *message, const struct proto_config *config,
              struct proto_log *log)
 {
+    const uint64_t *own = config->own[APP_DNS];
+    bool request = message->direction == TO_SERVER;
     struct dns_message dns;
-    if (!read_carried(message, &dns))
+    if (own[request ? DNS_LOG_NO_REQUESTS : DNS_LOG_NO_RESPONSES] || !read_carried(message, &dns) ||
+        !asks_logged_type(&dns, config))
         return;
-    if (config->own[APP_DNS][DNS_LOG_VERSION] >= 3 || message->direction == TO_CLIENT) {
+    uint64_t formats = own[DNS_LOG_FORMATS] ? own[DNS_LOG_FORMATS] : DNS_FORMATS_ALL;
+    if (dns_log_version(config) >= 3) {
         struct text *json = begin_event(log);
-        if (config->own[APP_DNS][DNS_LOG_VERSION] < 3)
-            write_answer_2(json, &dns, true);
-        else
-            write_object_3(json, &dns, message);
+        write_object_3(json, &dns, message->direction, message->transaction, formats);
         end_event(log, json);
-        return;
-    }
-    for (struct dns_record question; dns_next_record(&dns.sections[DNS_QUESTIONS], &question);) {
+    } else if (!request) {
         struct text *json = begin_event(log);
-        json_number(json, "version", 2);
-        write_query_2(json, &dns, &question, message->transaction);
+        write_answer_2(json, &dns, formats);
+        if (config->suricata_version >= 8)
+            write_section(json, "additionals", &dns, DNS_ADDITIONALS);
         end_event(log, json);
+    } else {
+        for (struct dns_record question;
+             dns_next_record(&dns.sections[DNS_QUESTIONS], &question);) {
+            if (!dns_logs_type(config, question.type))
+                continue;
+            struct text *json = begin_event(log);
+            json_number(json, "version", 2);
+            write_query_2(json, &dns, &question, message->transaction);
+            end_event(log, json);
+        }
     }
 }

@@ -1,2 +1,2 @@
-sources += files('codes.c', 'dns.c', 'eve.c', 'wire.c')
+sources += files('codes.c', 'config.c', 'dns.c', 'eve.c', 'inspect.c', 'wire.c')
 protocols += {'dns': ['dns']}

@@ -8,6 +8,7 @@
 #include "first_line.h"
 #include "http1_head.h"
 #include "numbers/http.h"
+#include "numbers/websocket.h"
 
 /* Beginnings of messages. */
 
@@ -133,8 +134,11 @@ static bool follow_special_response(struct reader *reader, enum framing framing)
     if (status == 101 && header_lists(upgrade, SLICE("h2c"))) {
         repeat_request_as_http2(transaction, reader->context);
         leave_http(reader, true, APP_HTTP2);
+    } else if (status == 101 && header_lists(upgrade, SLICE("websocket")) &&
+               (reader->context->config->enabled & APP_BIT(APP_WEBSOCKET))) {
+        leave_http(reader, true, APP_WEBSOCKET);
     } else if (status == 101) {
-        /* After an upgrade that has no parser, such as WebSocket, the flow stays HTTP for rules. */
+        /* After an upgrade that has no parser, the flow stays HTTP for rules. */
         leave_http(reader, slice_starts_with_nocase(upgrade, SLICE("TLS/")), APP_UNKNOWN);
     } else if (status / 100 == 2 && slice_equal(method, SLICE("CONNECT"))) {
         leave_http(reader, true, APP_UNKNOWN);

@@ -1,0 +1,2 @@
+sources += files('eve.c', 'websocket.c')
+protocols += {'websocket': ['websocket']}
