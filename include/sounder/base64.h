@@ -21,3 +21,5 @@ enum base64_mode {
 
 /* The same for a whole text. */
 size_t base64_decode_text(struct slice text, enum base64_mode mode, uint8_t *decoded);
+/* The same for the alphabet of URLs, up to the first byte outside it. */
+size_t base64url_decode(struct slice text, uint8_t *decoded);

@@ -21,7 +21,7 @@ enum {
     FILE_MAX_NAME = 4096,
 };
 
-/* The last byte of BUFFER_FILE_SIZE. */
+/* BUFFER_FILE_SIZE has the size in eight bytes, then this, and then a range if there is one. */
 enum file_state { FILE_CLOSED = 1 << 0, FILE_TRUNCATED = 1 << 1, FILE_HAS_GAPS = 1 << 2 };
 enum { FILE_SIZE_LENGTH = 9 };
 
@@ -44,6 +44,8 @@ void file_add(struct file *file, struct proto_context *context, struct file_owne
               struct slice data);
 /* Says how many bytes are to come, so that the window is allocated once. */
 void file_expect(struct file *file, uint64_t length);
+/* Says that these are the bytes from `start` to `end` of a longer file. */
+void file_set_range(struct file *file, uint64_t start, uint64_t end);
 /* For a decoder to write at most *room bytes in place, then call file_commit. NULL if no more is
  * wanted. */
 uint8_t *file_space(struct file *file, struct proto_context *context, size_t *room);

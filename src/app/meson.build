@@ -6,6 +6,7 @@ app_folders = [
   'quic',
   'dns',
   'mdns',
+  'doh2',
   'websocket',
   'ssh',
   'smtp',

@@ -68,3 +68,15 @@ size_t base64_decode_text(struct slice text, enum base64_mode mode, uint8_t *dec
         return 0;
     return base64_decode(&(struct base64_decoder){0}, slice_head(text, length), decoded);
 }
+
+size_t base64url_decode(struct slice text, uint8_t *decoded)
+{
+    struct base64_decoder decoder = {0};
+    size_t length = 0;
+    for (size_t i = 0; i < text.length && !decoder.invalid; i++) {
+        uint8_t byte = text.data[i] == '-' ? '+' : text.data[i];
+        byte = byte == '_' ? '/' : byte;
+        length += base64_decode(&decoder, slice_of(&byte, 1), decoded + length);
+    }
+    return length;
+}

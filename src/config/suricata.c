@@ -37,11 +37,10 @@ static const char features[] =
     "outputs.*.alert-debug|file-store|http-body-data|http-log|lua|stats|tcp-data|tls-log|tls-store "
     "outputs.*.eve-log.ethernet|pcap-file|prefix|threaded|suricata-version "
     "outputs.*.eve-log.types.*.arp|drop|frame|metadata|netflow "
-    "outputs.*.eve-log.types.*.alert.http-body|http-body-printable|verdict "
+    "outputs.*.eve-log.types.*.alert.verdict "
     "outputs.*.eve-log.types.*.anomaly.packethdr "
     "outputs.*.eve-log.types.*.files|fileinfo.force-magic "
     "outputs.*.eve-log.types.*.stats.threads|deltas "
-    "outputs.*.eve-log.types.*.http.dump-all-headers "
     "app-layer.protocols.smtp.raw-extraction app-layer.protocols.smtp.mime.body-md5|extract-urls "
     "app-layer.protocols.http.libhtp.server-config "
     "app-layer.protocols.http.libhtp.default-config.http-body-inline|swf-decompression "
@@ -70,8 +69,6 @@ static const struct setting_row fixed[] = {
     {"outputs.*.pcap-log.mode", SETTING_FIXED, "normal", .help = "One file is written"},
     {"stream.reassembly.urgent.policy", SETTING_FIXED, "inline",
      .help = "Urgent data stays in the stream"},
-    {"outputs.*.eve-log.types.*.http.extended", SETTING_FIXED, "yes",
-     .help = "The extended fields are written"},
     {"outputs.*.eve-log.types.*.smtp.extended", SETTING_FIXED, "yes",
      .help = "The extended fields are written"},
     {"app-layer.protocols.http.libhtp.default-config.response-body-decompress-layer-limit",

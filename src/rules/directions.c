@@ -17,6 +17,40 @@ static bool check_carried(struct loader *loader)
     return true;
 }
 
+enum buffer directions_of_request(const struct loader *loader, enum buffer buffer)
+{
+    const struct rule_language *language = loader->builder.language;
+    const struct buffer_info *sent = &language->buffers[buffer];
+    if (sent->flags & BUFFER_CARRIED)
+        return buffer;
+    struct slice name = slice_of_string(sent->name);
+    for (enum buffer other = BUFFER_PAYLOAD; other != BUFFER_NONE;
+         other = language->buffer_next(other)) {
+        struct slice rest = slice_of_string(language->buffers[other].name);
+        if (slice_equal(slice_split(&rest, ':'), name) && slice_equal(rest, SLICE("to_server")))
+            return other;
+    }
+    return BUFFER_NONE;
+}
+
+static void use_kept_buffers(struct loader *loader)
+{
+    struct rule *rule = loader->builder.rule;
+    struct section *sections =
+        arena_copy(loader->builder.arena, rule->sections, rule->section_count * sizeof *sections);
+    for (size_t i = 0; i < rule->section_count; i++) {
+        enum buffer sent = sections[i].buffer;
+        if (loader->builder.language->buffers[sent].directions != DIRECTIONS_TO_SERVER)
+            continue;
+        enum buffer kept = directions_of_request(loader, sent);
+        if (kept != BUFFER_NONE) {
+            sections[i].buffer = (uint16_t)kept;
+            rule->buffers = (rule->buffers & ~BUFFER_BIT(sent)) | BUFFER_BIT(kept);
+        }
+    }
+    rule->sections = sections;
+}
+
 /* With =>, the header names the client first, and the rule is tried on the response. */
 static bool turn_to_response(struct loader *loader, bool has_response_buffer)
 {
@@ -28,8 +62,7 @@ static bool turn_to_response(struct loader *loader, bool has_response_buffer)
         if (loader->builder.language->buffers[buffer].directions == DIRECTIONS_BOTH &&
             !(loader->draft.of_response & BUFFER_BIT(buffer)))
             return error_set(&loader->error,
-                             "in a rule with =>, %s can only be the response's, written with "
-                             "`:to_client`",
+                             "in a rule with =>, %s needs `:to_client` or `:to_server`",
                              loader->builder.language->buffers[buffer].name);
     }
     if (!has_response_buffer && !loader->draft.of_response)
@@ -40,6 +73,7 @@ static bool turn_to_response(struct loader *loader, bool has_response_buffer)
     rule->source_ports = written.destination_ports;
     rule->destination_ports = written.source_ports;
     rule->directions = DIRECTIONS_TO_CLIENT;
+    use_kept_buffers(loader);
     return check_carried(loader);
 }
 

@@ -186,6 +186,9 @@ void draft_move_step(struct loader *loader, size_t step, enum buffer buffer);
 bool draft_complete(struct loader *loader);
 /* After that: fits the rule's direction to its buffers. */
 bool directions_narrow(struct loader *loader);
+/* The buffer in which a response has this one of its request, named NAME:to_server; or BUFFER_NONE.
+ */
+enum buffer directions_of_request(const struct loader *loader, enum buffer buffer);
 void draft_free(struct draft *draft);
 void **registry_slot(struct registry *registry, struct slice name);
 void *registry_find(const struct registry *registry, struct slice name);

@@ -78,6 +78,15 @@ static bool apply_rawbytes(struct loader *loader)
     return buffer == BUFFER_PAYLOAD || apply_modifier(loader, BUFFER_PAYLOAD);
 }
 
+static bool name_request_buffer(struct loader *loader, enum buffer buffer)
+{
+    enum buffer kept = directions_of_request(loader, buffer);
+    if (kept == BUFFER_NONE)
+        return error_set(&loader->error, "this buffer is not kept until the response");
+    draft_name_buffer(loader, kept);
+    return true;
+}
+
 static bool apply_buffer(struct loader *loader, const struct word *word,
                          const struct option *option)
 {
@@ -88,8 +97,7 @@ static bool apply_buffer(struct loader *loader, const struct word *word,
         word->sticky > BUFFER_APP_EVENT)
         loader->draft.of_response |= BUFFER_BIT(word->sticky);
     else if (loader->draft.transactional && is_word(option->value, "to_server"))
-        return error_set(&loader->error,
-                         "a buffer that both sides have is not kept until the response");
+        return name_request_buffer(loader, word->sticky);
     else if (option->value.length)
         return error_set(&loader->error, "takes no value; is a `;` missing?");
     if (word->role == ROLE_MODIFIER)

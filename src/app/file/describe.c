@@ -16,7 +16,7 @@ void file_describe(const struct message *message, struct text *json)
 {
     const struct field *name = message_find(message, BUFFER_FILE_NAME);
     const struct field *size = message_find(message, BUFFER_FILE_SIZE);
-    bool measured = size && size->value.length == FILE_SIZE_LENGTH;
+    bool measured = size && size->value.length >= FILE_SIZE_LENGTH;
     unsigned state = measured ? size->value.data[FILE_SIZE_LENGTH - 1] : 0;
     const char *ending = state & FILE_TRUNCATED ? "TRUNCATED" : "UNKNOWN";
 
@@ -28,6 +28,12 @@ void file_describe(const struct message *message, struct text *json)
     describe_digest(json, "sha256", message, BUFFER_FILE_SHA256);
     json_bool(json, "stored", false);
     json_number(json, "size", measured ? load_be64(size->value.data) : 0);
+    uint64_t range[2];
+    if (measured && size->value.length == FILE_SIZE_LENGTH + sizeof range) {
+        memcpy(range, size->value.data + FILE_SIZE_LENGTH, sizeof range);
+        json_number(json, "start", range[0]);
+        json_number(json, "end", range[1]);
+    }
     json_number(json, "tx_id", message->transaction);
 }
 

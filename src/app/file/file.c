@@ -16,6 +16,7 @@ struct file {
     uint64_t origin;   /* of the window's first byte */
     uint64_t limit;    /* of the bytes that windows hold */
     uint64_t expected; /* size, or 0 */
+    uint64_t range[2]; /* its first and last byte in a longer file, or zeros */
     uint32_t earlier;  /* how many bytes are kept before the window */
     uint32_t reach;    /* how many a sweep leaves for the next; 0 if no rule needs sweeps */
     uint32_t full;     /* the length at which this window is delivered */
@@ -92,6 +93,14 @@ void file_expect(struct file *file, uint64_t length)
         file->expected = length;
 }
 
+void file_set_range(struct file *file, uint64_t start, uint64_t end)
+{
+    if (file) {
+        file->range[0] = start;
+        file->range[1] = end;
+    }
+}
+
 struct slice file_window(const struct file *file)
 {
     return file ? slice_from(bytes_slice(&file->kept), file->earlier) : (struct slice){0};
@@ -127,13 +136,15 @@ static void deliver(struct file *file, struct proto_context *context, struct fil
     if (file->named)
         (file->announced ? message_add_known : message_add)(
             context, BUFFER_FILE_NAME, slice_of(file->name, file->name_length));
-    uint8_t size[FILE_SIZE_LENGTH];
+    uint8_t size[FILE_SIZE_LENGTH + sizeof file->range];
     if (file->is_file) {
         for (unsigned i = 0; i < sizeof file->size; i++)
             size[i] = (uint8_t)(file->size >> (56 - 8 * i));
         size[FILE_SIZE_LENGTH - 1] = file->state;
-        (last ? message_add : message_add_known)(context, BUFFER_FILE_SIZE,
-                                                 slice_of(size, sizeof size));
+        memcpy(size + FILE_SIZE_LENGTH, file->range, sizeof file->range);
+        (last ? message_add
+              : message_add_known)(context, BUFFER_FILE_SIZE,
+                                   slice_of(size, file->range[1] ? sizeof size : FILE_SIZE_LENGTH));
     }
     if (file->digests && file->state == FILE_CLOSED)
         digests_deliver(file->digests, context);

@@ -46,7 +46,7 @@ static struct file_owner as_part_owner(struct body *body)
 
 static bool wants_more(const struct body *body)
 {
-    return (file_wants_more(body->file) || body->multipart_room) &&
+    return (file_wants_more(body->file) || body->multipart_room || body->keep_room) &&
            !(body->decoding && body->decoding->stopped);
 }
 
@@ -93,6 +93,8 @@ static struct slice file_name(const struct body *body, struct proto_context *con
         name = parameter_find(response->values[HEADER_CONTENT_DISPOSITION], SLICE("filename"));
     if (!name.data && request)
         name = request->path;
+    else if (!name.data && context->app == APP_HTTP1)
+        name = SLICE(URI_NOT_SEEN);
     if (name.length > FILE_MAX_NAME)
         proto_anomaly(context, COUNTER_HTTP_FILE_NAME_TOO_LONG);
     return name;
@@ -119,6 +121,29 @@ static buffer_set open_request(struct body *body, struct proto_context *context,
     return buffers;
 }
 
+static uint64_t bytes_to_keep(const struct body *body, const struct proto_context *context,
+                              uint64_t limit)
+{
+    bool asked =
+        body->direction == TO_SERVER && (proto_wants(context, BUFFER_ASKED_HTTP_REQUEST_BODY) ||
+                                         proto_wants(context, BUFFER_ASKED_FILE_DATA));
+    uint64_t most = 0;
+    if (asked || http_setting(context->config, HTTP_BODIES_LOGGED))
+        most = limit ? MIN_OF(limit, context->config->reach) : context->config->reach;
+    if (body->transaction->holds_dns[body->direction])
+        most = MAX_OF(most, BODY_MAX_DNS + 1);
+    return most - MIN_OF(most, body->transaction->kept[body->direction].length);
+}
+
+static void read_range(struct body *body, struct proto_context *context, const struct head *head)
+{
+    uint64_t start = 0, end = 0;
+    if (header_read_range(head->values[HEADER_CONTENT_RANGE], &start, &end))
+        file_set_range(body->file, start, end);
+    else if (head_status(head) == 206)
+        http_version_anomaly(context, COUNTER_HTTP_RANGE_INVALID, COUNTER_HTTP2_INVALID_RANGE);
+}
+
 static void open_body(struct body *body, struct proto_context *context,
                       struct transaction *transaction)
 {
@@ -130,17 +155,26 @@ static void open_body(struct body *body, struct proto_context *context,
     struct body_limits limits = http_body_limits(context->config, context->direction);
     body->file =
         file_open(context, &limits, buffers, file_name(body, context), transaction->parts++);
+    body->keep_room = bytes_to_keep(body, context, limits.limit);
+    if (head && body->direction == TO_CLIENT && head->values[HEADER_CONTENT_RANGE].data)
+        read_range(body, context, head);
     if (!head || !wants_more(body))
         return;
     if (!add_layers(body, context, head->values[HEADER_CONTENT_ENCODING]))
         proto_anomaly(context, COUNTER_HTTP_ABNORMAL_CE_HEADER);
     add_layers(body, context, head->values[HEADER_TRANSFER_ENCODING]);
     if (body->decoding && limits.limit)
-        body->decoding->layers[0].codec.wanted = MIN_OF(limits.limit, UINT32_MAX) + RELAY_BYTES;
+        body->decoding->layers[0].codec.wanted =
+            MIN_OF(MAX_OF(limits.limit, body->keep_room), UINT32_MAX) + RELAY_BYTES;
 }
 
 static void add_decoded(struct body *body, struct proto_context *context, struct slice data)
 {
+    if (UNLIKELY(body->keep_room)) {
+        struct slice piece = slice_head(data, body->keep_room);
+        bool kept = framing_keep(&body->transaction->kept[body->direction], context, piece);
+        body->keep_room = kept ? body->keep_room - piece.length : 0;
+    }
     file_add(body->file, context, as_owner(body), data);
     data = slice_head(data, body->multipart_room);
     if (data.length) {
@@ -153,7 +187,8 @@ static void count_made(struct decoding *decoding, struct proto_context *context,
 {
     decoding->made += made;
     if (decoding->made > BODY_BOMB_BYTES && decoding->made / BODY_BOMB_RATIO > decoding->taken) {
-        proto_anomaly(context, COUNTER_HTTP_COMPRESSION_BOMB);
+        http_version_anomaly(context, COUNTER_HTTP_COMPRESSION_BOMB,
+                             COUNTER_HTTP2_COMPRESSION_BOMB);
         decoding->stopped = true;
     }
 }
@@ -166,7 +201,7 @@ static void decode(struct body *body, struct proto_context *context, unsigned de
                    struct slice input)
 {
     struct codec *codec = &body->decoding->layers[depth].codec;
-    bool into_window = depth == 0 && !body->multipart;
+    bool into_window = depth == 0 && !body->multipart && !body->keep_room;
     uint8_t relay[RELAY_BYTES];
     for (bool filled = false; (input.length || filled) && wants_more(body);) {
         size_t room = sizeof relay;
@@ -265,7 +300,7 @@ void body_end_with(struct body *body, struct proto_context *context,
 {
     if (data.length)
         account(body, context, transaction, data.length);
-    if (body->decoding || body->multipart) {
+    if (body->decoding || body->multipart || body->keep_room) {
         add(body, context, data);
     } else {
         file_close_with(body->file, context, as_owner(body), data);
@@ -280,10 +315,13 @@ void body_gap(struct body *body, struct proto_context *context, struct transacti
     account(body, context, transaction, length);
     decode_pending(body, context);
     if (body->decoding && wants_more(body)) {
-        proto_anomaly(context, COUNTER_HTTP_GZIP_DECOMPRESSION_FAILED);
+        http_version_anomaly(context, COUNTER_HTTP_GZIP_DECOMPRESSION_FAILED,
+                             COUNTER_HTTP2_FAILED_DECOMPRESSION);
         body->decoding->stopped = true;
         free_layers(body->decoding, context->pool);
     }
+    body->keep_room = 0;
+    transaction->holds_dns[body->direction] = false;
     if (body->multipart)
         multipart_gap(body->multipart, context, as_part_owner(body), length);
     file_gap(body->file, context, as_owner(body), length);

@@ -13,6 +13,7 @@ enum {
     /* Decoding stops once it has made more than the first, and so many times its input. */
     BODY_BOMB_BYTES = 256 << 10,
     BODY_BOMB_RATIO = 1100,
+    BODY_MAX_DNS = UINT16_MAX,
 };
 
 /* Start it zeroed. It opens at its first byte, and is zeroed again when it ends. */
@@ -22,6 +23,7 @@ struct body {
     struct multipart *multipart;
     struct decoding *decoding;
     uint64_t multipart_room;
+    uint64_t keep_room; /* in the transaction's `kept` */
     uint8_t direction;
 };
 

@@ -1,4 +1,5 @@
 #include "codec.h"
+#include "headers.h"
 
 #include <brotli/decode.h>
 #include <isa-l/igzip_lib.h>
@@ -46,9 +47,12 @@ static void fail(struct codec *codec, struct proto_context *context)
 {
     if (codec->memory.exhausted)
         counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
+    else if (codec->memory.too_large)
+        http_version_anomaly(context, COUNTER_HTTP_COMPRESSION_BOMB,
+                             COUNTER_HTTP2_COMPRESSION_BOMB);
     else
-        proto_anomaly(context, codec->memory.too_large ? COUNTER_HTTP_COMPRESSION_BOMB
-                                                       : COUNTER_HTTP_GZIP_DECOMPRESSION_FAILED);
+        http_version_anomaly(context, COUNTER_HTTP_GZIP_DECOMPRESSION_FAILED,
+                             COUNTER_HTTP2_FAILED_DECOMPRESSION);
     codec_free(codec, context->pool);
     codec->phase = CODEC_COPY;
 }

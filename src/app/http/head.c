@@ -1,6 +1,7 @@
 #include "head.h"
 
-#include "numbers/http.h"
+#include "config.h"
+#include "header_list.h"
 #include "uri.h"
 
 enum {
@@ -14,6 +15,7 @@ struct builder {
     struct proto_context *context;
     const struct headers *headers;
     struct head *head;
+    buffer_set wanted;
     uint8_t *end; /* of the bytes written */
     bool request, second_version;
     enum known_header cookie;
@@ -22,6 +24,42 @@ struct builder {
     struct slice start, lines, cookie_line;
     struct field *multiple; /* where the next field of a BUFFER_MULTIPLE waits */
 };
+
+/* A rule with => finds these buffers of a request under another number in its response. */
+#define ASKED(id)                                                                                  \
+    {                                                                                              \
+        BUFFER_##id, BUFFER_ASKED_##id                                                             \
+    }
+static const struct {
+    enum buffer sent, asked;
+} asked_buffers[] = {
+    ASKED(HTTP_REQUEST_LINE),   ASKED(HTTP_PROTOCOL),     ASKED(HTTP_START),
+    ASKED(HTTP_HEADER),         ASKED(HTTP_HEADER_RAW),   ASKED(HTTP_HEADER_NAMES),
+    ASKED(HTTP_REQUEST_HEADER), ASKED(HTTP_HOST_RAW),     ASKED(HTTP_COOKIE),
+    ASKED(HTTP_ACCEPT),         ASKED(HTTP_ACCEPT_ENC),   ASKED(HTTP_ACCEPT_LANG),
+    ASKED(HTTP_CONNECTION),     ASKED(HTTP_CONTENT_TYPE), ASKED(HTTP_CONTENT_LEN),
+    ASKED(HTTP2_HEADER_NAME),
+};
+
+/* Their rows are together. */
+#define ASKED_BUFFERS                                                                              \
+    (BUFFER_BIT(BUFFER_ASKED_FILE_DATA) - BUFFER_BIT(BUFFER_ASKED_HTTP_REQUEST_LINE))
+
+static buffer_set wanted_of_head(const struct proto_context *context)
+{
+    buffer_set wanted = context->wanted;
+    if (context->app == APP_HTTP1 && !http_setting(context->config, HTTP_HEADERS_LOGGED))
+        wanted &= ~(BUFFER_BIT(BUFFER_HTTP_REQUEST_LIST) | BUFFER_BIT(BUFFER_HTTP_RESPONSE_LIST));
+    for (size_t i = 0; UNLIKELY(wanted & ASKED_BUFFERS) && i < COUNT_OF(asked_buffers); i++)
+        if (proto_wants(context, asked_buffers[i].asked))
+            wanted |= BUFFER_BIT(asked_buffers[i].sent);
+    return wanted;
+}
+
+static bool wants(const struct builder *builder, enum buffer buffer)
+{
+    return (builder->wanted & BUFFER_BIT(buffer)) != 0;
+}
 
 static struct slice put(struct builder *builder, struct slice bytes)
 {
@@ -39,7 +77,7 @@ static struct slice written_since(const struct builder *builder, const uint8_t *
 
 static void add(struct builder *builder, enum buffer buffer, struct slice value)
 {
-    if (value.data && proto_wants(builder->context, buffer))
+    if (value.data && wants(builder, buffer))
         builder->head->fields[builder->head->field_count++] =
             (struct field){value, 0, (uint16_t)buffer};
 }
@@ -51,7 +89,7 @@ static void add_value(struct builder *builder, enum buffer buffer, enum known_he
 
 static void add_multiple(struct builder *builder, enum buffer buffer, struct slice value)
 {
-    if (proto_wants(builder->context, buffer))
+    if (wants(builder, buffer))
         *builder->multiple++ = (struct field){value, 0, (uint16_t)buffer};
 }
 
@@ -164,11 +202,12 @@ static void add_common(struct builder *builder)
     add(builder, BUFFER_HTTP_HEADER_RAW, raw_headers(builder));
     if (!builder->second_version)
         add(builder, BUFFER_HTTP_START, builder->start);
-    if (proto_wants(builder->context, BUFFER_HTTP_HEADER) &&
-        builder->lines.length > builder->cookie_line.length)
+    if (wants(builder, BUFFER_HTTP_HEADER) && builder->lines.length > builder->cookie_line.length)
         add(builder, BUFFER_HTTP_HEADER, lines_without_cookies(builder));
-    if (proto_wants(builder->context, BUFFER_HTTP_HEADER_NAMES) && builder->headers->count)
+    if (wants(builder, BUFFER_HTTP_HEADER_NAMES) && builder->headers->count)
         add(builder, BUFFER_HTTP_HEADER_NAMES, put_names(builder));
+    if (builder->headers->size_updates.length)
+        add(builder, BUFFER_HTTP2_SIZE_UPDATES, put(builder, builder->headers->size_updates));
     add_value(builder, BUFFER_HTTP_COOKIE, builder->cookie);
     add_value(builder, BUFFER_HTTP_CONNECTION, HEADER_CONNECTION);
     add_value(builder, BUFFER_HTTP_CONTENT_TYPE, HEADER_CONTENT_TYPE);
@@ -192,6 +231,10 @@ static void check_hosts(struct proto_context *context, struct authority in_targe
         proto_anomaly(context, COUNTER_HTTP_REQUEST_URI_HOST_INVALID);
     if (header.data && !uri_authority_is_valid(in_header))
         proto_anomaly(context, COUNTER_HTTP_REQUEST_HEADER_HOST_INVALID);
+    if (!uri_port_is_valid(in_target.port))
+        proto_anomaly(context, COUNTER_HTTP_INVALID_AUTHORITY_PORT);
+    if (!uri_port_is_valid(in_header.port))
+        proto_anomaly(context, COUNTER_HTTP_INVALID_SERVER_PORT_IN_REQUEST);
     bool two_ports = in_target.port.data && in_header.port.data;
     if (in_target.host.data && header.data &&
         (!slice_equal_nocase(in_target.host, in_header.host) ||
@@ -224,6 +267,27 @@ static struct slice add_host(struct builder *builder, struct authority in_target
     return in_target.host.data && !pseudo.data ? host : sent;
 }
 
+static void add_list(struct builder *builder, enum buffer buffer)
+{
+    if (!wants(builder, buffer))
+        return;
+    struct slice list = header_list_write(builder->headers, !builder->second_version, builder->end);
+    builder->end += list.length;
+    add(builder, buffer, list);
+}
+
+/* The value of the header that the settings say lists the client and its proxies. */
+static struct slice find_clients(struct builder *builder)
+{
+    struct slice name = slice_of_string(builder->context->config->forwarded_header);
+    if (!name.length)
+        return builder->head->values[HEADER_FORWARDED_FOR];
+    for (uint32_t i = 0; i < builder->headers->count; i++)
+        if (slice_equal_nocase(builder->headers->list[i].name, name))
+            return put_joined(builder, &builder->headers->list[i]);
+    return (struct slice){0};
+}
+
 static void add_request(struct builder *builder)
 {
     struct head *head = builder->head;
@@ -244,6 +308,9 @@ static void add_request(struct builder *builder)
     add_value(builder, BUFFER_HTTP_USER_AGENT, HEADER_USER_AGENT);
     add_value(builder, BUFFER_HTTP_REFERER, HEADER_REFERER);
     add_value(builder, BUFFER_HTTP_XFF, HEADER_FORWARDED_FOR);
+    if (wants(builder, BUFFER_HTTP_CLIENTS))
+        add(builder, BUFFER_HTTP_CLIENTS, find_clients(builder));
+    add_list(builder, BUFFER_HTTP_REQUEST_LIST);
     head->summary_count = head->field_count;
 
     if (raw_host.length)
@@ -262,6 +329,7 @@ static void add_response(struct builder *builder)
     add_value(builder, BUFFER_HTTP_LOCATION, HEADER_LOCATION);
     add_value(builder, BUFFER_HTTP_SERVER, HEADER_SERVER);
     add_value(builder, BUFFER_HTTP_CONTENT_RANGE, HEADER_CONTENT_RANGE);
+    add_list(builder, BUFFER_HTTP_RESPONSE_LIST);
 }
 
 /* As Suricata does, with a line end. */
@@ -321,15 +389,20 @@ struct head *head_new(struct proto_context *context, const struct headers *heade
     struct builder builder = {
         .context = context,
         .headers = headers,
+        .wanted = wanted_of_head(context),
         .request = request,
         .second_version = !raw.data,
         .cookie = request ? HEADER_COOKIE : HEADER_SET_COOKIE,
         .each_header = request ? BUFFER_HTTP_REQUEST_HEADER : BUFFER_HTTP_RESPONSE_HEADER,
     };
-    size_t per_header = (size_t)proto_wants(context, builder.each_header) + builder.second_version;
+    size_t per_header = (size_t)wants(&builder, builder.each_header) + builder.second_version;
     size_t fields = SINGLE_FIELDS + per_header * headers->count;
-    size_t size =
-        sizeof(struct head) + fields * sizeof(struct field) + bytes_needed(headers, raw, line);
+    size_t size = sizeof(struct head) + fields * sizeof(struct field) +
+                  bytes_needed(headers, raw, line) + headers->size_updates.length;
+    if (wants(&builder, request ? BUFFER_HTTP_REQUEST_LIST : BUFFER_HTTP_RESPONSE_LIST))
+        size += header_list_size(headers);
+    if (context->config->forwarded_header[0])
+        size += headers->value_bytes + 2 * (size_t)headers->count;
     struct head *head = builder.head = pool_take(context->pool, size);
     if (!head) {
         counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
@@ -380,6 +453,11 @@ void head_add_summary(const struct head *head, struct proto_context *context)
 {
     for (uint32_t i = 0; head && i < head->summary_count; i++)
         message_add_known(context, head->fields[i].buffer, head->fields[i].value);
+    for (uint32_t i = 0; UNLIKELY(context->wanted & ASKED_BUFFERS) && head && i < head->field_count;
+         i++)
+        for (size_t row = 0; row < COUNT_OF(asked_buffers); row++)
+            if (asked_buffers[row].sent == head->fields[i].buffer)
+                message_add_known(context, asked_buffers[row].asked, head->fields[i].value);
 }
 
 unsigned head_status(const struct head *head)

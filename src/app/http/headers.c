@@ -161,3 +161,15 @@ bool header_lists(struct slice value, struct slice item)
             return true;
     return false;
 }
+
+bool header_read_range(struct slice value, uint64_t *start, uint64_t *end)
+{
+    slice_split(&value, ' ');
+    struct slice span = slice_split(&value, '/'), first = slice_split(&span, '-');
+    uint64_t size = UINT64_MAX;
+    return slice_to_number(slice_trim(first), 10, start) &&
+           slice_to_number(slice_trim(span), 10, end) &&
+           (slice_equal(slice_trim(value), SLICE("*")) ||
+            slice_to_number(slice_trim(value), 10, &size)) &&
+           *start <= *end && *end < size;
+}

@@ -1,6 +1,7 @@
 /* The headers of one message as slices of its bytes, while they are being read. */
 #pragma once
 
+#include "numbers/http.h"
 #include "wire/framing.h"
 
 enum known_header {
@@ -50,6 +51,7 @@ struct header {
 struct headers {
     uint32_t count;
     size_t name_bytes, value_bytes;
+    struct slice size_updates;    /* of HPACK's table, four bytes each */
     uint16_t first[HEADER_KINDS]; /* index + 1 */
     uint64_t keys_seen;           /* a bit for each, so that most new names need no search */
     struct header list[HEADERS_MAX];
@@ -64,6 +66,15 @@ struct slice headers_first(const struct headers *headers, enum known_header kind
 /* The next item of a comma-separated value, trimmed. False when none is left. */
 bool header_next_item(struct slice *rest, struct slice *item);
 bool header_lists(struct slice value, struct slice item);
+
+/* Reads `bytes START-END/SIZE`. False unless that is a range within the file. */
+bool header_read_range(struct slice value, uint64_t *start, uint64_t *end);
+
+static inline void http_version_anomaly(struct proto_context *context, enum counter in_first,
+                                        enum counter in_second)
+{
+    proto_anomaly(context, context->app == APP_HTTP1 ? in_first : in_second);
+}
 
 /* Raises the anomaly that belongs to the context's direction. */
 static inline void http_anomaly(struct proto_context *context, enum counter in_request,

@@ -1,5 +1,5 @@
 #include "hpack.h"
-#include "numbers/http.h"
+#include "doh2/doh2.h"
 
 static void *allocate(size_t size, void *memory)
 {
@@ -97,6 +97,61 @@ static bool decode(struct hpack *hpack, struct proto_context *context, struct sl
     return nghttp2_hd_inflate_end_headers(hpack->inflater) == 0;
 }
 
+/* RFC 7541, 5.1. What does not fit in 32 bits gives more than UINT32_MAX. */
+static uint64_t take_integer(struct slice *block, unsigned prefix_bits)
+{
+    uint8_t byte = 0, most = (uint8_t)((1U << prefix_bits) - 1);
+    cursor_u8(block, &byte);
+    uint64_t number = byte & most;
+    bool more = number == most;
+    for (unsigned shift = 0; more && cursor_u8(block, &byte); shift += 7) {
+        if (shift > 28)
+            return UINT64_MAX;
+        number += (uint64_t)(byte & 0x7f) << shift;
+        more = byte & 0x80;
+    }
+    return number;
+}
+
+static bool is_size_update(uint8_t first)
+{
+    return first >> 5 == 1;
+}
+
+/* The library applies them without telling. They may only begin a block. */
+static struct slice read_size_updates(struct proto_context *context, struct slice block)
+{
+    if (!block.length || !is_size_update(block.data[0]))
+        return (struct slice){0};
+    uint8_t *sizes = arena_take(context->scratch, HPACK_MAX_SIZE_UPDATES * sizeof(uint32_t));
+    size_t length = 0;
+    for (size_t i = 0; i < HPACK_MAX_SIZE_UPDATES && block.length && is_size_update(block.data[0]);
+         i++) {
+        uint64_t size = take_integer(&block, 5);
+        for (int shift = 24; shift >= 0; shift -= 8)
+            sizes[length++] = (uint8_t)(MIN_OF(size, UINT32_MAX) >> shift);
+    }
+    return slice_of(sizes, length);
+}
+
+static bool has_overflow(struct slice block)
+{
+    while (block.length) {
+        uint8_t first = block.data[0];
+        bool indexed = first & 0x80, remembered = first & 0x40, update = is_size_update(first);
+        unsigned short_prefix = update ? 5 : 4, prefix = remembered ? 6 : short_prefix;
+        uint64_t number = take_integer(&block, indexed ? 7 : prefix);
+        unsigned strings = indexed || update ? 0 : 1U + !number;
+        for (; number <= UINT32_MAX && strings; strings--) {
+            number = take_integer(&block, 7);
+            block = slice_from(block, number);
+        }
+        if (number > UINT32_MAX)
+            return true;
+    }
+    return false;
+}
+
 static void add_earlier(struct headers *headers, struct proto_context *context, struct slice lines)
 {
     while (lines.length) {
@@ -114,6 +169,7 @@ struct head *hpack_read(struct hpack *hpack, struct proto_context *context, stru
     headers_start(&headers);
     hpack->memory = (struct library_memory){.pool = context->pool};
     hpack->taken += block.length;
+    headers.size_updates = read_size_updates(context, block);
     if (earlier) {
         hpack->made += earlier->raw.length;
         if (has_room(hpack, &headers, 0))
@@ -127,8 +183,10 @@ struct head *hpack_read(struct hpack *hpack, struct proto_context *context, stru
         if (hpack->memory.exhausted)
             counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
         else
-            proto_anomaly(context, COUNTER_HTTP2_INVALID_HEADER);
+            proto_anomaly(context, has_overflow(block) ? COUNTER_HTTP2_HEADER_INTEGER_OVERFLOW
+                                                       : COUNTER_HTTP2_INVALID_HEADER);
         hpack_free(hpack, context->pool);
     }
+    doh2_recognise(&headers, context);
     return headers.count ? head_new(context, &headers, (struct slice){0}, NULL) : NULL;
 }

@@ -8,6 +8,7 @@
 
 enum {
     HPACK_MAX_TABLE = 1 << 20,
+    HPACK_MAX_SIZE_UPDATES = 16, /* of one block that rules see; HPACK allows two */
     /* Past HEAD_MAX_BYTES, a direction's headers may be so many times as long as their blocks. */
     HPACK_MAX_RATIO = 256,
 };

@@ -114,8 +114,12 @@ static void repeat_request_as_http2(const struct transaction *transaction,
 {
     message_begin(context, TO_SERVER, transaction->id);
     context->message.app = APP_HTTP2;
-    head_add_fresh(transaction->heads[TO_SERVER], context);
+    const struct head *head = transaction->heads[TO_SERVER];
+    head_add_fresh(head, context);
     message_send(context, 0);
+    struct slice raw = head ? slice_head(head->raw, HANDOVER_MAX_BYTES) : SLICE("");
+    memcpy(context->handover, raw.data, raw.length);
+    context->handover_length = (uint32_t)raw.length;
 }
 
 /* Heads. */
@@ -467,11 +471,15 @@ const struct protocol protocol_http1 = {
     .setting = "http",
     .settings = http_settings,
     .configure = http_configure,
+    .log_settings = http_log_settings,
+    .configure_log = http_configure_log,
+    .alert_settings = http_alert_settings,
+    .configure_alert = http_configure_alert,
     .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},
     .rule_names = "http http1",
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_HIDDEN_HEADS | TRAIT_RETRIED |
               TRAIT_FILES_END_AT_LIMIT | TRAIT_CAPITAL_EVENTS,
-    .forwarded_for = BUFFER_HTTP_XFF,
+    .forwarded_for = BUFFER_HTTP_CLIENTS,
     .over_tcp = true,
     .usual_port = 80,
     .probe = first_line_probe,
@@ -483,4 +491,6 @@ const struct protocol protocol_http1 = {
     .close = http1_close,
     .described = HTTP_DESCRIBED,
     .describe = http_describe,
+    .describe_alert = http_describe_alert,
+    .log = http_log,
 };

@@ -44,6 +44,9 @@ void http1_read_chunk_size(struct reader *reader)
     else
         line = reader_take(reader, MIN_OF(line.length - 1, slice_find_byte(line, '\n')) + 1);
     bool complete = ends_line(line);
+    uint64_t *sent = &side->transaction->response_length;
+    bool counted = reader->context->direction == TO_CLIENT;
+    *sent += counted ? line.length : 0;
     if (side->pending.length || !complete) {
         reader_hold(reader, slice_head(line, MAX_CHUNK_LINE - side->pending.length));
         line = bytes_slice(&side->pending);
@@ -61,6 +64,7 @@ void http1_read_chunk_size(struct reader *reader)
     } else {
         http_anomaly(reader->context, COUNTER_HTTP_INVALID_REQUEST_CHUNK_LEN,
                      COUNTER_HTTP_INVALID_RESPONSE_CHUNK_LEN);
+        *sent -= counted ? line.length : 0; /* it counts as body instead */
         body_add(&side->body, reader->context, side->transaction, line, 0);
         reader_enter(reader, IN_STRAY_BYTES);
     }

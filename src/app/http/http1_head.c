@@ -2,6 +2,7 @@
 
 #include "first_line.h"
 #include "numbers/http.h"
+#include "wire/parameter.h"
 
 static bool split(struct lines *lines, struct slice data, bool stop_at_empty)
 {
@@ -122,6 +123,10 @@ static void check_request(const struct head *head, struct proto_context *context
 {
     if (!head->values[HEADER_HOST].data && is_current_version(head))
         proto_anomaly(context, COUNTER_HTTP_MISSING_HOST_HEADER);
+    struct slice type = head->values[HEADER_CONTENT_TYPE];
+    if (slice_starts_with_nocase(type, SLICE("multipart/form-data")) &&
+        !parameter_find(type, SLICE("boundary")).length)
+        proto_anomaly(context, COUNTER_HTTP_MULTIPART_GENERIC_ERROR);
     struct slice scheme = head->values[HEADER_AUTHORIZATION];
     if (scheme.data && !slice_starts_with_nocase(scheme, SLICE("basic")) &&
         !slice_starts_with_nocase(scheme, SLICE("digest")) &&
@@ -137,9 +142,22 @@ static void check_response(const struct head *head, struct proto_context *contex
         proto_anomaly(context, COUNTER_HTTP_RESPONSE_MULTIPART_BYTERANGES);
 }
 
+/* Suricata 8 ends a target at the version, and Suricata 7 at its first space. */
+static void take_spaces_into_target(struct first_line *line)
+{
+    struct slice rest = slice_trim(line->version);
+    const uint8_t *space = memrchr(rest.data, ' ', rest.length);
+    if (!space)
+        return;
+    line->version = slice_from(line->version, (size_t)(space + 1 - line->version.data));
+    line->target = slice_trim(slice_of(line->target.data, (size_t)(space - line->target.data)));
+}
+
 struct head *http1_read_head(const struct lines *lines, struct proto_context *context)
 {
     struct first_line line = first_line_split(lines->list[0], context->direction);
+    if (context->config->suricata_version >= 8 && line.target.data && line.version.data)
+        take_spaces_into_target(&line);
     first_line_check(&line, context);
     struct headers headers;
     read_headers(lines, context, &headers);

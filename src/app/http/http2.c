@@ -1,145 +1,40 @@
 /* HTTP/2 in clear text: frames in, and a transaction for each stream. DATA is never gathered. */
-#include "http/http2_frame.h"
+#include "http2.h"
 
-#include "body.h"
-#include "hpack.h"
+#include "doh2/doh2.h"
 #include "http2_search.h"
 #include "numbers/http.h"
 
 #define PREFACE SLICE("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
 
 enum {
-    MAX_STREAMS = 256,
-    MAX_SETTINGS = 16,
     FRAMES_TO_TRUST = 4, /* after a search, so many headers must look usual */
-    /* Of a frame that is neither data nor headers, so much of the payload is kept. */
-    KEPT_PAYLOAD = MAX_SETTINGS * HTTP2_SETTING_LENGTH,
+    LONG_FRAME = 64 << 10,
+    MANY_FRAMES = 1024, /* in one header block */
 };
-
-struct stream {
-    struct transaction transaction; /* first, so that its `next` leads to the next stream */
-    struct body bodies[2];
-};
-
-struct side {
-    struct hpack hpack;
-    struct bytes
-        block; /* of headers, over one frame or several; if `lost`, what may begin a frame */
-    uint32_t block_stream;
-    bool in_block, block_ends_stream, block_is_promise;
-    bool started, lost;
-    uint8_t frames_in_doubt;
-    /* A frame is its prefix, which is gathered, then content, then padding. */
-    uint32_t content, padding; /* bytes still to come */
-    uint8_t prefix_length, prefix_needed;
-    uint8_t prefix[HTTP2_FRAME_HEADER + KEPT_PAYLOAD];
-};
-
-struct http2 {
-    struct side sides[2];
-    struct transaction *streams; /* the latest used first */
-    uint64_t next_id;
-    uint32_t stream_count;
-    uint8_t finished; /* directions */
-};
-
-/* Streams. */
-
-static struct stream *find_stream(struct http2 *http, uint32_t id)
-{
-    for (struct transaction **link = &http->streams; *link; link = &(*link)->next) {
-        struct transaction *found = *link;
-        if (found->stream != id)
-            continue;
-        *link = found->next;
-        found->next = http->streams;
-        http->streams = found;
-        return (struct stream *)found;
-    }
-    return NULL;
-}
-
-static void free_latest(struct http2 *http, struct pool *pool)
-{
-    struct stream *stream = (struct stream *)http->streams;
-    http->streams = stream->transaction.next;
-    http->stream_count--;
-    body_free(&stream->bodies[TO_SERVER], pool);
-    body_free(&stream->bodies[TO_CLIENT], pool);
-    transaction_free_heads(&stream->transaction, pool);
-    pool_give(pool, stream, sizeof *stream);
-}
-
-static void retire_stream(struct http2 *http, struct proto_context *context, uint32_t id)
-{
-    struct stream *stream = find_stream(http, id);
-    if (!stream)
-        return;
-    body_end(&stream->bodies[TO_SERVER], context, false);
-    body_end(&stream->bodies[TO_CLIENT], context, false);
-    transaction_log(&stream->transaction, context);
-    free_latest(http, context->pool);
-}
-
-static uint32_t least_used_stream(const struct http2 *http)
-{
-    const struct transaction *last = http->streams;
-    while (last->next)
-        last = last->next;
-    return last->stream;
-}
-
-/* NULL for stream 0, and at the memory cap. */
-static struct stream *need_stream(struct http2 *http, struct proto_context *context, uint32_t id)
-{
-    if (!id) {
-        proto_anomaly(context, COUNTER_HTTP2_INVALID_FRAME_DATA);
-        return NULL;
-    }
-    struct stream *stream = find_stream(http, id);
-    if (stream)
-        return stream;
-    if (http->stream_count == MAX_STREAMS) {
-        proto_anomaly(context, COUNTER_HTTP2_TOO_MANY_STREAMS);
-        retire_stream(http, context, least_used_stream(http));
-    }
-    stream = framing_new(context, sizeof *stream);
-    if (!stream)
-        return NULL;
-    counter_bump(context->counters, COUNTER_HTTP_TRANSACTIONS);
-    stream->transaction =
-        (struct transaction){.next = http->streams, .id = http->next_id++, .stream = id};
-    http->streams = &stream->transaction;
-    http->stream_count++;
-    return stream;
-}
-
-static void end_direction(struct http2 *http, struct proto_context *context, uint32_t id)
-{
-    struct stream *stream = find_stream(http, id);
-    if (!stream)
-        return;
-    body_end(&stream->bodies[context->direction], context, true);
-    stream->transaction.ended[context->direction] = true;
-    context->boundary = true;
-    if (stream->transaction.ended[TO_SERVER] && stream->transaction.ended[TO_CLIENT])
-        retire_stream(http, context, id);
-}
 
 /* Header blocks. */
 
-static void read_block(struct http2 *http, struct side *side, struct proto_context *context)
+static void read_block(struct http2 *http, struct http2_side *side, struct proto_context *context)
 {
     enum direction sender = context->direction;
     /* A promise holds the request that the server is about to answer unasked. */
     context->direction = side->block_is_promise ? TO_SERVER : sender;
-    struct stream *stream = need_stream(http, context, side->block_stream);
+    if (sender == TO_SERVER && !side->hpack.after_gap &&
+        !http2_find_stream(http, side->block_stream)) {
+        if (side->block_stream && side->block_stream <= http->last_asked)
+            proto_anomaly(context, COUNTER_HTTP2_STREAM_ID_REUSE);
+        http->last_asked = MAX_OF(http->last_asked, side->block_stream);
+    }
+    struct http2_stream *stream = http2_need_stream(http, context, side->block_stream);
     const struct head *earlier = stream ? stream->transaction.heads[context->direction] : NULL;
     if (head_status(earlier) / 100 == 1)
         earlier = NULL;
     struct head *head = hpack_read(&side->hpack, context, bytes_slice(&side->block), earlier);
     if (stream) {
         transaction_set_head(&stream->transaction, context, head);
+        if (head && !earlier)
+            doh2_read_head(stream, context);
         stream->transaction.ended[TO_SERVER] |= side->block_is_promise;
     } else {
         head_free(head, context->pool);
@@ -149,7 +44,7 @@ static void read_block(struct http2 *http, struct side *side, struct proto_conte
     side->in_block = false;
 }
 
-static void add_to_block(struct side *side, struct proto_context *context, struct slice piece)
+static void add_to_block(struct http2_side *side, struct proto_context *context, struct slice piece)
 {
     size_t room = HEAD_MAX_BYTES - side->block.length;
     if (piece.length > room)
@@ -159,39 +54,39 @@ static void add_to_block(struct side *side, struct proto_context *context, struc
 
 /* Frames. */
 
-static uint8_t frame_type(const struct side *side)
+static uint8_t frame_type(const struct http2_side *side)
 {
     return side->prefix[HTTP2_TYPE_AT];
 }
 
-static bool frame_has(const struct side *side, enum http2_frame_flag flag)
+static bool frame_has(const struct http2_side *side, enum http2_frame_flag flag)
 {
     return (side->prefix[HTTP2_FLAGS_AT] & flag) != 0;
 }
 
-static uint32_t frame_length(const struct side *side)
+static uint32_t frame_length(const struct http2_side *side)
 {
     return load_be32(side->prefix) >> 8;
 }
 
-static uint32_t frame_stream(const struct side *side)
+static uint32_t frame_stream(const struct http2_side *side)
 {
     return load_be32(side->prefix + HTTP2_STREAM_AT) & HTTP2_31_BITS;
 }
 
-static bool frame_begins_block(const struct side *side)
+static bool frame_begins_block(const struct http2_side *side)
 {
     return frame_type(side) == HTTP2_HEADERS || frame_type(side) == HTTP2_PUSH_PROMISE;
 }
 
-static bool frame_is_padded(const struct side *side)
+static bool frame_is_padded(const struct http2_side *side)
 {
     return frame_has(side, HTTP2_PADDED) &&
            (frame_type(side) == HTTP2_DATA || frame_begins_block(side));
 }
 
 /* The bytes between the frame's header and its content. */
-static uint32_t fixed_fields(const struct side *side)
+static uint32_t fixed_fields(const struct http2_side *side)
 {
     switch (frame_type(side)) {
     case HTTP2_DATA:
@@ -203,11 +98,11 @@ static uint32_t fixed_fields(const struct side *side)
     case HTTP2_PUSH_PROMISE:
         return frame_is_padded(side) + (uint32_t)sizeof(uint32_t);
     default:
-        return MIN_OF(frame_length(side), KEPT_PAYLOAD);
+        return MIN_OF(frame_length(side), HTTP2_KEPT_PAYLOAD);
     }
 }
 
-static void read_frame_header(struct side *side, struct proto_context *context)
+static void read_frame_header(struct http2_side *side, struct proto_context *context)
 {
     bool first = !side->started && context->direction == TO_SERVER;
     side->started = true;
@@ -221,7 +116,8 @@ static void read_frame_header(struct side *side, struct proto_context *context)
         (uint8_t)(HTTP2_FRAME_HEADER + MIN_OF(fixed_fields(side), frame_length(side)));
 }
 
-static void begin_content(struct http2 *http, struct side *side, struct proto_context *context)
+static void begin_content(struct http2 *http, struct http2_side *side,
+                          struct proto_context *context)
 {
     uint32_t fixed = side->prefix_length - (uint32_t)HTTP2_FRAME_HEADER;
     uint32_t rest = frame_length(side) - fixed;
@@ -232,6 +128,13 @@ static void begin_content(struct http2 *http, struct side *side, struct proto_co
         side->padding = 0;
     }
     side->content = rest - side->padding;
+    if (frame_type(side) == HTTP2_DATA && !frame_stream(side))
+        proto_anomaly(context, COUNTER_HTTP2_DATA_STREAM_ZERO);
+    if (frame_type(side) != HTTP2_DATA && frame_length(side) > LONG_FRAME)
+        proto_anomaly(context, COUNTER_HTTP2_LONG_FRAME_DATA);
+    side->block_frames = frame_type(side) == HTTP2_CONTINUATION ? side->block_frames + 1 : 0;
+    if (side->block_frames == MANY_FRAMES)
+        proto_anomaly(context, COUNTER_HTTP2_TOO_MANY_FRAMES);
 
     if (side->in_block != (frame_type(side) == HTTP2_CONTINUATION)) {
         proto_anomaly(context, COUNTER_HTTP2_INVALID_FRAME_DATA);
@@ -248,51 +151,63 @@ static void begin_content(struct http2 *http, struct side *side, struct proto_co
     }
 }
 
-static void add_content(struct http2 *http, struct side *side, struct proto_context *context,
+static void add_content(struct http2 *http, struct http2_side *side, struct proto_context *context,
                         struct slice piece)
 {
     side->content -= (uint32_t)piece.length;
     if (side->in_block) {
         add_to_block(side, context, piece);
     } else if (frame_type(side) == HTTP2_DATA) {
-        struct stream *stream = need_stream(http, context, frame_stream(side));
-        if (stream)
+        struct http2_stream *stream = http2_need_stream(http, context, frame_stream(side));
+        if (stream) {
             body_add(&stream->bodies[context->direction], context, &stream->transaction, piece,
                      side->content);
+            doh2_check_size(stream, context);
+        }
     }
 }
 
-static void deliver_frame(struct http2 *http, const struct side *side,
+static void deliver_frame(struct http2 *http, const struct http2_side *side,
                           struct proto_context *context)
 {
-    if (frame_type(side) == HTTP2_SETTINGS && frame_length(side) > KEPT_PAYLOAD)
+    struct slice frame = slice_of(side->prefix, side->prefix_length);
+    if (frame_type(side) == HTTP2_SETTINGS && frame_length(side) > HTTP2_KEPT_PAYLOAD)
         counter_bump(context->counters, COUNTER_HTTP2_TOO_MANY_SETTINGS);
-    const struct stream *stream = find_stream(http, frame_stream(side));
+    if (!frame_stream(side)) {
+        http2_deliver_control(http, context, frame);
+        return;
+    }
+    struct http2_stream *stream = http2_find_stream(http, frame_stream(side));
+    if (stream) {
+        uint64_t *facts = &stream->transaction.frame_facts[context->direction];
+        *facts = http2_add_facts(*facts, frame);
+    }
+    if (!proto_wants(context, BUFFER_HTTP2_FRAME))
+        return;
     if (stream)
         transaction_begin_message(&stream->transaction, context, context->direction);
     else
         message_begin(context, context->direction, TRANSACTION_NONE);
-    message_add(context, BUFFER_HTTP2_FRAME, slice_of(side->prefix, side->prefix_length));
+    message_add(context, BUFFER_HTTP2_FRAME, frame);
     message_send(context, 0);
 }
 
-static void end_frame(struct http2 *http, struct side *side, struct proto_context *context)
+static void end_frame(struct http2 *http, struct http2_side *side, struct proto_context *context)
 {
     bool ends_block = side->in_block && frame_has(side, HTTP2_END_HEADERS);
     if (ends_block)
         read_block(http, side, context);
-    if (proto_wants(context, BUFFER_HTTP2_FRAME))
-        deliver_frame(http, side, context);
+    deliver_frame(http, side, context);
     if (ends_block && side->block_ends_stream)
-        end_direction(http, context, side->block_stream);
+        http2_end_direction(http, context, side->block_stream);
     else if (frame_type(side) == HTTP2_DATA && frame_has(side, HTTP2_END_STREAM))
-        end_direction(http, context, frame_stream(side));
+        http2_end_direction(http, context, frame_stream(side));
     else if (frame_type(side) == HTTP2_RST_STREAM)
-        retire_stream(http, context, frame_stream(side));
+        http2_retire_stream(http, context, frame_stream(side));
     side->prefix_length = side->prefix_needed = 0;
 }
 
-static bool fill_prefix(struct side *side, struct slice *data, size_t needed)
+static bool fill_prefix(struct http2_side *side, struct slice *data, size_t needed)
 {
     struct slice piece = slice_head(*data, needed - side->prefix_length);
     memcpy(side->prefix + side->prefix_length, piece.data, piece.length);
@@ -301,12 +216,12 @@ static bool fill_prefix(struct side *side, struct slice *data, size_t needed)
     return side->prefix_length == needed;
 }
 
-static bool in_content(const struct side *side)
+static bool in_content(const struct http2_side *side)
 {
     return side->prefix_needed && side->prefix_length == side->prefix_needed;
 }
 
-static void lose_place(struct side *side)
+static void lose_place(struct http2_side *side)
 {
     side->lost = true;
     side->in_block = false;
@@ -314,7 +229,7 @@ static void lose_place(struct side *side)
 }
 
 /* False if the header shows that the frames are not where they were thought to be. */
-static bool confirm_place(struct side *side, struct proto_context *context)
+static bool confirm_place(struct http2_side *side, struct proto_context *context)
 {
     side->frames_in_doubt--;
     if (http2_header_is_usual(side->prefix) ||
@@ -326,7 +241,7 @@ static bool confirm_place(struct side *side, struct proto_context *context)
 }
 
 /* False if the data ends first, or the prefix was the connection's preface or no frame's. */
-static bool read_prefix(struct http2 *http, struct side *side, struct proto_context *context,
+static bool read_prefix(struct http2 *http, struct http2_side *side, struct proto_context *context,
                         struct slice *data)
 {
     if (!side->prefix_needed) {
@@ -348,10 +263,10 @@ static bool read_prefix(struct http2 *http, struct side *side, struct proto_cont
     return false;
 }
 
-static void http2_parse(void *state, struct proto_context *context, struct slice data)
+void http2_parse(void *state, struct proto_context *context, struct slice data)
 {
     struct http2 *http = state;
-    struct side *side = &http->sides[context->direction];
+    struct http2_side *side = &http->sides[context->direction];
     while (data.length) {
         if (UNLIKELY(side->lost)) {
             if (!framing_find(&side->block, context, &data, http2_frame_begins,
@@ -374,25 +289,25 @@ static void http2_parse(void *state, struct proto_context *context, struct slice
     }
 }
 
-static void stop_reading(struct http2 *http, struct side *side, struct proto_context *context)
+static void stop_reading(struct http2 *http, struct http2_side *side, struct proto_context *context)
 {
     if (side->in_block)
         read_block(http, side, context);
     lose_place(side);
     hpack_gap(&side->hpack, context->pool);
     for (struct transaction *open = http->streams; open; open = open->next)
-        body_end(&((struct stream *)open)->bodies[context->direction], context, false);
+        body_end(&((struct http2_stream *)open)->bodies[context->direction], context, false);
 }
 
-static void http2_gap(void *state, struct proto_context *context, uint64_t length)
+void http2_gap(void *state, struct proto_context *context, uint64_t length)
 {
     struct http2 *http = state;
-    struct side *side = &http->sides[context->direction];
+    struct http2_side *side = &http->sides[context->direction];
     if (!in_content(side) || frame_type(side) != HTTP2_DATA || length > side->content) {
         stop_reading(http, side, context);
         return;
     }
-    struct stream *stream = need_stream(http, context, frame_stream(side));
+    struct http2_stream *stream = http2_need_stream(http, context, frame_stream(side));
     if (stream)
         body_gap(&stream->bodies[context->direction], context, &stream->transaction, length);
     side->content -= (uint32_t)length;
@@ -400,13 +315,13 @@ static void http2_gap(void *state, struct proto_context *context, uint64_t lengt
         end_frame(http, side, context);
 }
 
-static void http2_finish(void *state, struct proto_context *context)
+void http2_finish(void *state, struct proto_context *context)
 {
     struct http2 *http = state;
     stop_reading(http, &http->sides[context->direction], context);
     http->finished |= (uint8_t)(1U << context->direction);
-    while (http->finished == DIRECTIONS_BOTH && http->streams)
-        retire_stream(http, context, least_used_stream(http));
+    if (http->finished == DIRECTIONS_BOTH)
+        http2_retire_all(http, context);
 }
 
 /* A server begins with its settings. */
@@ -422,31 +337,32 @@ static enum probe_result http2_probe(const struct probe_input *input)
         return data.length > 1 && data.data[1] ? PROBE_NO : PROBE_MORE;
     uint32_t length = load_be32(data.data) >> 8;
     bool settings = data.data[HTTP2_TYPE_AT] == HTTP2_SETTINGS && !data.data[HTTP2_FLAGS_AT] &&
-                    !load_be32(data.data + HTTP2_STREAM_AT) && length <= KEPT_PAYLOAD &&
+                    !load_be32(data.data + HTTP2_STREAM_AT) && length <= HTTP2_KEPT_PAYLOAD &&
                     length % HTTP2_SETTING_LENGTH == 0;
     return settings && (input->midstream || input->direction == TO_CLIENT) ? PROBE_EITHER
                                                                            : PROBE_NO;
 }
 
-static void *http2_open(struct proto_context *context)
+void *http2_open(struct proto_context *context)
 {
     struct http2 *http = pool_zeroed(context->pool, sizeof *http);
     for (size_t i = 0; http && context->midstream && i < COUNT_OF(http->sides); i++) {
         http->sides[i].frames_in_doubt = FRAMES_TO_TRUST;
         hpack_gap(&http->sides[i].hpack, context->pool);
     }
+    if (http && context->handover_length)
+        http2_take_upgrade(http, context, slice_of(context->handover, context->handover_length));
     return http;
 }
 
-static void http2_close(void *state, struct pool *pool)
+void http2_close(void *state, struct pool *pool)
 {
     struct http2 *http = state;
     for (size_t i = 0; i < COUNT_OF(http->sides); i++) {
         hpack_free(&http->sides[i].hpack, pool);
         bytes_free(&http->sides[i].block, pool);
     }
-    while (http->streams)
-        free_latest(http, pool);
+    http2_free_streams(http, pool);
     pool_give(pool, http, sizeof *http);
 }
 
@@ -459,7 +375,7 @@ const struct protocol protocol_http2 = {
     .log_names = "http http2",
     .event_type = "http",
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_HIDDEN_HEADS | TRAIT_RETRIED | TRAIT_FILES_END_AT_LIMIT,
-    .forwarded_for = BUFFER_HTTP_XFF,
+    .forwarded_for = BUFFER_HTTP_CLIENTS,
     .over_tcp = true,
     .usual_port = 80,
     .probe = http2_probe,
@@ -471,4 +387,5 @@ const struct protocol protocol_http2 = {
     .close = http2_close,
     .described = HTTP_DESCRIBED,
     .describe = http_describe,
+    .describe_alert = http_describe_alert,
 };

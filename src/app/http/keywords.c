@@ -49,9 +49,7 @@ static bool type_holds(const void *data, struct slice frame)
 static bool error_holds(const void *data, struct slice frame)
 {
     uint32_t code = 0;
-    return (frame_is(frame, HTTP2_RST_STREAM) || frame_is(frame, HTTP2_GOAWAY)) &&
-           read_word(frame, frame_is(frame, HTTP2_GOAWAY) ? sizeof code : 0, &code) &&
-           code == ((const struct frame_test *)data)->code;
+    return http2_frame_error(frame, &code) && code == ((const struct frame_test *)data)->code;
 }
 
 static bool window_holds(const void *data, struct slice frame)
@@ -63,12 +61,8 @@ static bool window_holds(const void *data, struct slice frame)
 
 static bool priority_holds(const void *data, struct slice frame)
 {
-    uint8_t flags = frame.data[HTTP2_FLAGS_AT];
-    bool in_headers = frame_is(frame, HTTP2_HEADERS) && (flags & HTTP2_HAS_PRIORITY);
-    size_t end = HTTP2_FRAME_HEADER + HTTP2_PRIORITY_LENGTH;
-    end += in_headers && (flags & HTTP2_PADDED);
-    return (in_headers || frame_is(frame, HTTP2_PRIORITY)) && frame.length >= end &&
-           comparison_holds(data, frame.data[end - 1]);
+    uint8_t weight = 0;
+    return http2_frame_weight(frame, &weight) && comparison_holds(data, weight);
 }
 
 static bool setting_holds(const void *data, struct slice frame)
@@ -119,22 +113,15 @@ static bool parse_frame_type(struct rule_builder *builder, struct slice value)
 
 static bool parse_error_code(struct rule_builder *builder, struct slice value)
 {
-    static const char names[] =
-        "NO_ERROR PROTOCOL_ERROR INTERNAL_ERROR FLOW_CONTROL_ERROR SETTINGS_TIMEOUT STREAM_CLOSED "
-        "FRAME_SIZE_ERROR REFUSED_STREAM CANCEL COMPRESSION_ERROR CONNECT_ERROR ENHANCE_YOUR_CALM "
-        "INADEQUATE_SECURITY HTTP_1_1_REQUIRED";
-    return add_frame_check(builder, error_holds, read_code(builder, value, names, 0));
+    return add_frame_check(builder, error_holds, read_code(builder, value, HTTP2_ERROR_NAMES, 0));
 }
 
 static bool parse_settings(struct rule_builder *builder, struct slice value)
 {
-    static const char names[] =
-        "SETTINGS_HEADER_TABLE_SIZE SETTINGS_ENABLE_PUSH SETTINGS_MAX_CONCURRENT_STREAMS "
-        "SETTINGS_INITIAL_WINDOW_SIZE SETTINGS_MAX_FRAME_SIZE SETTINGS_MAX_HEADER_LIST_SIZE";
     size_t length = 0;
     while (length < value.length && !strchr("<>=! ", value.data[length]))
         length++;
-    struct frame_test *test = read_code(builder, slice_head(value, length), names, 1);
+    struct frame_test *test = read_code(builder, slice_head(value, length), HTTP2_SETTING_NAMES, 1);
     struct slice comparison = length < value.length ? slice_from(value, length) : SLICE(">=0");
     return test && value_comparison(builder, comparison, UINT32_MAX, &test->comparison) &&
            add_frame_check(builder, setting_holds, test);
@@ -152,6 +139,23 @@ static bool parse_priority(struct rule_builder *builder, struct slice value)
     struct comparison *comparison = ARENA_NEW(builder->arena, struct comparison);
     return value_comparison(builder, value, UINT8_MAX, comparison) &&
            add_frame_check(builder, priority_holds, comparison);
+}
+
+static bool size_update_holds(const void *data, struct slice sizes)
+{
+    for (uint32_t size = 0; cursor_be32(&sizes, &size);)
+        if (comparison_holds(data, size))
+            return true;
+    return false;
+}
+
+static bool parse_size_update(struct rule_builder *builder, struct slice value)
+{
+    struct comparison *comparison = ARENA_NEW(builder->arena, struct comparison);
+    if (!value_comparison(builder, value, UINT64_MAX, comparison))
+        return false;
+    builder_add_check(builder, BUFFER_HTTP2_SIZE_UPDATES, size_update_holds, comparison);
+    return true;
 }
 
 static bool is_plain_file(const struct section *section)
@@ -214,6 +218,8 @@ static const struct keyword keywords[] = {
     {"http2.window", NULL, "The increment in a WINDOW_UPDATE frame", VALUE_REQUIRED, parse_window},
     {"http2.priority", NULL, "The weight in a PRIORITY or HEADERS frame", VALUE_REQUIRED,
      parse_priority},
+    {"http2.size_update", NULL, "A size that a header block gives HPACK's table", VALUE_REQUIRED,
+     parse_size_update},
 };
 
 static const struct buffer_spelling spellings[] = {

@@ -147,6 +147,8 @@ void multipart_gap(struct multipart *multipart, struct proto_context *context,
 void multipart_finish(struct multipart *multipart, struct proto_context *context,
                       struct file_owner owner)
 {
+    if (multipart->file && multipart->place == IN_HEADERS)
+        proto_anomaly(context, COUNTER_HTTP_MULTIPART_NO_FILEDATA);
     release_held(multipart, context, owner);
     file_close(multipart->file, context, owner, false);
     multipart->file = NULL;

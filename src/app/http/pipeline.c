@@ -12,7 +12,7 @@ static void free_oldest(struct pipeline *pipeline, struct pool *pool)
     if (pipeline->answered == oldest)
         pipeline->answered = NULL;
     pipeline->open_count--;
-    transaction_free_heads(oldest, pool);
+    transaction_release(oldest, pool);
     pool_give(pool, oldest, sizeof *oldest);
 }
 

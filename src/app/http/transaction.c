@@ -1,12 +1,42 @@
 #include "transaction.h"
-#include "numbers/http.h"
+#include "config.h"
+
+static void add_kept(const struct transaction *transaction, struct proto_context *context,
+                     enum direction direction)
+{
+    struct slice request = bytes_slice(&transaction->kept[TO_SERVER]);
+    struct slice response = bytes_slice(&transaction->kept[TO_CLIENT]);
+    if (direction == TO_CLIENT && request.length) {
+        message_add_known(context, BUFFER_ASKED_HTTP_REQUEST_BODY, request);
+        message_add_known(context, BUFFER_ASKED_FILE_DATA, request);
+    }
+    if (!http_setting(context->config, HTTP_BODIES_LOGGED))
+        return;
+    if (request.length)
+        message_add_known(context, BUFFER_HTTP_LOGGED_REQUEST_BODY, request);
+    if (response.length)
+        message_add_known(context, BUFFER_HTTP_LOGGED_RESPONSE_BODY, response);
+}
+
+static void add_stream(const struct transaction *transaction, struct proto_context *context)
+{
+    message_add_number(context, BUFFER_HTTP2_STREAM, transaction->stream, false);
+    if (transaction->frame_facts[TO_SERVER])
+        message_add_number(context, BUFFER_HTTP2_REQUEST_FACTS, transaction->frame_facts[TO_SERVER],
+                           false);
+    if (transaction->frame_facts[TO_CLIENT])
+        message_add_number(context, BUFFER_HTTP2_RESPONSE_FACTS,
+                           transaction->frame_facts[TO_CLIENT], false);
+}
 
 static void begin(const struct transaction *transaction, struct proto_context *context,
                   enum direction direction)
 {
     message_begin(context, direction, transaction->id);
     if (transaction->stream)
-        message_add_number(context, BUFFER_HTTP2_STREAM, transaction->stream, false);
+        add_stream(transaction, context);
+    if (UNLIKELY(transaction->kept[TO_SERVER].length || transaction->kept[TO_CLIENT].length))
+        add_kept(transaction, context, direction);
     if (direction == TO_CLIENT) {
         head_add_summary(transaction->heads[TO_SERVER], context);
         message_add_number(context, BUFFER_HTTP_LENGTH, transaction->response_length, false);
@@ -39,11 +69,15 @@ void transaction_log(const struct transaction *transaction, struct proto_context
     proto_flush_anomalies(context);
     transaction_begin_message(transaction, context, TO_CLIENT);
     context->message.direction = TO_SERVER; /* the event names the client as its source */
+    if (transaction->stream)
+        context->message.app = APP_HTTP2; /* also in a flow that carries DNS */
     message_send(context, MESSAGE_LOG);
 }
 
-void transaction_free_heads(struct transaction *transaction, struct pool *pool)
+void transaction_release(struct transaction *transaction, struct pool *pool)
 {
     head_free(transaction->heads[TO_SERVER], pool);
     head_free(transaction->heads[TO_CLIENT], pool);
+    bytes_free(&transaction->kept[TO_SERVER], pool);
+    bytes_free(&transaction->kept[TO_CLIENT], pool);
 }

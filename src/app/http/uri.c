@@ -41,12 +41,16 @@ static bool host_is_valid(struct slice host)
     return true;
 }
 
+bool uri_port_is_valid(struct slice port)
+{
+    uint64_t number = 0;
+    return !port.length || (slice_to_number(port, 10, &number) && number && number <= UINT16_MAX);
+}
+
 bool uri_authority_is_valid(struct authority authority)
 {
-    uint64_t port = 1;
-    return host_is_valid(authority.host) &&
-           (!authority.port.data || slice_to_number(authority.port, 10, &port)) && port &&
-           port <= UINT16_MAX;
+    return host_is_valid(authority.host) && (authority.port.length || !authority.port.data) &&
+           uri_port_is_valid(authority.port);
 }
 
 struct uri uri_split(struct slice target)

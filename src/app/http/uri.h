@@ -17,6 +17,8 @@ struct uri {
 
 struct uri uri_split(struct slice target);
 struct authority uri_split_authority(struct slice text);
+/* An empty one is. */
+bool uri_port_is_valid(struct slice port);
 bool uri_authority_is_valid(struct authority authority);
 /* Writes at most the length of the target. */
 struct slice uri_normalise(const struct uri *uri, struct proto_context *context, uint8_t *out,
