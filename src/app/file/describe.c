@@ -18,11 +18,11 @@ void file_describe(const struct message *message, struct text *json)
     const struct field *size = message_find(message, BUFFER_FILE_SIZE);
     bool measured = size && size->value.length >= FILE_SIZE_LENGTH;
     unsigned state = measured ? size->value.data[FILE_SIZE_LENGTH - 1] : 0;
-    const char *ending = state & FILE_TRUNCATED ? "TRUNCATED" : "UNKNOWN";
+    const char *ending = state & (FILE_TRUNCATED | FILE_CLOSED) ? "TRUNCATED" : "UNKNOWN";
 
     json_bytes(json, "filename", name ? name->value : SLICE(""));
     json_bool(json, "gaps", (state & FILE_HAS_GAPS) != 0);
-    json_string(json, "state", state & FILE_CLOSED ? "CLOSED" : ending);
+    json_string(json, "state", state == FILE_CLOSED ? "CLOSED" : ending);
     describe_digest(json, "md5", message, BUFFER_FILE_MD5);
     describe_digest(json, "sha1", message, BUFFER_FILE_SHA1);
     describe_digest(json, "sha256", message, BUFFER_FILE_SHA256);

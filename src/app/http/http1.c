@@ -437,7 +437,10 @@ static void http1_finish(void *state, struct proto_context *context)
 {
     struct reader reader = reader_of(state, context, SLICE(""));
     struct http1 *http = reader.http;
-    if (reader.side->phase == IN_LAST_BODY)
+    /* A response without a head has no length, so the close ends it too. */
+    bool headless = reader.side->phase == IN_STRAY_BYTES && !reader.side->pending.length &&
+                    !reader.side->transaction->heads[context->direction];
+    if (reader.side->phase == IN_LAST_BODY || headless)
         end_message(&reader, true, LOST);
     else
         abandon_message(&reader);

@@ -130,7 +130,7 @@ static void begin_content(struct http2 *http, struct http2_side *side,
     side->content = rest - side->padding;
     if (frame_type(side) == HTTP2_DATA && !frame_stream(side))
         proto_anomaly(context, COUNTER_HTTP2_DATA_STREAM_ZERO);
-    if (frame_type(side) != HTTP2_DATA && frame_length(side) > LONG_FRAME)
+    if (frame_length(side) > LONG_FRAME)
         proto_anomaly(context, COUNTER_HTTP2_LONG_FRAME_DATA);
     side->block_frames = frame_type(side) == HTTP2_CONTINUATION ? side->block_frames + 1 : 0;
     if (side->block_frames == MANY_FRAMES)
