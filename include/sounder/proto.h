@@ -112,6 +112,7 @@ struct probe_input {
     enum direction direction; /* a guess if `midstream` */
     bool midstream;
     uint16_t source_port, destination_port;
+    const struct proto_config *config; /* may be NULL */
 };
 
 typedef enum probe_result probe_function(const struct probe_input *input);

@@ -112,7 +112,7 @@ struct loader {
     struct draft draft;
     struct registry shared, classes, variables, address_sets, port_sets, protocols;
     struct registry references; /* the start of the URL, by system */
-    struct names identities; /* gid and sid */
+    struct names identities;    /* gid and sid */
     ARRAY_OF(size_t) rule_of_identity;
     ARRAY_OF(struct deferred_line) threshold_lines;
     size_t bytes_read, include_count;

@@ -59,6 +59,7 @@ static struct probe_input input_of(const struct tracker *tracker, unsigned side,
         .midstream = !app_over_tcp(tracker) || is_midstream(tracker),
         .source_port = key->ports[side],
         .destination_port = key->ports[!side],
+        .config = tracker->proto.config,
     };
 }
 

@@ -156,7 +156,7 @@ def test_a_rule_may_span_both_hellos(sounder: Sounder) -> None:
     (HTTP, 'flow:to_client; http.request_body; content:"a"; file.data; content:"b";', "request_body is not kept"),
     ("alert tls any any -> any any", 'ja3.string; content:"7"; ja3s.string; content:"7";', "ja3.string is not kept"),
     (TRANSACTION, 'http.uri; content:"a"; http.header; content:"b";', ":to_client"),
-    (TRANSACTION, 'http.header:to_server; content:"a"; http.stat_code; content:"200";', "not kept"),
+    (TRANSACTION, 'file.name:to_server; content:"a"; http.stat_code; content:"200";', "not kept"),
     (TRANSACTION, 'http.uri; content:"a";', "needs a buffer of the response"),
     (TRANSACTION, 'flow:to_client; http.uri; content:"a"; http.stat_code; content:"200";', "both directions")])
 def test_a_rule_that_no_response_can_satisfy_is_refused(sounder: Sounder, header: str, options: str,

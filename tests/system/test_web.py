@@ -12,12 +12,13 @@ from wire.messages import dns_answer, dns_query, http_request, http_response
 HTTP = "alert http any any -> any any"
 BOTH = "alert http any any => any any"
 RESOLVER = End(OUTSIDE.address, 53)
+QUIET = rule('content:"in no packet";')
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 LIBHTP = "app-layer.protocols.http.libhtp.default-config."
 
 
 def exchange(*turns):
-    talk = connection().open()
+    talk = connection()
     for number, data in enumerate(turns):
         (talk.answer if number % 2 else talk.ask)(data)
     return talk.close().take()
@@ -50,12 +51,13 @@ def headers(stream, fields, end=False, start=b""):
 
 def lookups():
     first, second = dns_query("a.example"), dns_query("b.example", 28)
-    return [udp(INSIDE, RESOLVER, first), udp(RESOLVER, INSIDE, dns_answer(first, "192.0.2.1")), udp(INSIDE, RESOLVER, second)]
+    return [udp(INSIDE, RESOLVER, first), udp(RESOLVER, INSIDE, dns_answer(first, "192.0.2.1")),
+            udp(INSIDE, RESOLVER, second)]
 
 
 def test_each_output_has_its_own_dns_options(sounder: Sounder) -> None:
-    run = sounder(lookups(), "", *logging(sounder, [{"dns": {"requests": False, "formats": ["grouped"]}}],
-                                          [{"dns": {"version": 3, "types": ["aaaa"]}}]))
+    run = sounder(lookups(), QUIET, *logging(sounder, [{"dns": {"requests": False, "formats": ["grouped"]}}],
+                                             [{"dns": {"version": 3, "types": ["aaaa"]}}]))
     [answer] = objects(run, "dns")
     assert (answer["version"], answer["grouped"], "answers" in answer) == (2, {"A": ["192.0.2.1"]}, False)
     [other] = map(json.loads, (run.logs / "1.json").read_text().splitlines())
@@ -66,19 +68,21 @@ def test_version_8_logs_dns_options_and_no_empty_arrays(sounder: Sounder) -> Non
     query = dns_query("a.example")
     queries = [query[:11] + b"\1" + query[12:] + b"\0\0\x29\x10\0\0\0\0\0" + data
                for data in (b"\0\0", b"\0\6\0\x0a\0\2\xab\xcd")]
-    run = sounder([udp(INSIDE, RESOLVER, each) for each in queries], "", *logging(sounder, ["dns"], **{"suricata-version": "8.0"}))
+    run = sounder([udp(INSIDE, RESOLVER, each) for each in queries], QUIET,
+                  *logging(sounder, ["dns"], **{"suricata-version": "8.0"}))
     plain, with_cookie = objects(run, "dns")
     assert "additionals" not in plain
     assert with_cookie["additionals"][0]["opt"] == [{"code": 10, "data": "abcd"}]
 
 
 def test_http_headers_are_logged_as_asked(sounder: Sounder) -> None:
-    packets = exchange(http_request("/", "X-A: 1", "X-A: 2", "Cookie: c"), http_response(b"x", "Server: s"))
-    run = sounder(packets, "", *logging(sounder, [{"http": {"extended": False, "custom": ["Cookie", "server"]}}],
-                                        [{"http": {"dump-all-headers": "request"}}]))
+    packets = exchange(http_request("/", "X-A: 1", "X-A: 2", "Cookie: c"), http_response(b"x", "Vary: s"))
+    run = sounder(packets, QUIET, *logging(sounder, [{"http": {"extended": False, "custom": ["Cookie", "vary"]}}],
+                                           [{"http": {"dump-all-headers": "request"}}]))
     [brief] = objects(run, "http")
     assert "status" not in brief
-    assert (brief["request_headers"], brief["response_headers"]) == ([{"name": "Cookie", "value": "c"}], [{"name": "Server", "value": "s"}])
+    assert brief["request_headers"] == [{"name": "Cookie", "value": "c"}]
+    assert brief["response_headers"] == [{"name": "Vary", "value": "s"}]
     full = json.loads((run.logs / "1.json").read_text())["http"]
     assert {"name": "X-A", "value": "1, 2"} in full["request_headers"]
     assert (full["status"], "response_headers" in full) == (200, False)
@@ -92,14 +96,17 @@ def test_an_alert_shows_both_bodies_decoded(sounder: Sounder) -> None:
     run = sounder(packets, rules(HTTP, 'file.data; content:"denied";'),
                   *logging(sounder, [{"alert": {"http-body": True, "http-body-printable": True}}]))
     http = run.alerts[0]["http"]
-    assert (base64.b64decode(http["http_request_body"]), http["http_response_body_printable"]) == (b"secret", "denied.")
+    assert base64.b64decode(http["http_request_body"]) == b"secret"
+    assert http["http_response_body_printable"] == "denied."
 
 
 def test_a_rule_on_both_directions_sees_any_request_buffer(sounder: Sounder) -> None:
-    asked = ['http.request_body; content:"secret"; fast_pattern;', 'http.accept; content:"odd";', 'http.request_line; content:"POST /in";',
+    asked = ['http.request_body; content:"secret"; fast_pattern;', 'http.accept; content:"odd";',
+             'http.request_line; content:"POST /in";',
              'http.connection:to_server; content:"mine"; http.connection:to_client; content:"yours";',
              'file.data:to_server; content:"secret";', 'http.request_header; content:"Accept: odd";',
-             'http.header:to_server; content:"Accept";', 'http.request_body; content:"other";', 'http.connection:to_server; content:"yours";']
+             'http.header:to_server; content:"Accept";', 'http.request_body; content:"other";',
+             'http.connection:to_server; content:"yours";']
     run = sounder(exchange(POST, http_response(b"x", "Connection: yours")),
                   rules(BOTH, *(options + ' http.stat_code; content:"200";' for options in asked)))
     assert run.sids == dict.fromkeys(range(1, 8), 1)
@@ -115,7 +122,8 @@ def test_a_rule_on_both_directions_sees_any_request_buffer(sounder: Sounder) -> 
     ("uri-include-all=yes", "http://u@h/%61", "http://u@h/a"),
 ])
 def test_libhtp_settings_change_the_uri(sounder: Sounder, setting: str, target: str, uri: str) -> None:
-    run = sounder(exchange(http_request(target)), rules(HTTP, f'http.uri; content:"{uri}"; startswith; endswith;'), "--set", LIBHTP + setting)
+    run = sounder(exchange(http_request(target)), rules(HTTP, f'http.uri; content:"{uri}"; startswith; endswith;'),
+                  "--set", LIBHTP + setting)
     assert run.sids == {1: 1}
 
 
@@ -129,9 +137,12 @@ def test_ranges_and_chunks_are_logged(sounder: Sounder) -> None:
 
 
 def test_http2_logs_its_frames_and_headers(sounder: Sounder) -> None:
-    request = PREFACE + frame(4, 0, 0, b"\0\2\0\0\0\0") + headers(1, {":method": "GET", ":path": "/"}, True, b"\x3f\x01")
-    run = sounder(exchange(request, frame(4, 0, 0, b"") + frame(3, 0, 1, b"\0\0\0\7"), headers(1, {":path": "/again"})),
-                  rules(HTTP, "http2.size_update:32;", "http2.size_update:>32;", "app-layer-event:http2.stream_id_reuse;"),
+    request = PREFACE + frame(4, 0, 0, b"\0\2\0\0\0\0")
+    request += headers(1, {":method": "GET", ":path": "/"}, True, b"\x3f\x01")
+    run = sounder(exchange(request, frame(4, 0, 0, b"") + frame(3, 0, 1, b"\0\0\0\7"),
+                           headers(1, {":path": "/again"})),
+                  rules(HTTP, "http2.size_update:32;", "http2.size_update:>32;",
+                        "app-layer-event:http2.stream_id_reuse;"),
                   *logging(sounder, ["alert", "http2"]))
     settings, refused, _ = objects(run, "http")
     assert settings["http2"]["request"] == {"settings": [{"settings_id": "SETTINGSENABLEPUSH", "settings_value": 0}]}
@@ -142,7 +153,8 @@ def test_http2_logs_its_frames_and_headers(sounder: Sounder) -> None:
 
 def test_an_upgraded_request_is_that_of_stream_1(sounder: Sounder) -> None:
     switch = b"HTTP/1.1 101 OK\r\nUpgrade: h2c\r\n\r\n" + frame(4, 0, 0, b"") + headers(1, {":status": "404"}, True)
-    run = sounder(exchange(http_request("/up", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"), switch), "", *logging(sounder, ["http"]))
+    run = sounder(exchange(http_request("/up", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"), switch), QUIET,
+                  *logging(sounder, ["http"]))
     _, settings, stream = objects(run, "http")
     assert settings["http2"]["request"]["settings"][0]["settings_value"] == 100
     assert (stream["url"], stream["status"]) == ("/up", 404)
@@ -177,3 +189,12 @@ def test_websocket_keywords_and_limits(sounder: Sounder) -> None:
                   "--set", "app-layer.protocols.websocket.max-payload-size=4")
     assert run.sids == {1: 1, 2: 1, 3: 3, 4: 1, 5: 3, 6: 1, 7: 1}
     assert run.alerts[0]["websocket"] == {"fin": True, "mask": 7, "opcode": "text", "payload_printable": "hi"}
+
+
+@pytest.mark.parametrize("ports, found", [("53", 0), ("[53, 1053]", 1)])
+def test_unusual_dns_is_recognised_on_its_detection_ports(sounder: Sounder, ports: str, found: int) -> None:
+    query = dns_query("a.example")
+    packet = udp(INSIDE, End(OUTSIDE.address, 1053), query[:5] + b"\2" + query[6:] + query[12:])
+    run = sounder([packet], rule('dns.query; content:"a.example";', 1, "alert dns any any -> any any"),
+                  "--set", "app-layer.protocols.dns.udp.detection-ports.dp=" + ports)
+    assert run.sids[1] == found

@@ -6,7 +6,7 @@
 #include "wire.h"
 #include "wire/framing.h"
 
-enum { DNS_PORT = 53, NETBIOS_NAME_PORT = 137, MDNS_PORT = 5353, LLMNR_PORT = 5355 };
+enum { NETBIOS_NAME_PORT = 137, MDNS_PORT = 5353, LLMNR_PORT = 5355 };
 enum { LENGTH_SIZE = 2, CLASS_INTERNET = 1, CLASS_CHAOS = 3 };
 
 struct dns_stream {
@@ -59,7 +59,8 @@ static bool message_is_ordinary(struct dns_message *dns)
 
 static enum probe_result dns_probe(const struct probe_input *input)
 {
-    bool usual_port = has_port(input, DNS_PORT), stream = input->protocol == IP_TCP;
+    bool usual_port = has_port(input, DNS_PORT) || dns_on_listed_port(input);
+    bool stream = input->protocol == IP_TCP;
     struct slice wire = slice_from(input->data, stream ? LENGTH_SIZE : 0);
     if (wire.length < DNS_HEADER_SIZE) {
         bool short_message = !input->data.length || input->data.data[0] < PROBE_MAX_BYTES >> 8;
@@ -197,6 +198,8 @@ const struct protocol protocol_dns = {
     .name = "dns",
     .help = "DNS over UDP and TCP",
     .setting = "dns",
+    .settings = dns_settings,
+    .configure = dns_configure,
     .log_settings = dns_log_settings,
     .configure_log = dns_configure_log,
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_NO_TX_ID,

@@ -32,13 +32,9 @@ void doh2_recognise(const struct headers *headers, struct proto_context *context
         context->become(context, APP_DOH2);
 }
 
-/* The head is fresh again, so that a rule can test both protocols. */
 static void deliver(struct http2_stream *stream, struct proto_context *context, struct slice wire)
 {
     transaction_begin_message(&stream->transaction, context, context->direction);
-    const struct head *head = stream->transaction.heads[context->direction];
-    for (uint32_t i = 0; i < head->field_count; i++)
-        context->message.fresh |= context->message.present & BUFFER_BIT(head->fields[i].buffer);
     if (!dns_add_message(context, &dns_unicast, wire))
         return;
     message_send(context, 0);
@@ -122,7 +118,7 @@ const struct protocol protocol_doh2 = {
     .log_names = "doh2 http http2",
     .event_type = "dns",
     .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},
-    .traits = TRAIT_HIDDEN_HEADS | TRAIT_RETRIED | TRAIT_FILES_END_AT_LIMIT,
+    .traits = TRAIT_GUIDES_TRACKING | TRAIT_HIDDEN_HEADS | TRAIT_RETRIED | TRAIT_FILES_END_AT_LIMIT,
     .forwarded_for = BUFFER_HTTP_CLIENTS,
     .over_tcp = true,
     .open = http2_open,

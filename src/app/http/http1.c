@@ -118,6 +118,8 @@ static void repeat_request_as_http2(const struct transaction *transaction,
     head_add_fresh(head, context);
     message_send(context, 0);
     struct slice raw = head ? slice_head(head->raw, HANDOVER_MAX_BYTES) : SLICE("");
+    if (head && raw.length < head->raw.length)
+        counter_bump(context->counters, COUNTER_HTTP2_UPGRADE_TOO_LONG);
     memcpy(context->handover, raw.data, raw.length);
     context->handover_length = (uint32_t)raw.length;
 }

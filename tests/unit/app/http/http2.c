@@ -90,7 +90,12 @@ TEST(a_promise_is_the_request_of_its_stream)
     assert_slice_equal(text_slice(&wire->events),
                        SLICE("\"http\":{\"version\":\"2\",\"hostname\":\"h\",\"http_port\":1,"
                              "\"url\":\"/a\",\"http_method\":\"GET\",\"protocol\":\"HTTP/2\","
-                             "\"status\":200,\"length\":0,\"http2\":{\"stream_id\":2}}"));
+                             "\"status\":200,\"length\":0,\"request_headers\":["
+                             "{\"name\":\":method\",\"value\":\"GET\"},"
+                             "{\"name\":\":path\",\"value\":\"/a\"},"
+                             "{\"name\":\":authority\",\"value\":\"H:1\"}],"
+                             "\"response_headers\":[{\"name\":\":status\",\"value\":\"200\"}],"
+                             "\"http2\":{\"stream_id\":2,\"request\":{},\"response\":{}}}"));
     wire_close(wire);
 }
 
