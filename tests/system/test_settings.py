@@ -117,7 +117,8 @@ def test_only_what_asks_for_something_is_named(sounder: Sounder) -> None:
     types: [drop, metadata: , frame: {enabled: no}, dns: {requests: true, responses: no}]
 plugins:
 stream: {inline: auto}
-""") == ['9: ignoring outputs.3.eve-log.types.3.dns.responses: Sounder always acts as if it were "yes"',
+app-layer.protocols.dns.udp.enabled: no
+""") == ['12: ignoring app-layer.protocols.dns.udp.enabled: Sounder always acts as if it were "yes"',
          "9: ignoring what Sounder does not have under outputs.3.eve-log.types: drop, metadata",
          "6: ignoring what Sounder does not have under outputs.3.eve-log: threaded, suricata-version",
          "2: ignoring what Sounder does not have: outputs.0.lua"]

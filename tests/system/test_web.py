@@ -130,7 +130,8 @@ def test_libhtp_settings_change_the_uri(sounder: Sounder, setting: str, target: 
 def test_ranges_and_chunks_are_logged(sounder: Sounder) -> None:
     part = "HTTP/1.1 206 OK\r\nContent-Range: bytes {}/9\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n"
     packets = exchange(http_request(), part.format("3-4").encode(), http_request(), part.format("8-9").encode())
-    run = sounder(packets, rules(HTTP, "app-layer-event:http.range_invalid;"), *logging(sounder, ["alert", "http", "files"]))
+    run = sounder(packets, rules(HTTP, "app-layer-event:http.range_invalid;"),
+                  *logging(sounder, ["alert", "http", "files"]))
     assert [(each.get("start"), each.get("end")) for each in objects(run, "fileinfo")] == [(3, 4), (None, None)]
     assert [each["length"] for each in objects(run, "http")] == [10, 10]
     assert run.sids == {1: 1}
