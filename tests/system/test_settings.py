@@ -118,10 +118,10 @@ def test_only_what_asks_for_something_is_named(sounder: Sounder) -> None:
 plugins:
 stream: {inline: auto}
 app-layer.protocols.dns.udp.enabled: no
-""") == ['12: ignoring app-layer.protocols.dns.udp.enabled: Sounder always acts as if it were "yes"',
-         "9: ignoring what Sounder does not have under outputs.3.eve-log.types: drop, metadata",
+""") == ["9: ignoring what Sounder does not have under outputs.3.eve-log.types: drop, metadata",
          "6: ignoring what Sounder does not have under outputs.3.eve-log: threaded, suricata-version",
-         "2: ignoring what Sounder does not have: outputs.0.lua"]
+         "2: ignoring what Sounder does not have: outputs.0.lua",
+         '12: ignoring app-layer.protocols.dns.udp.enabled: Sounder always acts as if it were "yes"']
 
 
 def test_the_packaged_settings_draw_no_warning(sounder: Sounder) -> None:
