@@ -97,8 +97,10 @@ def company_seeds(target: str) -> Iterator[bytes]:
     blocks = [company.tftp_block(1, bytes(8)), b"\0\4\0\2", company.tftp_block(3, b"end")]
     options = {53: b"\5", 51: bytes(4), 55: b"\1\3", 3: bytes(8), 61: b"\1id", 12: b"host", 52: b"\3"}
     talks = {
-        "krb5": [[*kerberos, kerberos[0], company.kerberos_error(25)], [len(each).to_bytes(4, "big") + each for each in kerberos]],
-        "ldap": [[company.ldap_search(1, b"a", b"b"), company.ldap_entry(1, b"a", b"b") + company.ldap_result(1, 0x65, 0)]],
+        "krb5": [[*kerberos, kerberos[0], company.kerberos_error(25)],
+                 [len(each).to_bytes(4, "big") + each for each in kerberos]],
+        "ldap": [[company.ldap_search(1, b"a", b"b"),
+                  company.ldap_entry(1, b"a", b"b") + company.ldap_result(1, 0x65, 0)]],
         "snmp": [[company.snmp(b"public", 4), company.snmp_3(b"a", 2)]],
         "dhcp": [[company.dhcp(1, options), company.dhcp(2, options)]],
         "tftp": [[company.tftp_request(b"a", True), b"\0\6blksize\08\0", *blocks]],

@@ -25,12 +25,14 @@ IKE_KEYWORDS = {
 }
 # The packets, and how many alerts each rule must raise.
 CASES = {
-    "krb5": (exchange(KERBEROS, company.kerberos_error(25), KERBEROS, company.kerberos_reply(b"ann", b"cifs/files", 23)), {
+    "krb5": (exchange(KERBEROS, company.kerberos_error(25),
+                      KERBEROS, company.kerberos_reply(b"ann", b"cifs/files", 23)), {
         "krb5_msg_type:10": 2, "krb5_msg_type:AS_REP": 1, "krb5_err_code:25": 1, "krb5_err_code:6": 0,
         'krb5_cname; content:"ann"': 1, 'krb5.sname; content:"files"; startswith': 1,
         "krb5.ticket_encryption:weak": 1, "krb5.ticket_encryption:!weak": 0, "krb5.ticket_encryption:17 18": 0,
         "krb5.ticket_encryption:-128, rc4-hmac": 1, "app-layer-event:krb5.weak_encryption": 1}),
-    "ldap": (search(company.ldap_entry(1, b"cn=b", b"mail"), company.ldap_result(1, 0x65, 4, b"Enough"), attributes=[b"sn"]), {
+    "ldap": (search(company.ldap_entry(1, b"cn=b", b"mail"), company.ldap_result(1, 0x65, 4, b"Enough"),
+                    attributes=[b"sn"]), {
         "ldap.request.operation:search_request": 1, "ldap.request.operation:!3": 0, "ldap.responses.count:2": 1,
         "ldap.responses.count:1": 0, "ldap.responses.operation:4,0": 1, "ldap.responses.operation:4,-1": 0,
         "ldap.responses.operation:4,all": 0, "ldap.responses.operation:>3,all": 1, "ldap.responses.operation:!4,2": 0,

@@ -137,7 +137,7 @@ static struct ldap_transaction **begin(struct ldap_transactions *all, struct pro
                                        uint32_t id)
 {
     uint64_t most = context->config->own[APP_LDAP][LDAP_MAX_TRANSACTIONS];
-    if (most && all->open >= most) {
+    if (most && all->oldest && all->open >= most) {
         proto_anomaly(context, COUNTER_LDAP_TOO_MANY_TRANSACTIONS);
         end(all, &all->oldest, context);
     }
