@@ -69,6 +69,10 @@ static void write_events(struct player *player, const struct message *message)
         protocol->describe(message, &player->config, begin_json(&player->log));
         end_json(&player->log);
     }
+    if (protocol->describe_alert) {
+        protocol->describe_alert(message, &player->config, begin_json(&player->log));
+        end_json(&player->log);
+    }
     if (protocol->log && message->flags & MESSAGE_LOG)
         protocol->log(message, &player->config, &player->log);
     if (message->flags & MESSAGE_FILE_END) {

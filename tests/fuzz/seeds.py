@@ -92,6 +92,26 @@ def http_seeds() -> Iterator[bytes]:
         yield script(b"", b"\0" + messages.http_request(), b"\1" + messages.http_response(body, *headers))
 
 
+def http2_frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
+    return len(payload).to_bytes(3, "big") + bytes([kind, flags]) + stream.to_bytes(4, "big") + payload
+
+
+def web_seeds(target: str) -> Iterator[bytes]:
+    query = messages.dns_query("a.local")
+    answer = messages.dns_answer(query, "192.0.2.1")
+    typed = http2_frame(1, 4, 1, b"\x3f\1\x0f\x10\x17application/dns-message\4\x10/?dns=AAEBAAAAAA")
+    talks = {
+        "mdns": [query, answer],
+        "doh2": [typed + http2_frame(0, 1, 1, data) + http2_frame(7, 0, 0, bytes(8)) for data in (query, answer)],
+        "websocket": [b"\1\x82maskhi\x89\1p\x80\x7e\0\1x", b"\xc1\7\xf2\x48\xcd\xc9\xc9\7\0\xc1\5\xf2\0\x11\0\0"],
+        "http1": [messages.http_request("http://h:1/a b", "HTTP2-Settings: AAMAAABk"),
+                  b"HTTP/1.1 101 OK\r\nUpgrade: h2c\r\n\r\n" + http2_frame(1, 5, 1, b"\x88")],
+    }
+    if target in talks:
+        steps = [bytes([side]) + data for side, data in enumerate(talks[target])]
+        yield from (script(bytes([options, 0]), *steps) for options in (0, 16))
+
+
 def company_seeds(target: str) -> Iterator[bytes]:
     kerberos = [company.kerberos_request(b"a", b"b/c"), company.kerberos_reply(b"a", b"b/c", 23)]
     blocks = [company.tftp_block(1, bytes(8)), b"\0\4\0\2", company.tftp_block(3, b"end")]
@@ -116,6 +136,7 @@ def company_seeds(target: str) -> Iterator[bytes]:
 
 def protocol_seeds(target: str) -> Iterator[bytes]:
     yield from company_seeds(target)
+    yield from web_seeds(target)
     if target == "smb":
         yield from smb_seeds()
     if target == "http1":

@@ -120,6 +120,7 @@ def test_a_rule_on_both_directions_sees_any_request_buffer(sounder: Sounder) -> 
     ("query-plusspace-decode=yes", "/a+b?c+d", "/a+b?c d"),
     ("u-encoding-decode=no", "/%u0041", "/%u0041"),
     ("uri-include-all=yes", "http://u@h/%61", "http://u@h/a"),
+    ("uri-include-all=yes", f"http://{'h' * 900}/", f"http://{'h' * 900}/"),
 ])
 def test_libhtp_settings_change_the_uri(sounder: Sounder, setting: str, target: str, uri: str) -> None:
     run = sounder(exchange(http_request(target)), rules(HTTP, f'http.uri; content:"{uri}"; startswith; endswith;'),

@@ -401,6 +401,8 @@ struct head *head_new(struct proto_context *context, const struct headers *heade
                   bytes_needed(headers, raw, line) + headers->size_updates.length;
     if (wants(&builder, request ? BUFFER_HTTP_REQUEST_LIST : BUFFER_HTTP_RESPONSE_LIST))
         size += header_list_size(headers);
+    if (line && http_setting(context->config, HTTP_URI_INCLUDES_ALL))
+        size += line->text.length; /* the host is then written twice */
     if (context->config->forwarded_header[0])
         size += headers->value_bytes + 2 * (size_t)headers->count;
     struct head *head = builder.head = pool_take(context->pool, size);
