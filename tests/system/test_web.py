@@ -200,3 +200,11 @@ def test_unusual_dns_is_recognised_on_its_detection_ports(sounder: Sounder, port
     run = sounder([packet], rule('dns.query; content:"a.example";', 1, "alert dns any any -> any any"),
                   "--set", "app-layer.protocols.dns.udp.detection-ports.dp=" + ports)
     assert run.sids[1] == found
+
+
+def test_any_header_can_name_the_client(sounder: Sounder) -> None:
+    packets = exchange(http_request("/", "X-Forwarded-For: 192.0.2.1", "X-Real-IP: 192.0.2.2"))
+    xff = {"enabled": True, "header": "X-Real-IP"}
+    run = sounder(packets, rules(HTTP, 'http.uri; content:"/";'), *logging(sounder, [{"alert": {"xff": xff}}]))
+    [alert] = run.alerts
+    assert (alert["alert"]["xff"], alert["http"]["xff"]) == ("192.0.2.2", "192.0.2.1")

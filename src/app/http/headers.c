@@ -96,15 +96,6 @@ void headers_start(struct headers *headers)
     memset(headers, 0, offsetof(struct headers, list));
 }
 
-/* The header that EVE's `xff` names takes the place of X-Forwarded-For. */
-static uint8_t kind_with_xff(const struct header *header, const char *forwarded)
-{
-    if (header->kind != HEADER_OTHER && header->kind != HEADER_FORWARDED_FOR)
-        return header->kind;
-    return slice_equal_nocase(header->name, slice_of_string(forwarded)) ? HEADER_FORWARDED_FOR
-                                                                        : HEADER_OTHER;
-}
-
 void headers_add(struct headers *headers, struct proto_context *context, struct slice name,
                  struct slice value)
 {
@@ -116,8 +107,6 @@ void headers_add(struct headers *headers, struct proto_context *context, struct 
     uint16_t number = (uint16_t)(headers->count + 1);
     struct header *header = &headers->list[headers->count];
     *header = (struct header){.name = name, .value = value, .last = number, .kind = kind_of(name)};
-    if (UNLIKELY(context->config->forwarded_header[0]))
-        header->kind = kind_with_xff(header, context->config->forwarded_header);
     struct header *first = find_first(headers, context, header);
     if (first && header->kind == HEADER_CONTENT_LENGTH) {
         if (!slice_equal(first->value, value))
