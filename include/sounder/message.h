@@ -28,7 +28,9 @@ enum app_trait {
     TRAIT_NO_TX_ID = 1 << 3,       /* its log events have no tx_id */
     TRAIT_CAPITAL_EVENTS = 1 << 4, /* its anomalies are logged in capitals */
     TRAIT_FILES_END_AT_LIMIT = 1 << 5, /* a file is measured and digested only up to its limit */
-    TRAIT_RETRIED = 1 << 6, /* a rule that waits for a flowbit is tried at later messages too */
+    TRAIT_RETRIED = 1 << 6,     /* a rule that waits for a flowbit is tried at later messages too */
+    TRAIT_FIRES_ONCE = 1 << 12, /* a transaction's buffers grow, but a rule fires once in it */
+    TRAIT_OFF_BY_DEFAULT = 1 << 13, /* unless the settings say `enabled`, or a rule needs it */
     /* Its parser sets `encrypted` or `switched`, announces flows, or cuts raw rules' chunks. So it
      * runs even if no rule and no output wants the protocol. */
     TRAIT_GUIDES_TRACKING = 1 << 15,

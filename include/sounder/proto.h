@@ -38,6 +38,10 @@ struct proto_config {
 bool proto_config_read(struct proto_config *config, const struct settings *settings,
                        struct error *error);
 
+/* Reads the numbers and sizes from `row` on, up to another type, into the places of `own`. */
+bool own_numbers_read(uint64_t *own, const struct setting_row *row, const struct setting *node,
+                      struct error *error);
+
 /* What a control connection says about a data connection to come. */
 struct expectation {
     uint16_t port;     /* on which it will be accepted */

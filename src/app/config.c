@@ -29,6 +29,15 @@ static const struct setting_row rows[] = {
 
 const struct setting_table reach_settings = {"", rows};
 
+bool own_numbers_read(uint64_t *own, const struct setting_row *row, const struct setting *node,
+                      struct error *error)
+{
+    for (; row->key && (row->type == SETTING_NUMBER || row->type == SETTING_SIZE); row++)
+        if (!setting_read_number(node, row, own++, error))
+            return false;
+    return true;
+}
+
 static bool read_protocols(struct proto_config *config, const struct setting *protocols,
                            struct error *error)
 {
@@ -39,6 +48,9 @@ static bool read_protocols(struct proto_config *config, const struct setting *pr
         unsigned enabled = SWITCH_NO;
         if (!setting_read_choice(node, &protocol_rows[ENABLED], &enabled, error))
             return false;
+        if (protocol_table[app]->traits & TRAIT_OFF_BY_DEFAULT &&
+            !setting_is_given(node, &protocol_rows[ENABLED]))
+            enabled = SWITCH_NO;
         config->detection_only |= enabled == SWITCH_CHOICE ? APP_BIT(app) : 0;
         config->enabled |= enabled != SWITCH_NO ? APP_BIT(app) : 0;
         if (protocol_table[app]->configure && !protocol_table[app]->configure(config, node, error))

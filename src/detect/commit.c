@@ -1,5 +1,6 @@
 /* Commit applies a flow's findings in order, using and updating what the flow remembers. */
 #include "commit.h"
+#include "sounder/proto.h"
 
 enum { MOST_REMEMBERED_MATCHES = 128 };
 
@@ -61,7 +62,10 @@ static struct fired fired_entry(const struct commit *commit, const struct messag
     const buffer_set of_files = BUFFER_BIT(BUFFER_FILE_DATA) | BUFFER_BIT(BUFFER_FILE_NAME);
     const struct plan *plan = &commit->detector->plans[number];
     uint32_t part = plan->rule->buffers & of_files ? message->part : 0;
-    return (struct fired){message->transaction, plan->fingerprint, part_key(message, part)};
+    uint64_t key = part_key(message, part);
+    if (protocol_table[message->app]->traits & TRAIT_FIRES_ONCE)
+        key |= TO_CLIENT; /* for both directions */
+    return (struct fired){message->transaction, plan->fingerprint, key};
 }
 
 static bool has_fired(const struct flow_memory *memory, struct fired entry)

@@ -101,6 +101,8 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
         flags |= PLAN_WHOLE_FLOW;
     if (kind == KIND_MESSAGE && rule_is_retried(rule))
         flags |= PLAN_RETRIED | PLAN_REPEATS;
+    if (kind == KIND_MESSAGE && !(rule->apps & ~apps_with(TRAIT_FIRES_ONCE)))
+        flags |= PLAN_REPEATS;
     if (rule->section_count > 1 && rule->buffers & BUFFER_BIT(BUFFER_APP_EVENT))
         flags |= PLAN_REPEATS;
     return (struct plan){.rule = rule,

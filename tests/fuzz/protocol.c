@@ -275,7 +275,7 @@ static void play_step(struct player *player, struct slice step, bool first)
     }
 }
 
-static struct proto_config config_of(uint8_t options)
+static struct proto_config config_of(const struct protocol *protocol, uint8_t options)
 {
     struct body_limits limits = {options & SMALL_LIMITS ? 100 : 100 << 10, 32 << 10, 4 << 10};
     if (options & SMALL_WINDOWS)
@@ -283,10 +283,13 @@ static struct proto_config config_of(uint8_t options)
     bool other = options & OTHER_SETTINGS;
     struct proto_config config = {
         .enabled = APPS_ANY,
-        .files = limits,
-        .inspect_encrypted = other,
         .own = {[APP_DNS] = {[DNS_LOG_VERSION] = other ? 3 : 2}},
     };
+    struct error error;
+    if (protocol->configure)
+        protocol->configure(&config, NULL, &error); /* its defaults */
+    config.files = limits;
+    config.inspect_encrypted = other;
     http_set_body_limits(&config, TO_SERVER, limits);
     http_set_body_limits(&config, TO_CLIENT, limits);
     for (size_t i = HTTP_DECODE_PATH_TWICE; i <= HTTP_BODIES_LOGGED; i++)
@@ -309,7 +312,7 @@ static struct player *player_new(const struct protocol *protocol, struct slice o
     bool udp = protocol->over_udp && (!protocol->over_tcp || flags & OVER_UDP);
     player->cut = script_byte(&options);
     player->log = (struct proto_log){begin_json, end_json};
-    player->config = config_of(flags);
+    player->config = config_of(protocol, flags);
     player->budget.limit = SIZE_MAX / 2;
     player->pool.budget = &player->budget;
     player->key = (struct flow_key){.addresses = {{0, 0x0a000001}, {0, 0x0a000002}},

@@ -18,6 +18,7 @@ from traffic import Traffic  # noqa: E402
 from wire import ACK, FIN, PSH, SYN, Conversation, End, fragments, links, messages, pcap, pcapng, tcp, udp  # noqa: E402
 from wire import company  # noqa: E402
 from wire.packets import TCP, UDP, parts, with_extensions  # noqa: E402
+from wire.sessions import SESSIONS  # noqa: E402
 
 SEPARATOR = b"~|~"
 Flow = list[bytes]
@@ -139,6 +140,9 @@ def protocol_seeds(target: str) -> Iterator[bytes]:
     yield from web_seeds(target)
     if target == "smb":
         yield from smb_seeds()
+    if target in SESSIONS:
+        session = [bytes([side]) + data for side, data in SESSIONS[target][1]]
+        yield from (script(bytes([0, cut]), *session) for cut in (0, 5))
     if target == "http1":
         yield from http_seeds()
     if target == "quic":

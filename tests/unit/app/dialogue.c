@@ -93,8 +93,10 @@ static void play_turn(struct player *player, void *state, const struct turn *tur
 
 static void play(struct player *player, const struct dialogue *dialogue, size_t cut)
 {
-    static const struct proto_config config = {.files = {0, 32 << 10, 4 << 10}};
+    struct proto_config config = {.files = {0, 32 << 10, 4 << 10}};
     const struct protocol *protocol = protocol_table[dialogue->app];
+    struct error error;
+    assert_true(!protocol->configure || protocol->configure(&config, NULL, &error));
     struct budget budget = {.limit = SIZE_MAX / 2};
     struct pool pool = {.budget = &budget};
     struct arena scratch = {0};

@@ -1,0 +1,2 @@
+sources += files('bittorrent_dht.c')
+protocols += {'bittorrent_dht': ['bittorrent_dht']}

@@ -1,0 +1,2 @@
+sources += files('cip.c', 'enip.c', 'eve.c')
+protocols += {'enip': ['enip']}

@@ -1,0 +1,2 @@
+sources += files('eve.c', 'modbus.c', 'pdu.c')
+protocols += {'modbus': ['modbus']}

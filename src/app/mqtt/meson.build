@@ -1,0 +1,2 @@
+sources += files('eve.c', 'mqtt.c', 'packet.c')
+protocols += {'mqtt': ['mqtt']}

@@ -1,0 +1,3 @@
+sources += files('eve.c', 'pgsql.c')
+protocols += {'pgsql': ['pgsql']}
+upgrades += 'pgsql'

@@ -1,2 +1,0 @@
-sources += files('postgresql.c')
-upgrades += 'postgresql'

@@ -1,0 +1,2 @@
+sources += files('rfb.c')
+protocols += {'rfb': ['rfb']}

@@ -1,0 +1,1 @@
+unit_tests += {'bittorrent_dht': files('bittorrent_dht.c') + dialogue}

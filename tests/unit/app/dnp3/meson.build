@@ -1,0 +1,1 @@
+unit_tests += {'dnp3': files('dnp3.c') + dialogue}

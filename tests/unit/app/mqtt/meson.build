@@ -1,0 +1,1 @@
+unit_tests += {'mqtt': files('mqtt.c') + dialogue}
