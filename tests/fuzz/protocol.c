@@ -130,7 +130,7 @@ static void end_call(struct player *player)
 static void open_parser(struct player *player, enum app app)
 {
     const struct expectation expectation = {20, APP_UNKNOWN, player->cut % 2, 4,
-                                            5,  "RETR",      "a.exe"};
+                                            5,  "RETR",      "a.exe",         0};
     struct proto_context *context = &player->context;
     context->app = app;
     context->wanted |= protocol_table[app]->described;
