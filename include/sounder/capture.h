@@ -1,6 +1,6 @@
 /*
  * Sources of packets. A source hands out blocks of frames that lie where they were read, and gets
- * them back in the same order. Only the thread that holds the producer role calls it.
+ * them back in the same order. One thread at a time calls it, except where it says otherwise.
  */
 #pragma once
 
@@ -52,7 +52,7 @@ enum { BLOCK_MAX_FRAMES = 1024 };
 
 struct capture_block {
     const struct frame *frames;
-    size_t count; /* at least 1 */
+    size_t count; /* at least 1, unless it came from `reserve` */
 };
 
 enum capture_status {
@@ -95,6 +95,16 @@ struct capture_source {
     /* Any number of blocks may be out. */
     enum capture_status (*next)(struct capture *capture, bool wait, struct capture_block **block,
                                 struct error *error);
+    /*
+     * Each of these three may be NULL. They do the work of `next` in steps, so that most of it can
+     * run in parallel. `reserve` only says which block comes next. Any thread then loads it. Last,
+     * blocks are settled one at a time, in order and perhaps during a `reserve`, which gives them
+     * their frames: none, or up to a few times BLOCK_MAX_FRAMES.
+     */
+    enum capture_status (*reserve)(struct capture *capture, bool wait, struct capture_block **block,
+                                   struct error *error);
+    void (*load)(struct capture *capture, struct capture_block *block);
+    void (*settle)(struct capture *capture, struct capture_block *block);
     void (*release)(struct capture *capture, struct capture_block *block);
     /* Any thread. May be NULL. */
     struct capture_progress (*progress)(const struct capture *capture);

@@ -11,6 +11,8 @@
 /* The engine's stages, with inspection cut in two. */
 enum phase {
     PHASE_READ,
+    PHASE_CLASSIFY,
+    PHASE_SEQUENCE,
     PHASE_STEER,
     PHASE_TRACK,
     PHASE_MATCH,

@@ -1,33 +1,27 @@
 /*
  * The engine wires the stages together and runs them on threads. Work moves in batches, through a
- * ring: the producer fills one and queues each worker's share of it; the last worker to finish a
- * batch merges its events, in order. The ring bounds all that is in flight, and keeps packets alive
- * until their events are written. An engine has no globals, so several can run side by side.
+ * ring: a thread reads a block, steers it, and queues each worker's share of it; the last worker to
+ * finish a batch merges its events, in order. The ring bounds all that is in flight, and keeps
+ * packets alive until their events are written. An engine has no globals, so several can run side
+ * by side.
  */
 #pragma once
 
 #include <pthread.h>
 
+#include "sounder/choices.h"
 #include "sounder/detect.h"
-#include "sounder/flow.h"
 #include "sounder/outputs.h"
 
-/* How work is parcelled out. The model behind `compare --predict` follows the same values. */
-enum {
-    BATCHES_PER_THREAD = 16,
-    ENOUGH_SHARES = 2,      /* in a worker's queue; with fewer it takes the producer role */
-    FULL_WEIGHT = 56 << 10, /* of a parcel, in bytes to scan: it makes the locks negligible */
-    WEIGHT_OF_A_JOB = 128,
-    WAITING_PER_HELPER = 2, /* parcels; with more waiting, a tracker inspects its own */
-};
-
 enum stage {
-    STAGE_READ,
-    STAGE_STEER,
+    STAGE_READ,     /* serial */
+    STAGE_CLASSIFY, /* with all else that a batch needs before tracking and that takes no turn */
+    STAGE_SEQUENCE, /* serial: sequencing, and queueing the shares */
+    STAGE_STEER,    /* one thread at a time for each shard */
     STAGE_TRACK,
     STAGE_INSPECT,
     STAGE_COMMIT,
-    STAGE_OUTPUT,
+    STAGE_OUTPUT, /* serial */
     STAGES
 };
 

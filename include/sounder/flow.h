@@ -1,6 +1,6 @@
 /*
- * Flows, and the steering of packets to workers. The producer owns the table, so it needs no lock.
- * A flow is two cache lines: one that the producer writes, and one that its tracker writes.
+ * Flows, and the items that carry their packets to workers. A flow is two cache lines: one that
+ * steering writes, and one that its tracker writes.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "sounder/packet.h"
 #include "sounder/sched.h"
 
-/* The tracker's line. The producer never reads it; the first packet's worker initialises it. */
+/* The tracker's line. Steering never reads it; the first packet's worker initialises it. */
 struct flow_track {
     struct flow_totals totals;
     union {
@@ -57,42 +57,12 @@ enum item_mark {
 struct item {
     struct packet packet;
     struct flow *flow; /* NULL for a packet without one */
-    uint32_t frame;    /* counted from the batch's first */
+    uint16_t frame;    /* counted from the batch's first */
     uint16_t marks;    /* enum item_mark */
-    uint8_t end_reason;
+    uint8_t worker, end_reason;
     bool ends;
 };
 _Static_assert(sizeof(struct item) == CACHE_LINE, "an item is one cache line");
 
-enum { BATCH_MAX_ITEMS = BLOCK_MAX_FRAMES + 320 };
-
-struct share {
-    uint16_t *items; /* room for BATCH_MAX_ITEMS */
-    uint32_t count, weight;
-};
-
-/* Items in capture order, and each worker's share of them. */
-struct item_batch {
-    struct item *items;
-    struct share *shares;
-    size_t count;
-    uint64_t first_frame;
-    ARRAY_OF(void *) datagrams; /* reassembled ones, to free when the batch retires */
-};
-
 /* Gives the key and the sender's side. Ports are zero if the packet has none. */
 unsigned flow_key_of(const struct packet *packet, uint64_t tenant, struct flow_key *key);
-
-struct steering;
-
-struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
-                              struct counters *counters, struct error *error);
-void steering_free(struct steering *steering);
-
-/* One of these three says what is to be steered next. Fill batches with it until none is left. */
-void steering_take_block(struct steering *steering, const struct capture_block *block);
-void steering_advance_clock(struct steering *steering, uint64_t time);
-void steering_end_all(struct steering *steering);
-
-/* Fills an empty batch. Returns true if more is left. */
-bool steering_fill(struct steering *steering, struct sched_view *view, struct item_batch *batch);

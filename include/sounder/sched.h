@@ -7,9 +7,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
-enum { MAX_WORKERS = 128, MOST_BATCHES = 256 /* in flight */ };
+enum { MAX_WORKERS = 128, MOST_BATCHES = 4096 /* in flight */ };
 
 /* `to` may begin its share of the batch once `from` has tracked its share of batch `after`. */
 struct handover {
@@ -29,15 +30,17 @@ struct sched_view {
     uint32_t loads[MAX_WORKERS];    /* of its queue, in units of sched_weight */
     unsigned producer; /* the worker that holds the role; `workers` for a thread of its own */
 
-    /* Kept by sched_begin_batch and sched_assign. */
+    /* Kept by the functions below. */
     const struct sched_flow *dominant; /* had most of the last batch's packets, or NULL */
     const struct sched_flow *leader;   /* of a running majority vote in this one */
     uint32_t lead, placed;
     bool relayed; /* the dominant flow, in this batch */
     struct handover handover;
+    bool ranked;                   /* `ranking` is made */
+    uint64_t ranking[MAX_WORKERS]; /* a heap of loads, some of them outdated, with their workers */
 };
 
-/* Kept for each flow. Only the producer touches it. */
+/* Kept for each flow. Only its shard touches it. */
 struct sched_flow {
     uint16_t last_batch; /* its low bits: see sched_last_batch */
     uint16_t queued;     /* packets in flight, roughly */
@@ -60,7 +63,7 @@ struct scheduler {
     const char *name, *help;
     /* May name another worker than the flow's only if the flow is new or idle, or relays it at its
      * first packet of a batch. */
-    struct placement (*place)(const struct sched_view *view, const struct sched_flow *flow,
+    struct placement (*place)(struct sched_view *view, const struct sched_flow *flow,
                               struct sched_packet packet);
 };
 
@@ -86,7 +89,18 @@ static inline uint64_t sched_last_batch(const struct sched_view *view,
 
 /* After the view has been refreshed. */
 void sched_begin_batch(struct sched_view *view, unsigned producer);
-unsigned sched_least_loaded(const struct sched_view *view);
+/* Each shard keeps the result of its last vote. Only one can have a dominant flow. */
+static inline void sched_begin_vote(struct sched_view *view, const struct sched_flow *dominant)
+{
+    view->dominant = dominant;
+    view->leader = NULL;
+    view->lead = view->placed = 0;
+}
+
+/* The flow that dominated a batch of this many packets in all shards, or NULL. */
+const struct sched_flow *sched_end_vote(const struct sched_view *view, uint32_t packets);
+/* Within a batch, loads may only grow. */
+unsigned sched_least_loaded(struct sched_view *view);
 
 /* For a flow's end, which is best handled where the flow's state is. */
 static inline struct placement sched_keep(struct sched_view *view, struct sched_flow *flow,

@@ -1,9 +1,9 @@
 /* The source that plays capture files, one after another. */
 #include <stdlib.h>
 
+#include "chunks.h"
 #include "loop.h"
 #include "playlist.h"
-#include "reader.h"
 
 enum {
     PATIENCE_MILLISECONDS = 150,
@@ -11,8 +11,9 @@ enum {
     MAX_STEPS_PER_CALL = 256,
 };
 
+/* What the reader gives. It begins as a chunk does, and has no `memory`. */
 struct file_block {
-    struct capture_block block;
+    struct chunk head;
     struct file_block *next_spare;
     struct read_buffer *buffer;
     struct batch batch;
@@ -27,7 +28,10 @@ struct files {
     struct filter filter;
     char *expression;
     struct reader reader;
+    struct chunks chunks;
     bool told_of_link;
+    bool failed; /* in settling, with `failure` */
+    struct error failure;
     struct read_buffers buffers;
     struct file_block *spare;
     struct capture_block *read_ahead;
@@ -80,16 +84,16 @@ static void tell_of_link(struct files *files)
     files->told_of_link = true;
 }
 
-static bool refine(struct files *files, struct batch *batch, struct error *error)
+static bool refine(struct files *files, struct frame *frames, size_t *count, struct error *error)
 {
-    size_t before = batch->count;
-    if (files->expression && !filter_apply(&files->filter, batch->frames, &batch->count, error))
+    size_t before = *count;
+    if (files->expression && !filter_apply(&files->filter, frames, count, error))
         return false;
-    counter_add(&files->capture.counters, COUNTER_CAPTURE_FILTERED, before - batch->count);
+    counter_add(&files->capture.counters, COUNTER_CAPTURE_FILTERED, before - *count);
     if (files->round)
-        loop_shift(&files->span, files->round, batch->frames, batch->count);
+        loop_shift(&files->span, files->round, frames, *count);
     else if (files->rounds > 1)
-        time_span_cover(&files->span, batch->frames, batch->count);
+        time_span_cover(&files->span, frames, *count);
     return true;
 }
 
@@ -108,7 +112,7 @@ static bool step(struct files *files, struct batch *batch, int *patience, struct
     if (UNLIKELY(reader->format.other_link && !files->told_of_link))
         tell_of_link(files);
     if (status == READ_FRAMES)
-        return refine(files, batch, error);
+        return refine(files, batch->frames, &batch->count, error);
     if (status != READ_NOTHING)
         finish_file(files, status, error);
     return true;
@@ -139,17 +143,72 @@ static enum capture_status files_next(struct capture *capture, bool wait,
             files->spare = fresh->next_spare;
             fresh->buffer = files->reader.buffer;
             fresh->buffer->users++;
-            fresh->block = (struct capture_block){fresh->batch.frames, fresh->batch.count};
-            *block = &fresh->block;
+            fresh->head.block = (struct capture_block){fresh->batch.frames, fresh->batch.count};
+            *block = &fresh->head.block;
             return CAPTURE_BLOCK;
         }
     }
     return CAPTURE_IDLE;
 }
 
+static struct chunk *as_chunk(struct capture_block *block)
+{
+    return ((struct chunk *)block)->memory ? (struct chunk *)block : NULL;
+}
+
+static enum capture_status files_reserve(struct capture *capture, bool wait,
+                                         struct capture_block **block, struct error *error)
+{
+    struct files *files = (struct files *)capture;
+    struct chunks *chunks = &files->chunks;
+    if (chunks->running) {
+        struct chunk *chunk = chunks_reserve(chunks);
+        *block = chunk ? &chunk->block : NULL;
+        if (chunk || !chunks_are_settled(chunks))
+            return chunk ? CAPTURE_BLOCK : CAPTURE_IDLE;
+        if (files->failed)
+            *error = files->failure;
+        if (files->failed || !chunks_end(chunks, error)) {
+            error_prefix(error, "%s: ", playing_name(files));
+            return CAPTURE_FAILED;
+        }
+    }
+    enum capture_status status = files_next(capture, wait, block, error);
+    if (status == CAPTURE_BLOCK)
+        chunks_begin(chunks, &files->reader);
+    return status;
+}
+
+static void files_load(struct capture *capture, struct capture_block *block)
+{
+    if (as_chunk(block))
+        chunks_load(&((struct files *)capture)->chunks, as_chunk(block));
+}
+
+static void files_settle(struct capture *capture, struct capture_block *block)
+{
+    struct files *files = (struct files *)capture;
+    struct chunk *chunk = as_chunk(block);
+    if (!chunk)
+        return;
+    chunks_settle(&files->chunks, chunk);
+    if (!refine(files, chunk->room.frames, &block->count, &files->failure)) {
+        files->failed = true;
+        block->count = 0;
+    }
+    files->frames += block->count;
+    atomic_store_explicit(&files->bytes_done, files->bytes_of_finished + files->chunks.position,
+                          memory_order_relaxed);
+    chunks_confirm(&files->chunks, files->failed);
+}
+
 static void files_release(struct capture *capture, struct capture_block *block)
 {
     struct files *files = (struct files *)capture;
+    if (as_chunk(block)) {
+        chunks_release(&files->chunks, as_chunk(block));
+        return;
+    }
     struct file_block *used = (struct file_block *)block;
     read_buffer_drop(&files->buffers, used->buffer);
     used->next_spare = files->spare;
@@ -196,6 +255,7 @@ static void files_close(struct capture *capture)
         files->spare = block->next_spare;
         free(block);
     }
+    chunks_free(&files->chunks);
     reader_close(&files->reader);
     read_buffers_free(&files->buffers);
     playlist_free(&files->playlist);
@@ -242,6 +302,9 @@ const struct capture_source capture_files = {
     .help = "pcap and pcapng, plain or compressed: a file, a folder or standard input",
     .open = files_open,
     .next = files_next,
+    .reserve = files_reserve,
+    .load = files_load,
+    .settle = files_settle,
     .release = files_release,
     .progress = files_progress,
     .file_of = files_file_of,

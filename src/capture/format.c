@@ -59,19 +59,19 @@ static enum parse_status parse_file_header(struct format *format, struct slice *
     return PARSE_AGAIN;
 }
 
-/* Inlined once for each byte order: this loop is on the serial path. */
+/* Inlined once for each byte order. */
 __attribute__((always_inline)) static inline enum parse_status
-parse_records(struct format *format, struct slice *bytes, struct batch *batch, bool big_endian)
+parse_records(struct format *format, struct slice *bytes, struct frame_room *room, bool big_endian)
 {
     const size_t header = format->pcap.record_header;
     const uint64_t tick = format->pcap.tick;
     const uint8_t link = format->pcap.link;
     const uint8_t *at = bytes->data;
     const uint8_t *const end = at + bytes->length;
-    struct frame *frame = batch->frames + batch->count;
+    struct frame *frame = room->frames + room->count;
     enum parse_status status = format_await(format, header);
 
-    for (; frame < batch->frames + BLOCK_MAX_FRAMES && (size_t)(end - at) >= header; frame++) {
+    for (; frame < room->frames + room->capacity && (size_t)(end - at) >= header; frame++) {
         uint32_t length = load_ordered32(at + 8, big_endian);
         /* Read as a record, the header of a further file has a length of 0 or a huge one. */
         if (UNLIKELY(length - 1 >= FORMAT_MAX_RECORD)) {
@@ -96,16 +96,16 @@ parse_records(struct format *format, struct slice *bytes, struct batch *batch, b
         };
         at += header + length;
     }
-    batch->count = (size_t)(frame - batch->frames);
+    room->count = (size_t)(frame - room->frames);
     *bytes = slice_of(at, (size_t)(end - at));
     return status;
 }
 
-static enum parse_status parse_pcap(struct format *format, struct slice *bytes, struct batch *batch,
-                                    struct error *error)
+static enum parse_status parse_pcap(struct format *format, struct slice *bytes,
+                                    struct frame_room *room, struct error *error)
 {
-    enum parse_status status = format->big_endian ? parse_records(format, bytes, batch, true)
-                                                  : parse_records(format, bytes, batch, false);
+    enum parse_status status = format->big_endian ? parse_records(format, bytes, room, true)
+                                                  : parse_records(format, bytes, room, false);
     if (status == PARSE_AGAIN)
         format->kind = FORMAT_UNKNOWN;
     if (status == PARSE_DAMAGED)
@@ -114,19 +114,63 @@ static enum parse_status parse_pcap(struct format *format, struct slice *bytes, 
     return status;
 }
 
-enum parse_status format_parse(struct format *format, struct slice *bytes, struct batch *batch,
+enum parse_status format_parse(struct format *format, struct slice *bytes, struct frame_room *room,
                                struct error *error)
 {
     enum parse_status status = PARSE_AGAIN;
     while (status == PARSE_AGAIN) {
         if (format->kind == FORMAT_PCAP)
-            status = parse_pcap(format, bytes, batch, error);
+            status = parse_pcap(format, bytes, room, error);
         else if (format->kind == FORMAT_PCAPNG)
-            status = pcapng_parse(format, bytes, batch, error);
+            status = pcapng_parse(format, bytes, room, error);
         else
             status = parse_file_header(format, bytes, error);
     }
     return status;
+}
+
+void format_parse_plain(struct format *format, struct slice *bytes, struct frame_room *room)
+{
+    if (format->kind == FORMAT_PCAPNG)
+        pcapng_parse_plain(format, bytes, room);
+    else if (format->big_endian)
+        parse_records(format, bytes, room, true);
+    else
+        parse_records(format, bytes, room, false);
+}
+
+bool format_parses_as(const struct format *format, const struct format *assumed)
+{
+    if (format->kind != assumed->kind || format->big_endian != assumed->big_endian)
+        return false;
+    if (format->kind == FORMAT_PCAP)
+        return format->pcap.tick == assumed->pcap.tick && format->pcap.link == assumed->pcap.link &&
+               format->pcap.record_header == assumed->pcap.record_header;
+    bool same = format->pcapng.interfaces.count >= assumed->pcapng.interfaces.count;
+    for (size_t i = 0; same && i < assumed->pcapng.interfaces.count; i++) {
+        const struct pcapng_interface *a = &format->pcapng.interfaces.items[i];
+        const struct pcapng_interface *b = &assumed->pcapng.interfaces.items[i];
+        same = a->ticks_per_second == b->ticks_per_second && a->link == b->link &&
+               a->offset_seconds == b->offset_seconds && a->usable == b->usable;
+    }
+    return same;
+}
+
+size_t format_likely_record(const struct format *format, struct slice bytes)
+{
+    enum { SHORTEST_FRAME = 14, LONGEST_FRAME = 1 << 16 };
+    if (format->kind == FORMAT_PCAPNG)
+        return pcapng_likely_record(format, bytes);
+    if (bytes.length < format->pcap.record_header)
+        return 0;
+    uint32_t length = load_ordered32(bytes.data + 8, format->big_endian);
+    if (LIKELY(length - SHORTEST_FRAME > LONGEST_FRAME))
+        return 0;
+    uint64_t fraction = load_ordered32(bytes.data + 4, format->big_endian);
+    uint32_t missing = load_ordered32(bytes.data + 12, format->big_endian) - length;
+    return fraction * format->pcap.tick < NANOSECONDS && missing <= LONGEST_FRAME
+               ? format->pcap.record_header + length
+               : 0;
 }
 
 void format_free(struct format *format)

@@ -15,7 +15,7 @@ enum {
 
 enum parse_status {
     PARSE_AGAIN,   /* only between the parsers: another takes over */
-    PARSE_PAUSED,  /* the batch is full, or the next record has not all come */
+    PARSE_PAUSED,  /* the room is full, or the next record has not all come */
     PARSE_DAMAGED, /* this and the next set the error */
     PARSE_REFUSED,
 };
@@ -49,13 +49,27 @@ struct format {
     } pcapng;
 };
 
-/* Takes whole records from the front of `bytes`, and adds their frames to `batch`. */
-enum parse_status format_parse(struct format *format, struct slice *bytes, struct batch *batch,
+struct frame_room {
+    struct frame *frames;
+    size_t count, capacity;
+};
+
+/* Takes whole records from the front of `bytes`, and adds their frames to `room`. */
+enum parse_status format_parse(struct format *format, struct slice *bytes, struct frame_room *room,
                                struct error *error);
 void format_free(struct format *format);
 
+/* As format_parse, but it stops at any record that could change the format or move a counter. */
+void format_parse_plain(struct format *format, struct slice *bytes, struct frame_room *room);
+/* Whether format_parse_plain gives under `assumed` only frames that `format` would give too. */
+bool format_parses_as(const struct format *format, const struct format *assumed);
+/* The length of the packet's record that `bytes` seem to begin with, or 0. */
+size_t format_likely_record(const struct format *format, struct slice bytes);
+
+void pcapng_parse_plain(struct format *format, struct slice *bytes, struct frame_room *room);
+size_t pcapng_likely_record(const struct format *format, struct slice bytes);
 bool format_is_pcap_magic(uint32_t magic);
-enum parse_status pcapng_parse(struct format *format, struct slice *bytes, struct batch *batch,
+enum parse_status pcapng_parse(struct format *format, struct slice *bytes, struct frame_room *room,
                                struct error *error);
 
 static inline uint32_t load_ordered32(const uint8_t *at, bool big_endian)

@@ -13,6 +13,7 @@ struct input {
     int descriptor;
     bool may_block, identified, damaged;
     uint64_t position;
+    uint64_t start, size; /* of a regular file, as it was opened: standard input may be anywhere */
     struct decompressor *decompressor;
     struct error damage; /* held back until the bytes before it are handed over */
     struct slice unread; /* in `packed` */
@@ -32,10 +33,14 @@ struct input *input_open(const char *path, struct error *error)
     input->descriptor = descriptor;
     input->may_block = fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode);
     input->unread = slice_of(input->packed, 0);
-    if (input->may_block)
+    if (input->may_block) {
         (void)fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES);
-    else
-        (void)posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+        return input;
+    }
+    (void)posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    off_t start = lseek(descriptor, 0, SEEK_CUR);
+    input->start = (uint64_t)MAX_OF(start, 0);
+    input->size = start < 0 ? 0 : (uint64_t)status.st_size;
     return input;
 }
 
@@ -51,6 +56,28 @@ void input_close(struct input *input)
 uint64_t input_position(const struct input *input)
 {
     return input->position;
+}
+
+uint64_t input_plain_size(const struct input *input)
+{
+    return input->identified && !input->decompressor ? input->size : 0;
+}
+
+uint64_t input_offset(const struct input *input)
+{
+    return input->start + input->position;
+}
+
+bool input_seek(struct input *input, uint64_t offset, struct error *error)
+{
+    input->position = offset - input->start;
+    return lseek(input->descriptor, (off_t)offset, SEEK_SET) >= 0 ||
+           error_set(error, "%s", strerror(errno));
+}
+
+bool input_read_at(const struct input *input, uint64_t offset, uint8_t *out, size_t length)
+{
+    return pread(input->descriptor, out, length, (off_t)offset) == (ssize_t)length;
 }
 
 static bool await_bytes(int descriptor, int *patience)
@@ -73,6 +100,10 @@ static enum input_status read_raw(struct input *input, uint8_t *out, size_t room
         return INPUT_IDLE;
     if (count < 0) {
         error_set(error, "%s", strerror(errno));
+        return INPUT_FAILED;
+    }
+    if (!count && input_offset(input) < input->size) {
+        error_set(error, "it shrank while it was being read");
         return INPUT_FAILED;
     }
     *got = (size_t)count;

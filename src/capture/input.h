@@ -22,3 +22,10 @@ enum input_status input_read(struct input *input, uint8_t *out, size_t room, siz
                              int *patience, struct error *error);
 /* Bytes taken from the file itself. */
 uint64_t input_position(const struct input *input);
+
+/* Where a regular file that is not packed ends, or 0 for any other input. The rest is for those. */
+uint64_t input_plain_size(const struct input *input);
+uint64_t input_offset(const struct input *input);
+bool input_seek(struct input *input, uint64_t offset, struct error *error);
+/* Any thread. False unless all the bytes were there. */
+bool input_read_at(const struct input *input, uint64_t offset, uint8_t *out, size_t length);

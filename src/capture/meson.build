@@ -1,4 +1,4 @@
-sources += files('afpacket.c', 'assembler.c', 'buffer.c', 'decompress.c', 'fanout.c',
+sources += files('afpacket.c', 'assembler.c', 'buffer.c', 'chunks.c', 'decompress.c', 'fanout.c',
                  'files.c', 'filter.c', 'format.c', 'input.c', 'libpcap.c', 'link.c', 'live.c',
                  'offloads.c', 'pcapng.c', 'playlist.c', 'port.c', 'reader.c', 'segments.c',
                  'sources.c', 'tags.c', 'trace.c')

@@ -124,9 +124,10 @@ static const struct pcapng_interface *read_simple_packet(const struct format *fo
     return interface;
 }
 
-static void add_packet(struct format *format, uint32_t type, struct slice body, struct batch *batch)
+static void add_packet(struct format *format, uint32_t type, struct slice body,
+                       struct frame_room *room)
 {
-    struct frame *frame = &batch->frames[batch->count];
+    struct frame *frame = &room->frames[room->count];
     const struct pcapng_interface *interface = type == SIMPLE_PACKET
                                                    ? read_simple_packet(format, body, frame)
                                                    : read_packet(format, type, body, frame);
@@ -137,7 +138,7 @@ static void add_packet(struct format *format, uint32_t type, struct slice body, 
     }
     frame->link = interface->link;
     frame->wire_length = MAX_OF(frame->wire_length, frame->length);
-    batch->count++;
+    room->count++;
 }
 
 static bool begin_section(struct format *format, const uint8_t *magic, struct error *error)
@@ -148,10 +149,10 @@ static bool begin_section(struct format *format, const uint8_t *magic, struct er
            error_set(error, "a pcapng section has no byte-order mark");
 }
 
-enum parse_status pcapng_parse(struct format *format, struct slice *bytes, struct batch *batch,
+enum parse_status pcapng_parse(struct format *format, struct slice *bytes, struct frame_room *room,
                                struct error *error)
 {
-    while (batch->count < BLOCK_MAX_FRAMES && bytes->length >= BLOCK_FRAMING) {
+    while (room->count < room->capacity && bytes->length >= BLOCK_FRAMING) {
         const uint8_t *at = bytes->data;
         uint32_t type = load32(format, at);
         if (UNLIKELY(type == PCAPNG_SECTION) && !begin_section(format, at + BLOCK_HEADER, error))
@@ -169,9 +170,36 @@ enum parse_status pcapng_parse(struct format *format, struct slice *bytes, struc
             return format_await(format, length);
         struct slice body = slice_of(at + BLOCK_HEADER, length - BLOCK_FRAMING);
         if (type == ENHANCED_PACKET || type == SIMPLE_PACKET || type == OBSOLETE_PACKET)
-            add_packet(format, type, body, batch);
+            add_packet(format, type, body, room);
         else if (type == INTERFACE)
             add_interface(format, body);
     }
     return format_await(format, BLOCK_FRAMING);
+}
+
+size_t pcapng_likely_record(const struct format *format, struct slice bytes)
+{
+    if (bytes.length < BLOCK_FRAMING || load32(format, bytes.data) != ENHANCED_PACKET)
+        return 0;
+    uint32_t length = load32(format, bytes.data + 4);
+    return length < BLOCK_FRAMING || length % 4 || length > FORMAT_MAX_RECORD ? 0 : length;
+}
+
+void pcapng_parse_plain(struct format *format, struct slice *bytes, struct frame_room *room)
+{
+    while (room->count < room->capacity) {
+        size_t length = pcapng_likely_record(format, *bytes);
+        if (!length || length > bytes->length)
+            return;
+        struct frame *frame = &room->frames[room->count];
+        struct slice body = slice_of(bytes->data + BLOCK_HEADER, length - BLOCK_FRAMING);
+        const struct pcapng_interface *interface =
+            read_packet(format, ENHANCED_PACKET, body, frame);
+        if (!interface || !interface->usable)
+            return;
+        frame->link = interface->link;
+        frame->wire_length = MAX_OF(frame->wire_length, frame->length);
+        room->count++;
+        *bytes = slice_from(*bytes, length);
+    }
 }

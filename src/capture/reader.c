@@ -75,11 +75,23 @@ static enum read_status read_more(struct reader *reader, int *patience, struct e
 enum read_status reader_next(struct reader *reader, struct batch *batch, int *patience,
                              struct error *error)
 {
-    batch->count = 0;
-    enum parse_status status = format_parse(&reader->format, &reader->unparsed, batch, error);
+    struct frame_room room = {batch->frames, 0, BLOCK_MAX_FRAMES};
+    enum parse_status status = format_parse(&reader->format, &reader->unparsed, &room, error);
+    batch->count = room.count;
     if (batch->count)
         return READ_FRAMES; /* a fault behind them is met again by the next call */
     if (status == PARSE_PAUSED)
         return read_more(reader, patience, error);
     return status == PARSE_DAMAGED ? READ_DAMAGED : READ_FAILED;
+}
+
+uint64_t reader_position(const struct reader *reader)
+{
+    return input_offset(reader->input) - reader->unparsed.length;
+}
+
+bool reader_seek(struct reader *reader, uint64_t offset, struct error *error)
+{
+    reader->unparsed = slice_from(reader->unparsed, reader->unparsed.length);
+    return input_seek(reader->input, offset, error);
 }

@@ -31,3 +31,6 @@ void reader_close(struct reader *reader);
 /* Reads at most once. `patience` is as for input_read, and becomes negative if a pipe is dry. */
 enum read_status reader_next(struct reader *reader, struct batch *batch, int *patience,
                              struct error *error);
+/* For a plain file: where its next record begins, and going on with the one at `offset`. */
+uint64_t reader_position(const struct reader *reader);
+bool reader_seek(struct reader *reader, uint64_t offset, struct error *error);

@@ -128,8 +128,9 @@ struct replay {
 
 /* Reading a file leaves the frames in the cache. Do as much for their headers, with loads, since
  * a processor drops prefetches that come this fast. */
-static void fetch_headers(const struct capture_block *block)
+static void replay_load(struct capture *capture, struct capture_block *block)
 {
+    (void)capture;
     for (const struct frame *frame = block->frames; frame < block->frames + block->count; frame++) {
         const volatile uint8_t *bytes = frame->data;
         if (frame->length) {
@@ -163,7 +164,6 @@ static enum capture_status replay_next(struct capture *capture, bool wait,
             memcpy(fresh->shifted, fresh->block.frames, count * sizeof(struct frame));
         loop_shift(&trace->span, round, fresh->shifted, count);
     }
-    fetch_headers(&fresh->block);
     *block = &fresh->block;
     return CAPTURE_BLOCK;
 }
@@ -201,6 +201,8 @@ static const struct capture_source replay_source = {
     .name = "memory",
     .help = "a capture loaded beforehand",
     .next = replay_next,
+    .reserve = replay_next,
+    .load = replay_load,
     .release = replay_release,
     .progress = replay_progress,
     .close = replay_close,

@@ -5,12 +5,13 @@
 #include "parts.h"
 #include "sounder/clock.h"
 
-enum { SPINS = 4000, WORKER_STACK = 4 << 20 };
+enum { SPINS = 4000, GATE_SPINS = 500, WORKER_STACK = 4 << 20 };
 
 static void worker_init(struct worker *worker, struct engine *engine, unsigned index, uint64_t seed)
 {
     worker->engine = engine;
     worker->index = index;
+    worker->queue = must_allocate(engine->ring_mask + (size_t)1, sizeof(struct batch *));
     worker->random = hash_mix(seed + 1, 0x9e3779b97f4a7c15U + index);
     worker->sink = (struct job_sink){jobs_take, jobs_need_bare_packets, jobs_keep_packet};
     worker->pool = pool_on(tracking_budget(engine->tracking), engine->thread_count);
@@ -32,6 +33,7 @@ static void worker_destroy(struct worker *worker)
     pthread_mutex_destroy(&worker->hot.lock);
     inspector_free(worker->inspector);
     tracker_free(worker->tracker);
+    free(worker->queue);
     free(worker->findings.items);
     free(worker->kept.items);
     free(worker->open_flows.items);
@@ -57,10 +59,9 @@ const struct setting_table engine_settings = {"", rows};
 
 bool engine_check_settings(const struct engine_options *options, struct error *error)
 {
-    struct counters unused = {0};
     struct tracking *tracking = tracking_new(options->settings, options->protocols, error);
     struct steering *steering =
-        tracking ? steering_new(options->settings, options->scheduler, &unused, error) : NULL;
+        tracking ? steering_new(options->settings, options->scheduler, 1, error) : NULL;
     bool accepted = steering && setting_rows_check(settings_root(options->settings), rows, error);
     steering_free(steering);
     tracking_free(tracking);
@@ -76,8 +77,9 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     if (!options->capture->source->live)
         outputs_set_capture(options->outputs, options->capture);
     atomic_init(&engine->detector, options->detector);
-    engine->producer.view.workers = options->threads;
-    engine->producer.view.reassign_threshold = options->reassign_threshold;
+    engine->crew = (struct crew){options->threads, options->dedicated_producer};
+    engine->intake.last_gate = GATE_SHARDS + choose_shards(engine->crew);
+    pthread_mutex_init(&engine->spare_lock, NULL);
     pthread_mutex_init(&engine->parcels_lock, NULL);
     pthread_mutex_init(&engine->devices_lock, NULL);
     sem_init(&engine->finished, 0, 0);
@@ -91,21 +93,22 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         setting_read_number(root, &rows[DELAY_SEED], &seed, error))
         engine->tracking = tracking_new(options->settings, options->protocols, error);
     if (engine->tracking)
-        engine->producer.steering =
-            steering_new(options->settings, options->scheduler, &engine->producer.counters, error);
-    if (!engine->producer.steering) {
+        engine->intake.steering =
+            steering_new(options->settings, options->scheduler, choose_shards(engine->crew), error);
+    if (!engine->intake.steering) {
         engine_free(engine);
         return NULL;
     }
-    producer_plan_memory(engine);
+    batches_plan(engine);
     engine->thread_count = options->threads + options->dedicated_producer;
     engine->workers = must_allocate_aligned(engine->thread_count, sizeof *engine->workers);
     for (unsigned i = 0; i < engine->thread_count; i++)
         worker_init(&engine->workers[i], engine, i, seed);
     /* Spinning pays only where each thread has a core and more packets are sure to come. */
-    bool spin = !options->capture->source->live && engine->thread_count <= engine_usable_cpus();
+    bool has_cores = engine->thread_count <= engine_usable_cpus();
     engine->sheds = shed && options->capture->source->live;
-    engine->spins = spin ? SPINS : 0;
+    engine->spins = has_cores && !options->capture->source->live ? SPINS : 0;
+    engine->intake.spins = has_cores ? GATE_SPINS : 0;
     if (device_queues_open(engine, error))
         return engine;
     engine_free(engine);
@@ -116,7 +119,8 @@ void engine_free(struct engine *engine)
 {
     if (!engine)
         return;
-    producer_free(engine);
+    batches_free(engine);
+    steering_free(engine->intake.steering);
     device_queues_close(engine);
     parcels_free(engine);
 
@@ -127,6 +131,7 @@ void engine_free(struct engine *engine)
     sem_destroy(&engine->finished);
     pthread_mutex_destroy(&engine->devices_lock);
     pthread_mutex_destroy(&engine->parcels_lock);
+    pthread_mutex_destroy(&engine->spare_lock);
     free(engine);
 }
 
@@ -158,11 +163,11 @@ static int start_thread(struct worker *worker)
 
 bool engine_start(struct engine *engine, struct error *error)
 {
-    /* The new threads block signals. The producer role is held until all of them have started. */
+    /* The new threads block signals. The reader role is held until all of them have started. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    atomic_store_explicit(&engine->producing, true, memory_order_seq_cst);
+    atomic_store_explicit(&engine->reader.taken, true, memory_order_seq_cst);
     int failure = 0;
     while (!failure && engine->started_threads < engine->thread_count) {
         failure = start_thread(&engine->workers[engine->started_threads]);
@@ -171,8 +176,9 @@ bool engine_start(struct engine *engine, struct error *error)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     atomic_store_explicit(&engine->running, engine->started_threads, memory_order_seq_cst);
     engine->start_time = clock_steady();
+    atomic_store_explicit(&engine->reader.input_ended, failure != 0, memory_order_seq_cst);
     atomic_store_explicit(&engine->produced_all, failure != 0, memory_order_seq_cst);
-    atomic_store_explicit(&engine->producing, false, memory_order_seq_cst);
+    atomic_store_explicit(&engine->reader.taken, false, memory_order_seq_cst);
     engine_wake_all(engine);
     if (!failure)
         return true;
@@ -193,9 +199,9 @@ bool engine_join(struct engine *engine, struct error *error)
 {
     while (engine->started_threads)
         pthread_join(engine->workers[--engine->started_threads].thread, NULL);
-    if (engine->producer.failed)
-        *error = engine->producer.error;
-    return !engine->producer.failed;
+    if (engine->reader.failed)
+        *error = engine->reader.error;
+    return !engine->reader.failed;
 }
 
 void engine_stop(struct engine *engine)
@@ -207,11 +213,11 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
 {
     *statistics = (struct engine_statistics){.worker_count = engine->options.threads};
     counters_add_all(&statistics->counters, &engine->options.capture->counters);
-    counters_add_all(&statistics->counters, &engine->producer.counters);
+    for (unsigned i = 0; i < engine->thread_count; i++)
+        counters_add_all(&statistics->counters, &engine->workers[i].counters);
     for (unsigned i = 0; i < engine->options.threads; i++) {
         const struct worker *worker = &engine->workers[i];
         uint64_t reorder_peak = atomic_load_explicit(&worker->reorder_peak, memory_order_relaxed);
-        counters_add_all(&statistics->counters, &worker->counters);
         statistics->workers[i] = (struct worker_statistics){
             atomic_load_explicit(&worker->packets, memory_order_relaxed),
             counter_value(&worker->counters, COUNTER_SCANNED_BYTES),

@@ -105,6 +105,7 @@ const struct packet *jobs_keep_packet(struct job_sink *sink, const struct packet
 {
     const struct worker *worker = worker_of(sink);
     struct arena *arena = &worker->batch->late_packets[worker->index];
+    atomic_store_explicit(&worker->batch->has_late_packets, true, memory_order_relaxed);
     struct packet *copy = arena_copy(arena, packet, sizeof *packet);
     copy->frame = arena_copy(arena, packet->frame, packet->frame_length);
     return copy;

@@ -1,2 +1,2 @@
-sources += files('engine.c', 'hot_flows.c', 'jobs.c', 'notes.c', 'device_queues.c', 'parcel.c', 'producer.c',
-                 'retire.c', 'worker.c')
+sources += files('batches.c', 'device_queues.c', 'engine.c', 'hot_flows.c', 'intake.c', 'jobs.c',
+                 'notes.c', 'parcel.c', 'producer.c', 'retire.c', 'worker.c')

@@ -187,9 +187,8 @@ static void send_parcel(struct worker *worker, struct flow_commit *flow)
         *ARRAY_PUSH(&worker->kept) = parcel;
         return;
     }
-    /* With enough waiting to keep the others busy, do it here, where its bytes are in the cache. */
-    if (stays || atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst) >=
-                     WAITING_PER_HELPER * (engine->options.threads - 1)) {
+    unsigned waiting = atomic_load_explicit(&engine->waiting_parcels, memory_order_relaxed);
+    if (stays || tracker_inspects_parcel(engine->crew, waiting)) {
         run_parcel(worker, parcel, stays);
         return;
     }

@@ -16,15 +16,47 @@
 #include "sounder/track.h"
 
 struct batch {
-    struct item_batch steered;
-    uint64_t number;
+    struct item_batch *steered;
+    uint64_t number; /* its block's until it is sequenced, and then its own */
+    unsigned gate;   /* the next that it has to pass */
+    bool ends_input;
+    atomic_bool has_late_packets;
     const struct detector *detector;
     struct capture_block *block; /* to release once it retires, or NULL */
     struct event_list **events;  /* by worker */
     struct arena *late_packets;  /* by worker: of earlier batches, and tracked in this one */
     uint64_t shed_after;         /* see track_needs */
-    struct handover handover;
     struct batch *next_spare;
+    struct sched_view view;
+};
+
+/* The steps that take batches one at a time, in order. The last gate follows the shards'. */
+enum { GATE_SETTLE, GATE_SEQUENCE, GATE_SHARDS, MOST_GATES = GATE_SHARDS + MAX_SHARDS + 1 };
+
+struct gate {
+    _Alignas(CACHE_LINE) _Atomic uint64_t turn; /* the number that may pass; that batch raises it */
+};
+
+/* Where a batch is left if its turn is slow to come. Whoever clears `tag` takes it on. */
+struct berth {
+    _Atomic uint64_t tag; /* of its number and gate, or 0 */
+    struct batch *batch;
+};
+
+/* Batches between reading and their workers' queues. */
+struct intake {
+    /* Fixed once it runs. */
+    struct steering *steering;
+    unsigned last_gate;
+    unsigned spins;       /* looks at a gate before a batch is parked */
+    struct berth *berths; /* by number: those of blocks, and then those of batches */
+
+    /* Written by the batch that passes GATE_SEQUENCE. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t sequenced;
+    atomic_bool needs_quiet, cuts_parts; /* for the block whose turn it is */
+
+    _Alignas(CACHE_LINE) _Atomic unsigned parked;
+    struct gate gates[MOST_GATES];
 };
 
 struct ring_slot {
@@ -76,9 +108,10 @@ struct hot_flows {
 };
 
 struct worker {
-    /* Written by the producer. */
+    /* Written by the batch that passes the last gate. */
     _Alignas(CACHE_LINE) _Atomic uint32_t queue_tail;
-    struct batch *queue[MOST_BATCHES];
+    _Atomic uint32_t queued_weight;
+    struct batch **queue; /* as large as the ring */
 
     /* Written by the worker, read by others. */
     _Alignas(CACHE_LINE) _Atomic uint32_t queue_head;
@@ -114,18 +147,14 @@ struct worker {
     struct counters counters;
 };
 
-/* Whoever holds the role. */
-struct producer {
-    struct steering *steering;
-    struct sched_view view;
-    uint32_t queued_weight[MAX_WORKERS];
-    uint64_t recycled;           /* batches before this are spare again */
-    struct batch *spare;         /* last in, first out, so that they are warm */
-    struct capture_block *block; /* being steered */
-    bool steering_left, input_ended;
+/* Written by whoever holds the role. */
+struct reader_role {
+    _Alignas(CACHE_LINE) atomic_bool taken;
+    atomic_bool input_ended;
+    atomic_bool dry; /* the source had nothing when it was last asked */
+    _Atomic uint64_t blocks;
     bool failed;
     struct error error;
-    struct counters counters;
 };
 
 struct engine {
@@ -135,10 +164,12 @@ struct engine {
     struct tracking *tracking;
     struct worker *workers; /* a dedicated producer follows the last */
     unsigned thread_count, started_threads;
-    uint32_t ring_size;
-    size_t batch_charge;         /* to the streams' budget, for each batch that is made */
-    unsigned most_spare_parcels; /* of each worker */
-    unsigned spins;              /* looks for work before sleeping */
+    struct crew crew;
+    struct ring_slot *ring;
+    uint32_t ring_size, ring_mask; /* its slots are a power of two */
+    size_t batch_charge;           /* to the streams' budget, for each batch that is made */
+    unsigned most_spare_parcels;   /* of each worker */
+    unsigned spins;                /* looks for work before sleeping */
     bool sheds;
     uint64_t delay_microseconds;
     uint64_t start_time;
@@ -150,14 +181,18 @@ struct engine {
     _Atomic uint64_t end_time;
     sem_t finished;
 
-    _Alignas(CACHE_LINE) atomic_bool producing; /* the role */
-    _Atomic uint64_t published;
+    struct reader_role reader;
+    struct intake intake;
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t published;
     _Atomic uint64_t numbered; /* as that, but raised before a batch takes its detector */
-    _Alignas(CACHE_LINE) struct producer producer;
+
+    _Alignas(CACHE_LINE) pthread_mutex_t spare_lock;
+    struct batch *spare;                        /* last in, first out, so that they are warm */
+    struct batch *first_retired, *last_retired; /* whose blocks the reader has yet to give back */
 
     _Alignas(CACHE_LINE) atomic_bool reporting; /* the role */
     _Atomic uint64_t retired;
-    struct ring_slot ring[MOST_BATCHES];
 
     _Alignas(CACHE_LINE) struct budget events; /* all the batches' event lists */
 
@@ -170,6 +205,24 @@ struct engine {
     struct devices *devices;
     struct device_rules *device_rules; /* the newest */
 };
+
+static inline struct ring_slot *ring_slot_of(const struct engine *engine, uint64_t number)
+{
+    return &engine->ring[number & engine->ring_mask];
+}
+
+static inline uint32_t worker_queued_shares(const struct worker *worker)
+{
+    uint32_t head = atomic_load_explicit(&worker->queue_head, memory_order_seq_cst);
+    return atomic_load_explicit(&worker->queue_tail, memory_order_seq_cst) - head;
+}
+
+static inline void spin_once(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
 
 /* For a value that one thread writes and others only display. */
 static inline void statistic_add(_Atomic uint64_t *statistic, uint64_t amount)
@@ -200,13 +253,27 @@ void worker_dawdle(struct worker *worker);
 /* For a worker that waits for others: does a parcel, or yields. */
 void worker_help(struct worker *worker);
 
+/* batches.c */
+/* Makes the ring, and bounds what is kept spare, within the `memory` setting if there is one. */
+void batches_plan(struct engine *engine);
+struct batch *batch_take(struct engine *engine);
+/* For the thread that has merged its events. */
+void batch_retire(struct engine *engine, struct batch *batch);
+/* For the reader role: gives the retired batches' blocks back, and makes the batches spare. */
+void batches_recycle(struct engine *engine);
+void batches_free(struct engine *engine);
+
 /* producer.c */
-/* Sets the ring's size and the bounds on what is kept spare, within the `memory` setting if any. */
-void producer_plan_memory(struct engine *engine);
 bool producer_is_wanted(const struct engine *engine);
-/* Takes the role if it is free, and publishes a batch. `may_block` is for a thread with no work. */
+/* Reads a block if the role is free, and steers it. `may_block` is for a thread with no work. */
 bool producer_try(struct worker *worker, bool may_block);
-void producer_free(struct engine *engine);
+
+/* intake.c */
+/* Takes a new batch through the gates, or as far as its turns have come. */
+void intake_admit(struct worker *worker, struct batch *batch);
+/* Whether a parked batch's turn has come. The parts of a large tick are for the short of work. */
+bool intake_can_resume(const struct engine *engine, bool short_of_work);
+bool intake_resume(struct worker *worker, bool short_of_work);
 
 /* retire.c */
 void batch_add_work(struct engine *engine, uint64_t number);

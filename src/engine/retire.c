@@ -4,22 +4,17 @@
  */
 #include "parts.h"
 
-static struct ring_slot *slot_of(struct engine *engine, uint64_t number)
-{
-    return &engine->ring[number % MOST_BATCHES];
-}
-
 static bool oldest_is_finished(struct engine *engine)
 {
     uint64_t oldest = atomic_load_explicit(&engine->retired, memory_order_seq_cst);
     return oldest != atomic_load_explicit(&engine->published, memory_order_seq_cst) &&
-           !atomic_load_explicit(&slot_of(engine, oldest)->unfinished, memory_order_seq_cst);
+           !atomic_load_explicit(&ring_slot_of(engine, oldest)->unfinished, memory_order_seq_cst);
 }
 
 static void output_batch(const struct engine *engine, const struct batch *batch)
 {
     const struct engine_options *options = &engine->options;
-    struct packet_run packets = {batch->steered.items, batch->steered.count, sizeof(struct item)};
+    struct packet_run packets = {batch->steered->items, batch->steered->count, sizeof(struct item)};
     observe_stage(engine, STAGE_OUTPUT);
     if (options->outputs_lock)
         pthread_mutex_lock(options->outputs_lock);
@@ -30,22 +25,23 @@ static void output_batch(const struct engine *engine, const struct batch *batch)
 
 void batch_add_work(struct engine *engine, uint64_t number)
 {
-    atomic_fetch_add_explicit(&slot_of(engine, number)->unfinished, 1, memory_order_seq_cst);
+    atomic_fetch_add_explicit(&ring_slot_of(engine, number)->unfinished, 1, memory_order_seq_cst);
 }
 
 void batch_finish_work(struct engine *engine, uint64_t number)
 {
-    if (atomic_fetch_sub_explicit(&slot_of(engine, number)->unfinished, 1, memory_order_seq_cst) >
-        1)
+    if (atomic_fetch_sub_explicit(&ring_slot_of(engine, number)->unfinished, 1,
+                                  memory_order_seq_cst) > 1)
         return;
     /* A batch that finishes while another thread has the role is caught by that thread's recheck.
      */
     while (oldest_is_finished(engine) &&
            !atomic_exchange_explicit(&engine->reporting, true, memory_order_seq_cst)) {
         while (oldest_is_finished(engine)) {
-            output_batch(engine, slot_of(engine, atomic_load_explicit(&engine->retired,
-                                                                      memory_order_seq_cst))
-                                     ->batch);
+            uint64_t oldest = atomic_load_explicit(&engine->retired, memory_order_relaxed);
+            struct batch *batch = ring_slot_of(engine, oldest)->batch;
+            output_batch(engine, batch);
+            batch_retire(engine, batch);
             atomic_fetch_add_explicit(&engine->retired, 1, memory_order_seq_cst);
             engine_wake_queued(engine);
         }
@@ -54,7 +50,7 @@ void batch_finish_work(struct engine *engine, uint64_t number)
             engine_wake_all(engine);
         else if (engine->options.dedicated_producer)
             worker_wake(&engine->workers[engine->options.threads]);
-        else if (!atomic_load_explicit(&engine->producing, memory_order_seq_cst))
+        else if (!atomic_load_explicit(&engine->reader.taken, memory_order_seq_cst))
             engine_wake_one(engine);
     }
 }

@@ -54,7 +54,7 @@ void worker_help(struct worker *worker)
 /* An item's place among those of all batches. */
 static uint64_t place_of(uint64_t batch, uint32_t order)
 {
-    return batch * BATCH_MAX_ITEMS + order;
+    return batch << 24 | order;
 }
 
 /* Whether `other` has tracked all that precedes this place. */
@@ -78,21 +78,22 @@ static void wait_for_earlier_items(struct worker *worker, uint32_t order)
             worker_help(worker);
 }
 
-static inline void prefetch_ahead(const struct item *items, const struct share *share, uint32_t at)
+static inline void prefetch_ahead(const struct item *items, const uint32_t *orders, uint32_t count,
+                                  uint32_t at)
 {
-    if (at + PREFETCH_FLOW + 4 < share->count)
-        __builtin_prefetch(&items[share->items[at + PREFETCH_FLOW + 4]]);
-    if (at + PREFETCH_FLOW < share->count) {
-        const struct item *item = &items[share->items[at + PREFETCH_FLOW]];
+    if (at + PREFETCH_FLOW + 4 < count)
+        __builtin_prefetch(&items[orders[at + PREFETCH_FLOW + 4]]);
+    if (at + PREFETCH_FLOW < count) {
+        const struct item *item = &items[orders[at + PREFETCH_FLOW]];
         if (item->flow)
             __builtin_prefetch(&item->flow->track, 1);
         if (item->packet.frame)
             __builtin_prefetch(item->packet.frame + item->packet.transport);
     }
-    if (at + PREFETCH_SESSION < share->count) {
-        const struct item *sooner = &items[share->items[at + PREFETCH_PAGE]];
-        if (sooner->flow != items[share->items[at]].flow)
-            tracker_prefetch(&items[share->items[at + PREFETCH_SESSION]], sooner);
+    if (at + PREFETCH_SESSION < count) {
+        const struct item *sooner = &items[orders[at + PREFETCH_PAGE]];
+        if (sooner->flow != items[orders[at]].flow)
+            tracker_prefetch(&items[orders[at + PREFETCH_SESSION]], sooner);
         tracker_prefetch_payload(sooner);
     }
 }
@@ -108,8 +109,9 @@ static void track_share(struct worker *worker, struct batch *batch)
                                       wanted->files,
                                       detector_home_net(batch->detector),
                                       batch->shed_after};
-    const struct share *share = &batch->steered.shares[worker->index];
-    const struct item *items = batch->steered.items;
+    const struct share *share = &batch->steered->shares[worker->index];
+    const uint32_t *orders = batch->steered->orders + share->first, count = share->count;
+    const struct item *items = batch->steered->items;
     struct engine_observer *observer = worker->engine->options.observer;
     bool live = worker->engine->options.capture->source->live;
     size_t least_for_device =
@@ -118,10 +120,10 @@ static void track_share(struct worker *worker, struct batch *batch)
     observe_stage(worker->engine, STAGE_TRACK);
     tracker_set_needs(worker->tracker, &needs);
     worker->batch = batch;
-    for (uint32_t at = 0; at < share->count; at++) {
-        uint32_t order = share->items[at];
+    for (uint32_t at = 0; at < count; at++) {
+        uint32_t order = orders[at];
         const struct item *item = &items[order];
-        prefetch_ahead(items, share, at);
+        prefetch_ahead(items, orders, count, at);
         if (UNLIKELY(item->marks & ITEM_WAITS))
             wait_for_earlier_items(worker, order);
         if (UNLIKELY(observer) && observer->item)
@@ -130,7 +132,7 @@ static void track_share(struct worker *worker, struct batch *batch)
             (item->marks & ITEM_SPREAD) | (item->packet.frame_length > least_for_device);
         worker->relayed = item->marks & ITEM_RELAYED;
         packets += !(item->marks & ITEM_NO_PACKET);
-        tracker_run(worker->tracker, item, order, batch->steered.first_frame + item->frame);
+        tracker_run(worker->tracker, item, order, batch->steered->first_frame + item->frame);
         worker->hot.unsampled += item->packet.frame_length;
         if (live && worker->hot.unsampled >= HOT_SAMPLE_BYTES)
             hot_flows_note(worker, item);
@@ -139,12 +141,6 @@ static void track_share(struct worker *worker, struct batch *batch)
     }
     parcels_send(worker, true);
     statistic_add(&worker->packets, packets);
-}
-
-static uint32_t queued_shares(const struct worker *worker)
-{
-    return atomic_load_explicit(&worker->queue_tail, memory_order_seq_cst) -
-           atomic_load_explicit(&worker->queue_head, memory_order_seq_cst);
 }
 
 static bool events_are_at_cap(const struct engine *engine)
@@ -158,22 +154,23 @@ static bool events_are_at_cap(const struct engine *engine)
  */
 static struct batch *ready_batch(struct worker *worker)
 {
-    if (!queued_shares(worker))
+    if (!worker_queued_shares(worker))
         return NULL;
     struct batch *batch =
-        worker
-            ->queue[atomic_load_explicit(&worker->queue_head, memory_order_seq_cst) % MOST_BATCHES];
-    const struct handover *handover = &batch->handover;
+        worker->queue[atomic_load_explicit(&worker->queue_head, memory_order_seq_cst) &
+                      worker->engine->ring_mask];
+    const struct handover *handover = &batch->view.handover;
     uint64_t place = place_of(batch->number, 0);
     if (atomic_load_explicit(&worker->waits_at, memory_order_seq_cst) != place)
         atomic_store_explicit(&worker->waits_at, place, memory_order_seq_cst);
     if (UNLIKELY(events_are_at_cap(worker->engine)) &&
         batch->number != atomic_load_explicit(&worker->engine->retired, memory_order_seq_cst))
         return NULL;
-    bool waits = handover->needed && handover->to == worker->index &&
-                 atomic_load_explicit(&worker->engine->workers[handover->from].finished_batch,
-                                      memory_order_seq_cst) <= handover->after;
-    return waits ? NULL : batch;
+    if (LIKELY(!handover->needed))
+        return batch;
+    uint64_t finished = atomic_load_explicit(
+        &worker->engine->workers[handover->from].finished_batch, memory_order_seq_cst);
+    return handover_allows(handover, worker->index, finished) ? batch : NULL;
 }
 
 void engine_wake_queued(struct engine *engine)
@@ -181,7 +178,7 @@ void engine_wake_queued(struct engine *engine)
     for (unsigned i = 0; atomic_load_explicit(&engine->sleepers, memory_order_seq_cst) &&
                          i < engine->options.threads;
          i++)
-        if (queued_shares(&engine->workers[i]))
+        if (worker_queued_shares(&engine->workers[i]))
             worker_wake(&engine->workers[i]);
 }
 
@@ -197,8 +194,8 @@ static bool run_share(struct worker *worker)
     engine_wake_queued(worker->engine);
     parcels_run_kept(worker);
     event_list_charge(batch->events[worker->index]);
-    atomic_fetch_add_explicit(&worker->finished_weight, batch->steered.shares[worker->index].weight,
-                              memory_order_relaxed);
+    atomic_fetch_add_explicit(&worker->finished_weight,
+                              batch->steered->shares[worker->index].weight, memory_order_release);
     batch_finish_work(worker->engine, batch->number);
     return true;
 }
@@ -208,11 +205,6 @@ static bool is_producer_only(const struct worker *worker)
     return worker->index == worker->engine->options.threads;
 }
 
-static bool may_produce(const struct worker *worker)
-{
-    return is_producer_only(worker) || !worker->engine->options.dedicated_producer;
-}
-
 static bool all_is_done(const struct engine *engine)
 {
     return atomic_load_explicit(&engine->produced_all, memory_order_seq_cst) &&
@@ -220,41 +212,39 @@ static bool all_is_done(const struct engine *engine)
                atomic_load_explicit(&engine->published, memory_order_seq_cst);
 }
 
-/*
- * A worker produces while it still has a share queued, so that it need not idle if the role is
- * taken. Packets that are read early may leave the cache, though. So a lone worker, and one that
- * will track what it reads in a relay, first empties its queue.
- */
-static bool is_short_of_work(const struct worker *worker)
+static bool needs_work(const struct worker *worker)
 {
-    uint32_t enough = worker->engine->options.threads > 1 &&
-                              !atomic_load_explicit(&worker->engine->relaying, memory_order_relaxed)
-                          ? ENOUGH_SHARES
-                          : 1;
-    return may_produce(worker) && queued_shares(worker) < enough;
+    const struct engine *engine = worker->engine;
+    return is_short_of_work(engine->crew, worker->index, worker_queued_shares(worker),
+                            atomic_load_explicit(&engine->relaying, memory_order_relaxed));
+}
+
+static bool parcels_wait_for(const struct worker *worker)
+{
+    return !is_producer_only(worker) &&
+           atomic_load_explicit(&worker->engine->waiting_parcels, memory_order_seq_cst);
 }
 
 static bool has_work(struct worker *worker)
 {
     const struct engine *engine = worker->engine;
-    return ready_batch(worker) ||
-           (atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst) &&
-            !is_producer_only(worker)) ||
-           (is_short_of_work(worker) && producer_is_wanted(engine)) || all_is_done(engine);
+    bool hungry = needs_work(worker);
+    return ready_batch(worker) || parcels_wait_for(worker) ||
+           (may_produce(engine->crew, worker->index) && intake_can_resume(engine, hungry)) ||
+           (hungry && producer_is_wanted(engine)) || all_is_done(engine);
 }
 
+/* A parked batch holds up all later ones, so it comes first. */
 static bool work_once(struct worker *worker)
 {
-    struct engine *engine = worker->engine;
-    if (is_producer_only(worker))
-        return producer_try(worker, false);
     if (worker->device_queue)
         device_queues_poll(worker);
-    if (is_short_of_work(worker) &&
-        !atomic_load_explicit(&engine->waiting_parcels, memory_order_seq_cst) &&
-        producer_try(worker, false))
+    bool hungry = needs_work(worker) && !parcels_wait_for(worker);
+    if ((may_produce(worker->engine->crew, worker->index) && intake_resume(worker, hungry)) ||
+        (hungry && producer_try(worker, false)))
         return true;
-    return run_share(worker) || parcels_run_one(worker) || device_queues_await(worker);
+    return !is_producer_only(worker) &&
+           (run_share(worker) || parcels_run_one(worker) || device_queues_await(worker));
 }
 
 static void wait_for_work(struct worker *worker)
@@ -263,9 +253,7 @@ static void wait_for_work(struct worker *worker)
     for (unsigned spin = 0; spin < engine->spins; spin++) {
         if (has_work(worker))
             return;
-#if defined(__x86_64__)
-        __builtin_ia32_pause();
-#endif
+        spin_once();
     }
     /* Whoever makes work stores it and then looks at `asleep`, so one of the two sees the other. */
     atomic_fetch_add_explicit(&engine->sleepers, 1, memory_order_seq_cst);
@@ -287,7 +275,7 @@ void *worker_run(void *argument)
             statistic_add(&worker->busy_nanoseconds, now - since);
             since = now;
         }
-        if (!is_short_of_work(worker) || !producer_try(worker, true))
+        if (!needs_work(worker) || !producer_try(worker, true))
             wait_for_work(worker);
     }
     engine_wake_all(engine);

@@ -1,101 +1,159 @@
-/* From frames to packets with their keys, through tunnels and fragments. */
+/* From frames to packets with their keys, through tunnels and reassembled datagrams. */
 #include "key.h"
 #include "steering.h"
 
-static inline uint64_t tenant_of(const struct steering *steering, const struct staged *staged)
+enum {
+    FRAMES_AHEAD = 24,     /* whose headers are on their way from memory */
+    MOST_LAYERS = 8,       /* tunnels and reassembled datagrams inside one frame */
+    MOST_SUBPACKETS = 128, /* inside one frame, after which no subframe is opened */
+};
+
+struct classifier {
+    const struct steering *steering;
+    struct worksheet *sheet;
+    struct decoder decoder;
+    unsigned inner_packets; /* of the present frame */
+    uint16_t frame;
+};
+
+static inline uint64_t tenant_of(const struct steering *steering, const struct packet *packet,
+                                 uint32_t vni)
 {
-    const uint16_t *vlans = staged->packet.vlans;
-    return steering->tenants ? (uint64_t)staged->vni << 32 | (uint64_t)vlans[1] << 16 | vlans[0]
-                             : 0;
+    const uint16_t *vlans = packet->vlans;
+    return steering->tenants ? (uint64_t)vni << 32 | (uint64_t)vlans[1] << 16 | vlans[0] : 0;
 }
 
-static inline void find_key(struct steering *steering, struct staged *staged)
+/* For an item whose packet is decoded. */
+static inline void find_route(const struct classifier *classifier, struct item *item,
+                              struct route *route, unsigned layers)
 {
-    staged->vni = steering->decoder.vni;
-    staged->hash = staged->guess = 0;
-    if (LIKELY(staged->packet.ip_version)) {
-        staged->side = key_of(&staged->packet, tenant_of(steering, staged), &staged->key);
-        staged->hash = flow_table_hash(&steering->table, &staged->key);
+    const struct steering *steering = classifier->steering;
+    const struct packet *packet = &item->packet;
+    item->frame = classifier->frame;
+    item->marks = 0;
+    route->vni = classifier->decoder.vni;
+    route->layers = (uint8_t)layers;
+    route->hash = route->shard = 0;
+    if (UNLIKELY(!packet->ip_version))
+        return;
+    item->marks = (uint16_t)key_of(packet, tenant_of(steering, packet, route->vni), &route->key);
+    route->hash = flow_hash(&steering->store, &route->key);
+    if (steering->shard_count > 1)
+        route->shard = (uint8_t)(shard_of(&route->key) & (steering->shard_count - 1));
+}
+
+static void open_layers(struct classifier *classifier, struct packet outer, unsigned layers);
+
+/* What a tunnel carries, or a fragment completes, is a packet of the same frame. */
+static void add_inner(struct classifier *classifier, struct packet packet, unsigned layers)
+{
+    struct packet_list *list = &classifier->sheet->packets;
+    packet_list_reserve(list, list->count + 1);
+    list->items[list->count].packet = packet;
+    find_route(classifier, &list->items[list->count], &list->routes[list->count], layers);
+    list->count++;
+    classifier->inner_packets++;
+    if (packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))
+        open_layers(classifier, packet, layers);
+}
+
+static void open_aggregate(struct classifier *classifier, struct packet aggregate, unsigned layers)
+{
+    uint32_t vni = classifier->decoder.vni;
+    struct packet inner;
+    while (packet_take_subframe(&classifier->decoder, &aggregate, &inner)) {
+        classifier->decoder.vni = vni;
+        if (inner.ip_version && classifier->inner_packets >= MOST_SUBPACKETS)
+            counter_bump(classifier->decoder.counters, COUNTER_IEEE80211_TOO_MANY_SUBFRAMES);
+        else if (inner.ip_version)
+            add_inner(classifier, inner, layers);
     }
 }
 
-static void steer_subframes(struct steering *steering, struct staged aggregate, unsigned layers)
+static void open_layers(struct classifier *classifier, struct packet outer, unsigned layers)
 {
-    struct staged inner;
-    while (packet_take_subframe(&steering->decoder, &aggregate.packet, &inner.packet)) {
-        if (!inner.packet.ip_version)
-            continue;
-        if (steering->inner_packets >= MOST_SUBPACKETS) {
-            counter_bump(steering->counters, COUNTER_IEEE80211_TOO_MANY_SUBFRAMES);
-            continue;
-        }
-        steering->inner_packets++;
-        steering->decoder.vni = aggregate.vni;
-        find_key(steering, &inner);
-        steer_packet(steering, &inner);
-        classify_inner_layers(steering, inner, layers);
-    }
+    struct packet inner;
+    if (layers == MOST_LAYERS)
+        counter_bump(classifier->decoder.counters, COUNTER_TOO_MANY_LAYERS);
+    else if (packet_is_aggregate(&outer))
+        open_aggregate(classifier, outer, layers + 1);
+    else if (outer.flags & PACKET_FRAGMENT)
+        classifier->sheet->has_fragments = true; /* they need the frames before them */
+    else if (packet_decode_inner(&classifier->decoder, &outer, &inner))
+        add_inner(classifier, inner, layers + 1);
 }
 
-void classify_inner_layers(struct steering *steering, struct staged outer, unsigned layers)
+void steering_classify(struct steering *steering, struct item_batch *batch,
+                       const struct capture_block *block, struct counters *counters)
 {
-    steering->decoder.vni = outer.vni;
-    for (; outer.packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL); layers++) {
-        if (layers == MOST_LAYERS) {
-            counter_bump(steering->counters, COUNTER_TOO_MANY_LAYERS);
-            return;
-        }
-        if (packet_is_aggregate(&outer.packet)) {
-            steer_subframes(steering, outer, layers + 1);
-            return;
-        }
-        struct staged inner;
-        if (outer.packet.flags & PACKET_FRAGMENT) {
-            void *datagram = defrag_add(steering->defrag, &steering->decoder, &outer.packet,
-                                        tenant_of(steering, &outer), steering->time, &inner.packet);
-            if (!datagram)
-                return;
-            *ARRAY_PUSH(&steering->batch->datagrams) = datagram;
-            counter_add(steering->counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED,
-                        !!(inner.packet.flags & PACKET_TUNNEL));
-        } else if (!packet_decode_inner(&steering->decoder, &outer.packet, &inner.packet)) {
-            return;
-        }
-        find_key(steering, &inner);
-        steer_packet(steering, &inner);
-        steering->inner_packets++;
-        outer = inner;
-    }
-}
-
-void classify_frames(struct steering *steering)
-{
-    const struct flow_table *table = &steering->table;
-    const struct frame *frames = steering->frames;
-    size_t left = (size_t)(steering->frames_end - frames), count = MIN_OF(left, STAGE);
-    uint64_t bytes = 0;
-    uint32_t fresh = table->used; /* where a new flow is likely to go */
+    struct worksheet *sheet = sheet_of(batch);
+    struct packet_list *list = &sheet->packets;
+    struct classifier classifier = {
+        steering, sheet, .decoder = {.counters = counters, .ports = &steering->tunnel_ports}};
+    const struct frame *frames = block->frames;
+    size_t count = block->count;
+    uint64_t bytes = 0, latest = 0;
+    INVARIANT(count <= UINT16_MAX);
+    packet_list_reserve(list, count);
     for (size_t i = 0; i < count; i++) {
-        struct staged *staged = &steering->staged[i];
-        if (i + FRAMES_AHEAD < left) {
+        if (i + FRAMES_AHEAD < count) {
             __builtin_prefetch(frames[i + FRAMES_AHEAD].data + 12);
             __builtin_prefetch(frames[i + FRAMES_AHEAD].data + 56);
+            /* Another core read the line last, and has to give it up. */
+            __builtin_prefetch(&list->items[list->count + FRAMES_AHEAD], 1);
         }
-        steering->decoder.vni = 0;
-        packet_decode(&steering->decoder, &frames[i], &staged->packet);
-        find_key(steering, staged);
-        __builtin_prefetch(&table->slots[staged->hash & table->mask]);
+        struct item *item = &list->items[list->count];
+        classifier.frame = (uint16_t)i;
+        classifier.decoder.vni = 0;
+        packet_decode(&classifier.decoder, &frames[i], &item->packet);
+        find_route(&classifier, item, &list->routes[list->count++], 0);
         bytes += frames[i].length;
+        latest = MAX_OF(latest, frames[i].time);
+        if (UNLIKELY(item->packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))) {
+            classifier.inner_packets = 0;
+            open_layers(&classifier, item->packet, 0);
+            packet_list_reserve(list, list->count + count - i);
+        }
     }
-    for (size_t i = 0; i < count; i++) {
-        uint32_t guess = flow_table_guess(table, steering->staged[i].hash);
-        steering->staged[i].guess = guess;
-        __builtin_prefetch(&table->flows[guess ? guess : fresh], 1);
-        fresh += !guess;
-    }
-    counter_add(steering->counters, COUNTER_FRAMES, count);
-    counter_add(steering->counters, COUNTER_FRAME_BYTES, bytes);
-    steering->frames += count;
-    steering->staged_next = 0;
-    steering->staged_count = count;
+    sheet->frames = count;
+    sheet->latest = latest;
+    counter_add(counters, COUNTER_FRAMES, count);
+    counter_add(counters, COUNTER_FRAME_BYTES, bytes);
+    if (steering->shard_count > 1)
+        flow_store_look_ahead(&steering->store);
+}
+
+/* How many packets were found inside the frame of the list's last one, up to the cap. */
+static unsigned count_inner_packets(const struct packet_list *list)
+{
+    const struct item *last = &list->items[list->count - 1];
+    unsigned count = 0;
+    while (count < MOST_SUBPACKETS && count + 1 < list->count &&
+           (last - count - 1)->frame == last->frame)
+        count++;
+    return count;
+}
+
+void classify_fragment(struct steering *steering, struct worksheet *sheet, uint64_t now,
+                       struct counters *counters)
+{
+    const struct packet_list *list = &sheet->packets;
+    const struct item *item = &list->items[list->count - 1];
+    const struct route *route = &list->routes[list->count - 1];
+    if (route->layers == MOST_LAYERS)
+        return;
+    struct classifier classifier = {
+        steering,
+        sheet,
+        {.counters = counters, .ports = &steering->tunnel_ports, .vni = route->vni},
+        count_inner_packets(list),
+        item->frame};
+    struct packet whole;
+    void *datagram = defrag_add(steering->sequencer.defrag, &classifier.decoder, &item->packet,
+                                tenant_of(steering, &item->packet, route->vni), now, &whole);
+    if (!datagram)
+        return;
+    *ARRAY_PUSH(&sheet->datagrams) = datagram;
+    counter_add(counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED, !!(whole.flags & PACKET_TUNNEL));
+    add_inner(&classifier, whole, route->layers + 1U);
 }

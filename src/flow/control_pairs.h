@@ -1,7 +1,8 @@
 /*
  * Host pairs that have negotiated a later flow. The first data of their new flows must be
- * tracked after what their control flows have sent. So the producer looks for the few commands that
- * negotiate, and notes where those flows' packets went. A false yes changes no result.
+ * tracked after what their control flows have sent. So steering looks for the few commands that
+ * negotiate, and notes where those flows' packets went. A false yes changes no result. Each entry,
+ * and each word of `any`, belongs to one shard.
  */
 #pragma once
 
@@ -17,25 +18,28 @@ struct control_pair {
     bool has_other;
 };
 
+enum { CONTROL_PAIRS = 4096 };
+
 struct control_pairs {
-    uint64_t any[64]; /* a bit for each that was ever used, which stays in the cache */
-    struct control_pair pairs[4096]; /* by a fixed hash */
+    uint64_t
+        any[CONTROL_PAIRS / 64]; /* a bit for each that was ever used, which stays in the cache */
+    struct control_pair pairs[CONTROL_PAIRS]; /* by a fixed hash */
 };
 
 enum { CONTROL_PAIR_SECONDS = 600 };
 
-static inline size_t control_pair_index(const struct control_pairs *pairs,
-                                        const struct flow_key *key)
+static inline size_t control_pair_index(const struct flow_key *key)
 {
-    uint64_t mixed = hash_mix(key->addresses[0].low ^ 0x9e3779b97f4a7c15U,
-                              key->addresses[1].low ^ 0xd1b54a32d192ed03U);
-    return mixed % COUNT_OF(pairs->pairs);
+    const struct address *ends = key->addresses;
+    uint64_t mixed = hash_mix(ends[0].low ^ ends[0].high ^ key->tenant ^ 0x9e3779b97f4a7c15U,
+                              ends[1].low ^ ends[1].high ^ 0xd1b54a32d192ed03U);
+    return mixed % CONTROL_PAIRS;
 }
 
 static inline struct control_pair *control_pairs_find(struct control_pairs *pairs,
                                                       const struct flow_key *key, uint32_t now)
 {
-    size_t index = control_pair_index(pairs, key);
+    size_t index = control_pair_index(key);
     return pairs->any[index / 64] >> index % 64 & 1 && pairs->pairs[index].until > now
                ? &pairs->pairs[index]
                : NULL;
@@ -70,8 +74,9 @@ static inline unsigned control_pairs_watch(struct control_pairs *pairs, const st
             continue;
         seen |= (*each)->may_control(packet) ? SEEN_GREETING : 0;
         if (seen & SEEN_GREETING && (*each)->negotiates(packet)) {
-            size_t index = control_pair_index(pairs, key);
-            pairs->any[index / 64] |= 1ULL << index % 64;
+            size_t index = control_pair_index(key);
+            if (!(pairs->any[index / 64] >> index % 64 & 1)) /* all shards read the line */
+                pairs->any[index / 64] |= 1ULL << index % 64;
             pairs->pairs[index].until = now + CONTROL_PAIR_SECONDS;
         }
     }

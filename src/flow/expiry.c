@@ -1,79 +1,109 @@
 /* Every flow is visited in turn, to end it if it has timed out or to wake it if it is quiet. */
 #include "steering.h"
 
-static struct item *wake_flow(struct steering *steering, struct flow *flow)
+static struct notice *add_notice(struct pass *pass, struct flow *flow, struct visit visit)
 {
-    struct item *item =
-        steering_add_item(steering, flow, sched_keep(steering->view, &flow->sched, 1), 1);
-    item->packet = (struct packet){.time = steering->time};
-    item->marks = ITEM_NO_PACKET;
-    item->ends = false;
-    return item;
+    struct notice *notice = ARRAY_PUSH(&pass->sheet->notices);
+    *notice = (struct notice){.rank = (uint64_t)pass->position << 32 | visit.due,
+                              .ticket = visit.ticket,
+                              .flow = flow,
+                              .worker = sched_keep(pass->view, &flow->sched, 1).worker};
+    return notice;
 }
 
-void expiry_end_flow(struct steering *steering, struct flow *flow, enum flow_end_reason reason)
+static void end_flow(struct pass *pass, struct flow *flow, struct visit visit,
+                     enum flow_end_reason reason)
 {
-    struct item *item = wake_flow(steering, flow);
-    item->ends = true;
-    item->end_reason = (uint8_t)reason;
-    counter_bump(steering->counters, COUNTER_FLOWS_ENDED);
+    struct notice *notice = add_notice(pass, flow, visit);
+    notice->ends = true;
+    notice->end_reason = (uint8_t)reason;
+    counter_bump(pass->counters, COUNTER_FLOWS_ENDED);
 }
 
-void expiry_remove_flow(struct steering *steering, struct flow *flow, enum flow_end_reason reason)
+static void remove_flow(struct pass *pass, struct flow *flow, struct visit visit,
+                        enum flow_end_reason reason)
 {
-    expiry_end_flow(steering, flow, reason);
+    end_flow(pass, flow, visit, reason);
     flow->seen = 0;
-    flow_table_remove(&steering->table, flow, steering->view->batch);
+    flow_table_remove(&pass->shard->table, flow, pass->view->batch);
 }
 
-void expiry_plan_visit(struct steering *steering, struct flow *flow, bool established)
+void expiry_end_flow(struct pass *pass, struct flow *flow, enum flow_end_reason reason)
 {
-    uint32_t due = steering->now + REVISIT_SECONDS;
-    flow_queue_push(established ? &steering->established : &steering->young,
-                    (uint32_t)(flow - steering->table.flows), due);
-    steering->next_visit = MIN_OF(steering->next_visit, due);
+    end_flow(pass, flow, VISIT_NEVER, reason);
 }
 
-struct flow *expiry_next_in(struct steering *steering, struct flow_queue *queue)
+void expiry_evict_flow(struct pass *pass, struct flow *flow)
 {
-    const struct flow_ticket *later = flow_queue_peek(queue, 8);
-    if (later)
-        __builtin_prefetch(&steering->table.flows[later->flow]);
-    return &steering->table.flows[flow_queue_pop(queue)];
+    remove_flow(pass, flow, VISIT_NEVER, FLOW_END_EVICTED);
+    counter_bump(pass->counters, COUNTER_FLOWS_EVICTED);
 }
 
-bool expiry_visit_due_flows(struct steering *steering)
+static void queue_ticket(struct pass *pass, uint64_t ticket, bool established)
 {
-    struct flow_queue *queues[] = {&steering->young, &steering->established};
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        while (flow_queue_peek(queues[i], 0) &&
-               flow_queue_peek(queues[i], 0)->due <= steering->now) {
-            if (!steering_has_room(steering))
-                return false;
-            uint32_t last_visit = flow_queue_peek(queues[i], 0)->due - REVISIT_SECONDS;
-            struct flow *flow = expiry_next_in(steering, queues[i]);
-            if (flow_timed_out(flow, &steering->timeouts, steering->now)) {
-                expiry_remove_flow(steering, flow, FLOW_END_TIMEOUT);
-                continue;
-            }
-            if (flow_needs_waking(flow, last_visit, steering->now))
-                wake_flow(steering, flow);
-            expiry_plan_visit(steering, flow, flow_life_stage(flow) == LIFE_ESTABLISHED);
+    struct shard *shard = pass->shard;
+    uint32_t due = pass->now + REVISIT_SECONDS;
+    visit_queue_push(established ? &shard->established : &shard->young,
+                     (struct visit){ticket, due});
+    shard->next_visit = MIN_OF(shard->next_visit, due);
+}
+
+void expiry_plan_visit(struct pass *pass, struct flow *flow, bool established)
+{
+    /* This is the number of the packet at hand, unless eviction has queued many flows for one. */
+    struct shard *shard = pass->shard;
+    uint64_t birth = pass->sheet->first_packet + pass->position + 1;
+    shard->last_birth = MAX_OF(shard->last_birth + 1, birth);
+    queue_ticket(pass, ticket_for(shard->last_birth, (uint32_t)(flow - shard->table.flows)),
+                 established);
+}
+
+struct flow *expiry_next_in(struct pass *pass, struct visit_queue *queue)
+{
+    struct flow *flows = pass->shard->table.flows;
+    __builtin_prefetch(&flows[visit_queue_ahead(queue)], 1);
+    return &flows[ticket_place(visit_queue_pop(queue))];
+}
+
+static void sort_visits(struct shard *shard, uint32_t until)
+{
+    visit_queue_sort(&shard->young, until);
+    visit_queue_sort(&shard->established, until);
+}
+
+/* Takes the shard's next flow, if that is due by `until` and within the batch's horizon. */
+static inline struct flow *take_due(struct pass *pass, uint32_t until, struct visit *visit)
+{
+    struct shard *shard = pass->shard;
+    struct visit young = visit_queue_first(&shard->young);
+    struct visit old = visit_queue_first(&shard->established);
+    bool young_first = visit_precedes(young, old);
+    *visit = young_first ? young : old;
+    if (visit->due > until || !visit_precedes(*visit, pass->sheet->horizon))
+        return NULL;
+    return expiry_next_in(pass, young_first ? &shard->young : &shard->established);
+}
+
+void expiry_visit_due_flows(struct pass *pass)
+{
+    struct visit visit;
+    sort_visits(pass->shard, pass->now);
+    for (struct flow *flow; (flow = take_due(pass, pass->now, &visit));) {
+        if (flow_timed_out(flow, &pass->steering->timeouts, pass->now)) {
+            remove_flow(pass, flow, visit, FLOW_END_TIMEOUT);
+            continue;
         }
+        if (flow_needs_waking(flow, visit.due - REVISIT_SECONDS, pass->now))
+            add_notice(pass, flow, visit);
+        queue_ticket(pass, visit.ticket, flow_life_stage(flow) == LIFE_ESTABLISHED);
     }
-    steering->next_visit = steering->now + 1;
-    return true;
+    pass->shard->next_visit = visit.due;
 }
 
-bool expiry_end_remaining_flows(struct steering *steering)
+void expiry_end_remaining_flows(struct pass *pass)
 {
-    struct flow_queue *queues[] = {&steering->established, &steering->young};
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        while (flow_queue_peek(queues[i], 0)) {
-            if (!steering_has_room(steering))
-                return false;
-            expiry_end_flow(steering, expiry_next_in(steering, queues[i]), FLOW_END_SHUTDOWN);
-        }
-    }
-    return true;
+    struct visit visit;
+    sort_visits(pass->shard, UINT32_MAX);
+    for (struct flow *flow; (flow = take_due(pass, UINT32_MAX, &visit));)
+        end_flow(pass, flow, visit, FLOW_END_SHUTDOWN);
 }

@@ -1,4 +1,4 @@
-/* The flow key of a packet, inline for the producer's loop. */
+/* The flow key of a packet, inline for the loop in classify.c. */
 #pragma once
 
 #include "sounder/flow.h"

@@ -1,5 +1,5 @@
 /*
- * When flows end or are woken. The producer decides it from header flags and packet time alone, so
+ * When flows end or are woken. Steering decides it from header flags and packet time alone, so
  * every scheduler ends the same flows at the same packet.
  */
 #pragma once

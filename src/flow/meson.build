@@ -1,2 +1,2 @@
-sources += files('classify.c', 'eviction.c', 'expiry.c', 'key.c', 'lifetime.c', 'steer.c',
-                 'table.c')
+sources += files('batch.c', 'classify.c', 'eviction.c', 'expiry.c', 'key.c', 'lifetime.c',
+                 'sequence.c', 'steer.c', 'steering.c', 'table.c', 'visits.c')

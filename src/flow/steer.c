@@ -1,184 +1,167 @@
-/* The serial part: from a block of frames to items in workers' shares. */
-#include <stdlib.h>
-
+/* A batch's turn at a shard: each of the shard's packets gets its flow and its worker. */
 #include "place.h"
-#include "sounder/common_settings.h"
 
-enum { MEMCAP };
+enum { STAGE = 128 }; /* packets that are looked up together, so that their cache misses overlap */
 
-static const struct setting_row rows[] = {
-    [MEMCAP] = {"flow.memcap", SETTING_SIZE, "512mb", .help = "Memory for flows, 160 bytes each"},
-    {0},
-};
-
-const struct setting_table flow_settings = {"", rows};
-
-struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
-                              struct counters *counters, struct error *error)
+static struct flow *add_flow(struct pass *pass, const struct packet *packet,
+                             const struct route *route)
 {
-    struct steering *steering = must_allocate_aligned(1, sizeof *steering);
-    steering->scheduler = scheduler;
-    steering->counters = steering->decoder.counters = counters;
-    steering->decoder.ports = &steering->tunnel_ports;
-    const struct setting *root = settings_root(settings);
-    uint64_t memory_cap = 0;
-    if (setting_read_number(root, &rows[MEMCAP], &memory_cap, error) &&
-        setting_read_bool(root, &common_rows[COMMON_VLAN_TRACKING], &steering->tenants, error) &&
-        tunnel_ports_read(&steering->tunnel_ports, settings, error) &&
-        timeouts_read(&steering->timeouts, settings, error) &&
-        flow_table_init(&steering->table, memory_cap, error))
-        steering->defrag = defrag_new(settings, error);
-    if (steering->defrag)
-        return steering;
-    steering_free(steering);
-    return NULL;
-}
-
-void steering_free(struct steering *steering)
-{
-    if (!steering)
-        return;
-    defrag_free(steering->defrag);
-    flow_table_destroy(&steering->table);
-    free(steering->young.tickets);
-    free(steering->established.tickets);
-    free(steering);
-}
-
-void steering_take_block(struct steering *steering, const struct capture_block *block)
-{
-    steering->frames = block->frames;
-    steering->frames_end = block->frames + block->count;
-}
-
-void steering_advance_clock(struct steering *steering, uint64_t time)
-{
-    steering->time = MAX_OF(steering->time, time);
-    if (UNLIKELY(time >= steering->next_second)) {
-        uint64_t seconds = time / NANOSECONDS;
-        steering->now = (uint32_t)MIN_OF(seconds, UINT32_MAX - 2 * CONTROL_PAIR_SECONDS);
-        steering->next_second = (seconds + 1) * NANOSECONDS;
-    }
-}
-
-void steering_end_all(struct steering *steering)
-{
-    steering->ending = true;
-    defrag_finish(steering->defrag, steering->counters);
-}
-
-static struct flow *add_flow(struct steering *steering, const struct staged *staged)
-{
-    struct flow_table *table = &steering->table;
-    if (UNLIKELY(table->count >= table->limit) && !eviction_make_room(steering, &staged->packet))
+    struct flow_table *table = &pass->shard->table;
+    bool full =
+        pass->other_flows + table->count >= table->store->limit || table->count >= table->limit;
+    struct flow *flow = LIKELY(!full) || eviction_make_room(pass, packet)
+                            ? flow_table_add(table, &route->key, route->hash, pass->view->retired)
+                            : NULL;
+    if (UNLIKELY(!flow)) {
+        counter_bump(pass->counters, COUNTER_FLOW_MEMCAP);
         return NULL;
-    struct flow *flow = flow_table_add(table, &staged->key, staged->hash, steering->view->retired);
+    }
     flow->sched = (struct sched_flow){0};
-    steering->newcomers++;
-    expiry_plan_visit(steering, flow, false);
+    pass->shard->newcomers++;
+    expiry_plan_visit(pass, flow, false);
     return flow;
 }
 
 /* Ends the flow if this packet begins another with the same key, which then takes its place. */
-static bool begins_again(struct steering *steering, struct flow *flow, const struct packet *packet)
+static bool begins_again(struct pass *pass, struct flow *flow, const struct packet *packet)
 {
-    bool timed_out = steering->now - flow->last_seen > steering->timeouts.shortest &&
-                     flow_timed_out(flow, &steering->timeouts, steering->now);
+    const struct timeouts *timeouts = &pass->steering->timeouts;
+    bool timed_out = pass->now - flow->last_seen > timeouts->shortest &&
+                     flow_timed_out(flow, timeouts, pass->now);
     bool reused = !timed_out && (packet->tcp_flags & TCP_SYN) && flow_is_reused(flow, packet);
     if (LIKELY(!timed_out && !reused))
         return false;
-    counter_add(steering->counters, COUNTER_FLOWS_REUSED, reused);
-    expiry_end_flow(steering, flow, reused ? FLOW_END_REUSE : FLOW_END_TIMEOUT);
+    counter_add(pass->counters, COUNTER_FLOWS_REUSED, reused);
+    expiry_end_flow(pass, flow, reused ? FLOW_END_REUSE : FLOW_END_TIMEOUT);
     return true;
 }
 
-static inline bool has_flow(const struct packet *packet)
+/* Updates what steering knows of the flow, and returns the item's marks. */
+static inline unsigned note_packet(struct pass *pass, struct flow *flow, const struct item *item,
+                                   bool is_new)
 {
-    return packet->flags & PACKET_TRANSPORT;
-}
-
-/* Updates what the producer knows of the flow, and returns the item's marks. */
-static inline unsigned note_packet(struct steering *steering, struct flow *flow,
-                                   const struct staged *staged, bool is_new)
-{
-    const struct packet *packet = &staged->packet;
-    unsigned marks = staged->side;
+    const struct packet *packet = &item->packet;
+    unsigned side = item->marks & ITEM_SIDE, marks = side;
     if (is_new) {
         flow->seen = 0;
         flow->syn_sequence = flow_first_syn(packet);
-        counter_bump(steering->counters, COUNTER_FLOWS);
+        counter_bump(pass->counters, COUNTER_FLOWS);
         marks |= ITEM_NEW;
     }
-    unsigned bits = flow->seen;
+    unsigned seen = flow->seen;
     marks |=
-        control_pairs_mark(&steering->control_pairs, &staged->key, packet, steering->now, &bits);
-    flow->seen = (uint16_t)flow_bits_after(bits, packet, staged->side);
-    flow->last_seen = steering->now;
+        control_pairs_mark(&pass->steering->control_pairs, &flow->key, packet, pass->now, &seen);
+    flow->seen = (uint16_t)flow_bits_after(seen, packet, side);
+    flow->last_seen = pass->now;
     return marks;
 }
 
-static inline struct flow *find_flow(const struct flow_table *table, const struct staged *staged)
+static inline struct flow *find_flow(const struct flow_table *table, const struct route *route,
+                                     uint32_t guess)
 {
     /* A flow that was removed since the guess still has its key, and nothing is seen of it. */
-    struct flow *guess = &table->flows[staged->guess];
-    if (LIKELY(guess->seen && memcmp(&guess->key, &staged->key, sizeof guess->key) == 0))
-        return guess;
-    return flow_table_find(table, &staged->key, staged->hash);
+    struct flow *flow = &table->flows[guess];
+    if (LIKELY(flow->seen && memcmp(&flow->key, &route->key, sizeof flow->key) == 0))
+        return flow;
+    return flow_table_find(table, &route->key, route->hash);
 }
 
-void steer_packet(struct steering *steering, const struct staged *staged)
+static inline void steer_packet(struct pass *pass, struct item *item, const struct route *route,
+                                uint32_t guess)
 {
-    const struct packet *packet = &staged->packet;
+    const struct packet *packet = &item->packet;
     struct flow *flow = NULL;
     bool unplaced = true;
     unsigned marks = 0;
-    if (LIKELY(has_flow(packet))) {
-        flow = find_flow(&steering->table, staged);
+    if (LIKELY(packet->flags & PACKET_TRANSPORT)) {
+        flow = find_flow(&pass->shard->table, route, guess);
         unplaced = !flow;
-        bool is_new = unplaced || begins_again(steering, flow, packet);
+        bool is_new = unplaced || begins_again(pass, flow, packet);
         if (unplaced)
-            flow = add_flow(steering, staged);
+            flow = add_flow(pass, packet, route);
         if (LIKELY(flow))
-            marks = note_packet(steering, flow, staged, is_new);
+            marks = note_packet(pass, flow, item, is_new);
     }
-    uint32_t weight = sched_weight(packet->payload_length);
-    struct placement placement = place(steering, flow, staged, unplaced, weight);
+    struct placement placement =
+        place(pass, flow, route, unplaced, sched_weight(packet->payload_length));
     if (UNLIKELY(marks & (ITEM_CONTROL | ITEM_ANNOUNCED)))
-        marks = control_pairs_order(&steering->control_pairs, steering->view, &staged->key,
-                                    steering->now, marks, placement.worker);
-    struct item *item = steering_add_item(steering, flow, placement, weight);
-    item->packet = *packet;
-    item->marks |= (uint16_t)marks;
+        marks = control_pairs_order(&pass->steering->control_pairs, pass->view, &route->key,
+                                    pass->now, marks, placement.worker);
+    marks |= (placement.spread ? ITEM_SPREAD : 0) | (placement.relayed ? ITEM_RELAYED : 0);
+    item->flow = flow;
+    item->marks = (uint16_t)marks;
+    item->worker = placement.worker;
 }
 
-bool steering_fill(struct steering *steering, struct sched_view *view, struct item_batch *batch)
+/* Follows the clock up to the packet at `position`. Gives the next tick. */
+static const struct tick *follow_ticks(struct pass *pass, const struct tick *tick,
+                                       uint32_t position)
 {
-    steering->view = view;
-    steering->batch = batch;
-    batch->first_frame = steering->frames_steered + 1;
-    if (UNLIKELY(view->short_of_memory) && !steering->ending)
-        eviction_thin_out(steering);
-    steering->newcomers = 0;
-    for (;;) {
-        if (steering->staged_next == steering->staged_count) {
-            if (steering->frames == steering->frames_end)
-                break;
-            classify_frames(steering);
-        }
-        const struct staged *staged = &steering->staged[steering->staged_next];
-        steering_advance_clock(steering, staged->packet.time);
-        if ((UNLIKELY(steering->now >= steering->next_visit) &&
-             !expiry_visit_due_flows(steering)) ||
-            !steering_has_room(steering))
-            return true;
-        steer_packet(steering, staged);
-        if (UNLIKELY(staged->packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))) {
-            steering->inner_packets = 0;
-            classify_inner_layers(steering, *staged, 0);
-        }
-        steering->staged_next++;
-        steering->frames_steered++;
+    for (; tick->position <= position; tick++) {
+        pass->now = tick->second;
+        pass->position = tick->position;
+        if (pass->now >= pass->shard->next_visit)
+            expiry_visit_due_flows(pass);
     }
-    return steering->ending ? !expiry_end_remaining_flows(steering)
-                            : !expiry_visit_due_flows(steering);
+    return tick;
+}
+
+static void steer_packets(struct pass *pass, uint32_t first, uint32_t end)
+{
+    const struct worksheet *sheet = pass->sheet;
+    const struct flow_table *table = &pass->shard->table;
+    const struct route *routes = sheet->packets.routes;
+    const struct tick *tick = sheet->ticks.items;
+    for (; first < end; first += STAGE) {
+        const uint32_t *positions = sheet->finished.orders + first;
+        uint32_t count = MIN_OF(end - first, STAGE), guesses[STAGE];
+        for (uint32_t i = 0; i < count; i++)
+            __builtin_prefetch(&table->slots[routes[positions[i]].hash & table->mask]);
+        for (uint32_t i = 0; i < count; i++) {
+            guesses[i] = flow_table_guess(table, routes[positions[i]].hash);
+            /* All shards read the unused first place, so none may ask to write it. */
+            __builtin_prefetch(guesses[i] ? (const void *)&table->flows[guesses[i]] : guesses, 1);
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t position = positions[i];
+            if (UNLIKELY(tick->position <= position))
+                tick = follow_ticks(pass, tick, position);
+            pass->position = position;
+            steer_packet(pass, &sheet->packets.items[position], &routes[position], guesses[i]);
+        }
+    }
+    follow_ticks(pass, tick, (uint32_t)sheet->packets.count);
+}
+
+void steering_run_shard(struct steering *steering, unsigned shard, struct item_batch *batch,
+                        struct sched_view *view, struct counters *counters)
+{
+    struct worksheet *sheet = sheet_of(batch);
+    struct shard *own = &steering->shards[shard];
+    struct flow_store *store = &steering->store;
+    uint32_t before = own->table.count,
+             all = atomic_load_explicit(&store->count, memory_order_relaxed);
+    struct pass pass = {steering,
+                        own,
+                        sheet,
+                        view,
+                        counters,
+                        .now = second_of(sheet->clock),
+                        .other_flows = all - before};
+    if (!sheet->visits_only && !sheet->ends_all) {
+        if (UNLIKELY(all > store->limit))
+            eviction_repay(&pass);
+        if (UNLIKELY(view->short_of_memory))
+            eviction_thin_out(&pass);
+        own->newcomers = 0;
+    }
+    sched_begin_vote(view, own->dominant);
+    steer_packets(&pass, sheet->shard_starts[shard], sheet->shard_starts[shard + 1]);
+    own->dominant = sched_end_vote(view, (uint32_t)sheet->packets.count);
+    if (UNLIKELY(sheet->ends_all))
+        expiry_end_remaining_flows(&pass);
+    sheet->notice_ends[shard] = sheet->notices.count;
+    flow_table_return_places(&own->table, view->retired);
+    if (own->table.count != before)
+        atomic_fetch_add_explicit(&store->count, own->table.count - before, memory_order_relaxed);
 }

@@ -1,107 +1,157 @@
-/* The inside of steering. Only the holder of the producer role touches it. */
+/* The inside of steering. Each part says who may touch it. */
 #pragma once
 
 #include "control_pairs.h"
-#include "lifetime.h"
-#include "sounder/pool.h"
-#include "table.h"
+#include "sounder/steering.h"
+#include "visits.h"
 
-enum {
-    STAGE = 128,           /* frames decoded ahead, so that their cache misses overlap */
-    FRAMES_AHEAD = 24,     /* whose headers are on their way from memory */
-    MOST_LAYERS = 8,       /* tunnels and reassembled datagrams inside one frame */
-    MOST_SUBPACKETS = 128, /* inside one frame, after which no subframe is opened */
-    ROOM_FOR_A_FRAME =
-        2 * (MOST_SUBPACKETS + MOST_LAYERS + 1), /* each packet may also end a flow */
-    REVISIT_SECONDS = 8,                         /* so a flow ends or wakes this late at most */
-};
-
-struct staged {
-    struct packet packet;
+/* What classifying found of a packet, beside its item. */
+struct route {
     struct flow_key key;
     uint32_t hash, vni;
-    uint32_t guess; /* at its flow, or 0 */
-    unsigned side;
+    uint8_t shard;
+    uint8_t layers; /* of tunnels and fragments around it */
+};
+
+/* Items with their routes. */
+struct packet_list {
+    struct item *items;
+    struct route *routes;
+    size_t count, capacity;
+};
+
+/* The clock has reached this second when the packet at `position` comes. */
+struct tick {
+    uint32_t position, second;
+};
+
+/* A flow's end or wake-up, until it becomes an item. */
+struct notice {
+    uint64_t rank;   /* the position of the packet that it precedes, and then when it was due */
+    uint64_t ticket; /* orders those of equal rank */
+    struct flow *flow;
+    uint8_t worker, end_reason;
+    bool ends;
+};
+
+typedef ARRAY_OF(struct notice) notice_list;
+
+/* A batch on its way. The thread that takes it through a step owns it. */
+struct worksheet {
+    struct item_batch finished; /* first, so that it stands for the whole */
+    unsigned workers;
+    struct packet_list packets;
+    size_t frames;
+    uint64_t latest; /* the greatest time in it */
+    bool has_fragments, ends_all;
+
+    /* From sequencing on. */
+    bool numbered;
+    bool visits_only;     /* it has no packets, and is one of the parts of a large tick */
+    struct visit horizon; /* it makes only the visits before this one */
+    uint64_t clock;       /* before it */
+    uint64_t first_packet;
+    ARRAY_OF(void *) datagrams; /* reassembled ones */
+
+    /* From arranging on. */
+    ARRAY_OF(struct tick) ticks;
+    uint32_t shard_starts[MAX_SHARDS + 1]; /* in `finished.orders`, which lists by shard for now */
+    size_t order_capacity;
+    notice_list notices, spare_notices;
+    size_t notice_ends[MAX_SHARDS];
+    unsigned shards;
+};
+
+/* For the batch whose turn it is. */
+struct shard {
+    _Alignas(CACHE_LINE) const struct sched_flow *dominant;
+    uint64_t last_birth;
+    uint32_t next_visit;        /* no flow is due before */
+    uint32_t newcomers;         /* flows that the last batch added */
+    struct sched_flow flowless; /* stands in for packets without a flow */
+    struct flow_table table;
+    struct visit_queue young, established; /* every flow is in one of them */
+};
+
+struct sequencer {
+    uint64_t clock; /* the greatest time so far */
+    uint64_t frames, packets;
+    struct defrag *defrag;
+    struct packet_list scratch;
+    ARRAY_OF(struct visit) horizons; /* of the parts of a large tick, the last part's first */
 };
 
 struct steering {
-    struct flow_table table;
-    /* Every flow is in one of these, in the order in which it is to be looked at again. */
-    struct flow_queue young, established;
-    uint32_t next_visit; /* no ticket is due before */
-    uint32_t newcomers;  /* flows added to this batch */
-    struct timeouts timeouts;
-    uint64_t time; /* the greatest so far */
-    uint64_t next_second;
-    uint32_t now; /* the same in seconds */
-    bool tenants;
-    bool ending;
-
+    /* Fixed once it is made. */
     const struct scheduler *scheduler;
-    struct counters *counters;
-    struct decoder decoder;
-    struct defrag *defrag;
-
-    const struct frame *frames, *frames_end; /* not staged yet */
-    uint64_t frames_steered;
-    size_t staged_next, staged_count;
-    struct staged staged[STAGE];
-
-    /* For the length of steering_fill. */
-    struct sched_view *view;
-    struct item_batch *batch;
-    unsigned inner_packets; /* steered from the present frame */
-
-    struct sched_flow flowless; /* stands in for packets without a flow */
-    struct control_pairs control_pairs;
+    struct shard *shards;
+    unsigned shard_count;
+    bool tenants;
+    struct timeouts timeouts;
     struct tunnel_ports tunnel_ports;
+
+    _Alignas(CACHE_LINE) struct flow_store store;
+    _Alignas(CACHE_LINE) struct sequencer sequencer;
+    _Alignas(CACHE_LINE) struct control_pairs control_pairs;
 };
 
-static inline bool steering_has_room(const struct steering *steering)
+/* One batch's turn at one shard. */
+struct pass {
+    struct steering *steering;
+    struct shard *shard;
+    struct worksheet *sheet;
+    struct sched_view *view;
+    struct counters *counters;
+    uint32_t now;         /* seconds */
+    uint32_t position;    /* of the packet at hand */
+    uint32_t other_flows; /* in the other shards */
+};
+
+static inline struct worksheet *sheet_of(struct item_batch *batch)
 {
-    return steering->batch->count + ROOM_FOR_A_FRAME <= BATCH_MAX_ITEMS;
+    return (struct worksheet *)batch;
 }
 
-/* Adds an item to the batch and to a worker's share. */
-static inline struct item *steering_add_item(struct steering *steering, struct flow *flow,
-                                             struct placement placement, uint32_t weight)
+/* Kept low enough for time-outs to be added. */
+static inline uint32_t second_of(uint64_t time)
 {
-    struct item_batch *batch = steering->batch;
-    struct share *share = &batch->shares[placement.worker];
-    share->items[share->count++] = (uint16_t)batch->count;
-    share->weight += weight;
-    /* Another core read the line last, and has to give it up. */
-    __builtin_prefetch(&batch->items[MIN_OF(batch->count + 16, BATCH_MAX_ITEMS - 1U)], 1);
-    struct item *item = &batch->items[batch->count++];
-    item->flow = flow;
-    item->frame = (uint32_t)(steering->frames_steered + 1 - batch->first_frame);
-    item->marks = (placement.spread ? ITEM_SPREAD : 0) | (placement.relayed ? ITEM_RELAYED : 0);
-    return item;
+    return (uint32_t)MIN_OF(time / NANOSECONDS, UINT32_MAX - 2 * CONTROL_PAIR_SECONDS);
 }
 
-/* steer.c */
-void steer_packet(struct steering *steering, const struct staged *staged);
+static inline unsigned shard_of(const struct flow_key *key)
+{
+    _Static_assert(CONTROL_PAIRS / 64 % MAX_SHARDS == 0, "a word of pairs belongs to one shard");
+    return control_pair_index(key) / 64 % MAX_SHARDS;
+}
+
+/* batch.c */
+/* Makes room for this many in all. It may move them. */
+void packet_list_reserve(struct packet_list *list, size_t count);
+void packet_list_append(struct packet_list *list, const struct packet_list *from, size_t first,
+                        size_t count);
+void packet_list_free(struct packet_list *list);
 
 /* classify.c */
-/* Decodes the block's next frames into `staged`. */
-void classify_frames(struct steering *steering);
-/* What a tunnel carries, or a fragment completes, is steered as a packet of the same frame. */
-void classify_inner_layers(struct steering *steering, struct staged outer, unsigned layers);
+/* Adds the datagram that the list's last packet completes, if any, and all that lies within it. */
+void classify_fragment(struct steering *steering, struct worksheet *sheet, uint64_t now,
+                       struct counters *counters);
 
 /* expiry.c */
-/* Tells the flow's tracker that it has ended. The flow stays in the table. */
-void expiry_end_flow(struct steering *steering, struct flow *flow, enum flow_end_reason reason);
-void expiry_remove_flow(struct steering *steering, struct flow *flow, enum flow_end_reason reason);
-void expiry_plan_visit(struct steering *steering, struct flow *flow, bool established);
+/* Tells the flow's tracker that it has ended, before the packet at hand. It stays in the table. */
+void expiry_end_flow(struct pass *pass, struct flow *flow, enum flow_end_reason reason);
+void expiry_evict_flow(struct pass *pass, struct flow *flow);
+/* Queues the flow behind all others. */
+void expiry_plan_visit(struct pass *pass, struct flow *flow, bool established);
 /* Takes the first flow off a queue. */
-struct flow *expiry_next_in(struct steering *steering, struct flow_queue *queue);
-/* Ends the flows that have timed out, and wakes quiet ones. False if the batch filled up first. */
-bool expiry_visit_due_flows(struct steering *steering);
-/* For the end of the input. False if the batch filled up first. */
-bool expiry_end_remaining_flows(struct steering *steering);
+struct flow *expiry_next_in(struct pass *pass, struct visit_queue *queue);
+/* Ends the flows that have timed out, and wakes quiet ones. */
+void expiry_visit_due_flows(struct pass *pass);
+void expiry_end_remaining_flows(struct pass *pass);
 
 /* eviction.c */
-/* For a full table: removes a flow, unless all deserve their place more than the newcomer. */
-bool eviction_make_room(struct steering *steering, const struct packet *newcomer);
+/* For a full store: whether the newcomer may have a flow, for which another may have to end. */
+bool eviction_make_room(struct pass *pass, const struct packet *newcomer);
+/* For a store past its limit: ends flows if this shard has more than its share. */
+void eviction_repay(struct pass *pass);
 /* Ends some of the flows that hold memory, so that new ones still get a stream and a parser. */
-void eviction_thin_out(struct steering *steering);
+void eviction_thin_out(struct pass *pass);

@@ -5,13 +5,15 @@
 #include <sys/mman.h>
 
 enum {
-    FIRST_SLOTS = 1 << 18, /* a huge page */
+    FIRST_SLOTS = 1 << 18, /* of all tables: a huge page */
     FEWEST_FLOWS = 64,
-    MOST_FLOWS = 1 << 28,
     /* With its part of the index and of the expiry queues. */
     BYTES_PER_FLOW = sizeof(struct flow) + 32,
     /* Removed flows that batches may still refer to. Only what is used becomes resident. */
-    MOST_IN_FLIGHT = 1 << 21,
+    MOST_IN_FLIGHT = 1 << 22,
+    MOST_FLOWS = (1 << PLACE_BITS) / 8 * 7 - MOST_IN_FLIGHT,
+    KEPT_PLACES = 4096, /* of removed flows, by each table */
+    PLACES_OF_A_HUGE_PAGE = (2 << 20) / sizeof(struct flow),
 };
 
 /* Flows are visited at random, so huge pages save most of the TLB misses and page faults. */
@@ -30,33 +32,70 @@ static size_t index_size(const struct flow_table *table)
     return ((size_t)table->mask + 1) * sizeof *table->slots;
 }
 
-bool flow_table_init(struct flow_table *table, uint64_t memory_cap, struct error *error)
+static bool cannot_reserve(struct error *error)
+{
+    return error_set(error, "cannot reserve memory for flows: %s; lower flow.memcap",
+                     strerror(errno));
+}
+
+bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tables,
+                     struct error *error)
 {
     uint64_t limit = MIN_OF(MAX_OF(memory_cap / BYTES_PER_FLOW, FEWEST_FLOWS), MOST_FLOWS);
-    *table = (struct flow_table){
-        .mask = FIRST_SLOTS - 1,
+    *store = (struct flow_store){
         .limit = (uint32_t)limit,
+        .reserved = (uint32_t)(limit + limit / 8) + MOST_IN_FLIGHT,
+        .tables = tables,
         .used = 1,
-        .reserved = (uint32_t)limit + MOST_IN_FLIGHT,
+        .resident = PLACES_OF_A_HUGE_PAGE,
     };
+    pthread_mutex_init(&store->lock, NULL);
+    for (size_t i = 0; i < COUNT_OF(store->seeds); i++)
+        store->seeds[i] = hash_random_seed();
+    store->flows = map_zeroed(store->reserved * sizeof *store->flows);
+    return store->flows || cannot_reserve(error);
+}
+
+void flow_store_destroy(struct flow_store *store)
+{
+    if (!store->flows)
+        return;
+    munmap(store->flows, store->reserved * sizeof *store->flows);
+    free(store->spare.items);
+    pthread_mutex_destroy(&store->lock);
+}
+
+void flow_store_look_ahead(struct flow_store *store)
+{
+    uint32_t resident = atomic_load_explicit(&store->resident, memory_order_relaxed);
+    uint32_t used = atomic_load_explicit(&store->used, memory_order_relaxed);
+    uint32_t end = resident + PLACES_OF_A_HUGE_PAGE;
+    /* A store that has grown far is likely to go on, and many batches may be on their way to it. */
+    uint32_t lead = MIN_OF(used / 4, store->tables * BLOCK_MAX_FRAMES * 2);
+    if (used + lead > resident && end <= store->reserved &&
+        atomic_compare_exchange_strong_explicit(&store->resident, &resident, end,
+                                                memory_order_relaxed, memory_order_relaxed))
+        madvise(store->flows + resident, PLACES_OF_A_HUGE_PAGE * sizeof *store->flows,
+                MADV_POPULATE_WRITE); /* before Linux 5.14 this fails, and the first use faults */
+}
+
+bool flow_table_init(struct flow_table *table, struct flow_store *store, struct error *error)
+{
+    *table = (struct flow_table){.store = store,
+                                 .flows = store->flows,
+                                 .mask = FIRST_SLOTS / store->tables - 1,
+                                 .limit = store->limit};
     while (table->mask / 4 > table->limit)
         table->mask /= 2;
-    for (size_t i = 0; i < COUNT_OF(table->seeds); i++)
-        table->seeds[i] = hash_random_seed();
-    table->flows = map_zeroed(table->reserved * sizeof *table->flows);
     table->slots = map_zeroed(index_size(table));
-    return (table->flows && table->slots) ||
-           error_set(error, "cannot reserve memory for flows: %s; lower flow.memcap",
-                     strerror(errno));
+    return table->slots || cannot_reserve(error);
 }
 
 void flow_table_destroy(struct flow_table *table)
 {
-    if (table->flows)
-        munmap(table->flows, table->reserved * sizeof *table->flows);
     if (table->slots)
         munmap(table->slots, index_size(table));
-    free(table->removed.tickets);
+    free(table->removed.items);
 }
 
 static void index_insert(struct flow_slot *slots, uint32_t mask, struct flow_slot slot)
@@ -83,14 +122,68 @@ static void grow_index(struct flow_table *table)
     table->mask = mask;
 }
 
+/* The place of the oldest removed flow, if no batch refers to it; or 0. */
+static uint32_t take_removed(struct flow_table *table, uint64_t retired)
+{
+    if (table->removed.head == table->removed.tail)
+        return 0;
+    struct removal oldest =
+        table->removed.items[table->removed.head & (table->removed.capacity - 1)];
+    if ((uint32_t)(oldest.batch - retired) < MOST_BATCHES)
+        return 0;
+    table->removed.head++;
+    return oldest.flow;
+}
+
+static void refill(struct flow_table *table)
+{
+    struct flow_store *store = table->store;
+    uint32_t count = 0;
+    pthread_mutex_lock(&store->lock);
+    while (count < FRESH_PLACES && store->spare.count)
+        table->fresh[count++] = store->spare.items[--store->spare.count];
+    uint32_t used = atomic_load_explicit(&store->used, memory_order_relaxed);
+    while (count < FRESH_PLACES && used < store->reserved)
+        table->fresh[count++] = used++;
+    atomic_store_explicit(&store->used, used, memory_order_relaxed);
+    pthread_mutex_unlock(&store->lock);
+    table->next_fresh = 0;
+    table->fresh_count = count;
+}
+
+static uint32_t take_fresh(struct flow_table *table)
+{
+    enum { AHEAD = 16 };
+    if (UNLIKELY(table->next_fresh == table->fresh_count))
+        refill(table);
+    if (table->next_fresh + AHEAD < table->fresh_count)
+        __builtin_prefetch(&table->flows[table->fresh[table->next_fresh + AHEAD]], 1);
+    return table->fresh_count ? table->fresh[table->next_fresh++] : 0;
+}
+
+void flow_table_return_places(struct flow_table *table, uint64_t retired)
+{
+    struct flow_store *store = table->store;
+    if (store->tables == 1 || table->removed.tail - table->removed.head < 2 * (size_t)KEPT_PLACES)
+        return;
+    pthread_mutex_lock(&store->lock);
+    for (size_t left = KEPT_PLACES; left; left--) {
+        uint32_t place = take_removed(table, retired);
+        if (!place)
+            break;
+        *ARRAY_PUSH(&store->spare) = place;
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
 struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key, uint32_t hash,
                             uint64_t retired)
 {
-    const struct flow_ticket *oldest = flow_queue_peek(&table->removed, 0);
-    /* A ticket has the low half of its batch's number, and may be of any age. */
-    bool reusable = oldest && (uint32_t)(oldest->due - retired) >= MOST_BATCHES;
-    uint32_t index = reusable ? flow_queue_pop(&table->removed) : table->used++;
-    INVARIANT(index < table->reserved);
+    uint32_t index = take_removed(table, retired);
+    if (!index)
+        index = take_fresh(table);
+    if (UNLIKELY(!index))
+        return NULL;
     index_insert(table->slots, table->mask, (struct flow_slot){hash, index});
     if (++table->count > table->mask / 2)
         grow_index(table);
@@ -98,10 +191,22 @@ struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key
     return &table->flows[index];
 }
 
+static void note_removal(struct flow_table *table, struct removal removal)
+{
+    __typeof__(table->removed) *ring = &table->removed;
+    if (UNLIKELY(ring->tail - ring->head == ring->capacity)) {
+        size_t old = ring->capacity;
+        ring->items = array_grow(ring->items, &ring->capacity, sizeof *ring->items);
+        for (size_t at = ring->head; at < ring->tail; at++)
+            ring->items[at & (ring->capacity - 1)] = ring->items[at & (old - 1)];
+    }
+    ring->items[ring->tail++ & (ring->capacity - 1)] = removal;
+}
+
 void flow_table_remove(struct flow_table *table, struct flow *flow, uint64_t batch)
 {
     uint32_t index = (uint32_t)(flow - table->flows), mask = table->mask;
-    uint32_t hole = flow_table_hash(table, &flow->key) & mask;
+    uint32_t hole = flow_hash(table->store, &flow->key) & mask;
     while (table->slots[hole].flow != index)
         hole = (hole + 1) & mask;
     /* Later entries move back over the hole, so that look-ups need no tombstones. */
@@ -113,16 +218,5 @@ void flow_table_remove(struct flow_table *table, struct flow *flow, uint64_t bat
     }
     table->slots[hole].flow = 0;
     table->count--;
-    flow_queue_push(&table->removed, index, (uint32_t)batch);
-}
-
-void flow_queue_push(struct flow_queue *queue, uint32_t flow, uint32_t due)
-{
-    if (UNLIKELY(queue->tail - queue->head == queue->capacity)) {
-        size_t old = queue->capacity;
-        queue->tickets = array_grow(queue->tickets, &queue->capacity, sizeof *queue->tickets);
-        for (size_t at = queue->head; at < queue->tail; at++)
-            queue->tickets[at & (queue->capacity - 1)] = queue->tickets[at & (old - 1)];
-    }
-    queue->tickets[queue->tail++ & (queue->capacity - 1)] = (struct flow_ticket){flow, due};
+    note_removal(table, (struct removal){index, (uint32_t)batch});
 }

@@ -1,8 +1,11 @@
 /*
- * The flow table: flows lie in one reserved array and never move, and an open-addressed index
- * finds them. The hash is keyed, so flows cannot be chosen to collide.
+ * Flows lie in one reserved array, the store, and never move. Each shard has a table: an
+ * open-addressed index that finds its flows. The hash is keyed, so flows cannot be chosen to
+ * collide.
  */
 #pragma once
+
+#include <pthread.h>
 
 #include "sounder/flow.h"
 #include "sounder/hash.h"
@@ -12,51 +15,62 @@ struct flow_slot {
     uint32_t flow; /* an index into the array, whose first place is unused; 0 if empty */
 };
 
-/* A first-in, first-out list of flows, each with a time or a batch number. */
-struct flow_queue {
-    struct flow_ticket {
-        uint32_t flow, due;
-    } * tickets;
-    size_t head, tail, capacity;
+struct flow_store {
+    /* Fixed once it is made. */
+    struct flow *flows;
+    uint32_t reserved, limit;
+    unsigned tables;
+    uint64_t seeds[6];
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t count; /* in all tables, as of their last batches */
+
+    _Alignas(CACHE_LINE) pthread_mutex_t lock; /* taken once for many places */
+    ARRAY_OF(uint32_t) spare;                  /* places that tables gave back */
+    _Atomic uint32_t used;                     /* written under the lock */
+    _Atomic uint32_t resident;                 /* the places before it were faulted in */
 };
+
+enum { PLACE_BITS = 28, FRESH_PLACES = 256 };
 
 struct flow_table {
     struct flow_slot *slots;
+    struct flow *flows; /* the store's */
     uint32_t mask;
     uint32_t count, limit;
-    struct flow *flows;
-    uint32_t used, reserved;
-    struct flow_queue removed; /* wait here until no batch refers to them */
-    uint64_t seeds[6];
+    uint32_t next_fresh, fresh_count;
+    struct flow_store *store;
+    /* A ring of the places of removed flows, which wait until no batch refers to them. */
+    struct {
+        struct removal {
+            uint32_t flow, batch; /* the low half of its number */
+        } * items;
+        size_t head, tail, capacity;
+    } removed;
+    uint32_t fresh[FRESH_PLACES]; /* taken from the store */
 };
 
-bool flow_table_init(struct flow_table *table, uint64_t memory_cap, struct error *error);
+bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tables,
+                     struct error *error);
+void flow_store_destroy(struct flow_store *store);
+/* Any thread. Faults in the next places of a growing store, so that no shard has to wait for it. */
+void flow_store_look_ahead(struct flow_store *store);
+
+bool flow_table_init(struct flow_table *table, struct flow_store *store, struct error *error);
 void flow_table_destroy(struct flow_table *table);
-/* A flow with only its key set. `retired` says which removed ones can be used again. */
+/*
+ * A flow with only its key set, or NULL if the store has no place. `retired` says which removed
+ * ones can be used again.
+ */
 struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key, uint32_t hash,
                             uint64_t retired);
 /* Its memory stays valid until `batch` retires. */
 void flow_table_remove(struct flow_table *table, struct flow *flow, uint64_t batch);
+/* Gives the store the places that the table has in excess, for other tables to use. */
+void flow_table_return_places(struct flow_table *table, uint64_t retired);
 
-void flow_queue_push(struct flow_queue *queue, uint32_t flow, uint32_t due);
-
-/* The ticket `ahead` places from the front, or NULL. */
-static inline const struct flow_ticket *flow_queue_peek(const struct flow_queue *queue,
-                                                        size_t ahead)
+static inline uint32_t flow_hash(const struct flow_store *store, const struct flow_key *key)
 {
-    size_t at = queue->head + ahead;
-    return at < queue->tail ? &queue->tickets[at & (queue->capacity - 1)] : NULL;
-}
-
-static inline uint32_t flow_queue_pop(struct flow_queue *queue)
-{
-    INVARIANT(queue->tickets && queue->head < queue->tail);
-    return queue->tickets[queue->head++ & (queue->capacity - 1)].flow;
-}
-
-static inline uint32_t flow_table_hash(const struct flow_table *table, const struct flow_key *key)
-{
-    const uint64_t *seeds = table->seeds;
+    const uint64_t *seeds = store->seeds;
     uint64_t rest = 0;
     memcpy(&rest, (const uint8_t *)key + offsetof(struct flow_key, ports), sizeof rest);
     uint64_t mixed = hash_mix(key->addresses[0].low ^ seeds[0], key->addresses[1].low ^ seeds[1]) +

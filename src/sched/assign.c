@@ -10,38 +10,60 @@ enum { WORTH_A_MOVE = 3072 };
 
 void sched_begin_batch(struct sched_view *view, unsigned producer)
 {
-    /*
-     * A flow is dominant if it had most of the last batch. sched_assign finds it by a running
-     * majority vote: `lead` rises with each packet of the `leader`, and falls with each other
-     * packet. A lead of half the packets thus means that the leader sent at least half of them, and
-     * three quarters if it led throughout. A batch that is too small to judge by makes no flow
-     * dominant, but ends the dominance of one that did not lead it.
-     */
-    if (view->placed >= view->reassign_threshold)
-        view->dominant = 2 * view->lead >= view->placed && view->lead >= view->reassign_threshold
-                             ? view->leader
-                             : NULL;
-    else if (view->leader != view->dominant)
-        view->dominant = NULL;
     view->producer = producer;
-    view->leader = NULL;
-    view->lead = view->placed = 0;
-    view->relayed = view->handover.needed = false;
+    view->relayed = view->handover.needed = view->ranked = false;
 }
 
-unsigned sched_least_loaded(const struct sched_view *view)
+const struct sched_flow *sched_end_vote(const struct sched_view *view, uint32_t packets)
 {
-    unsigned least = 0;
-    for (unsigned worker = 1; worker < view->workers; worker++)
-        if (view->loads[worker] < view->loads[least])
-            least = worker;
-    return least;
+    /* A batch that is too small to judge by can end a flow's dominance, and cannot begin it. */
+    if (packets < view->reassign_threshold)
+        return view->leader == view->dominant ? view->dominant : NULL;
+    /*
+     * Each packet of the leader raises the lead by one, and each other packet lowers it. So a lead
+     * of half the packets means that the leader sent three quarters of them.
+     */
+    int64_t lead = (int64_t)view->lead - (packets - view->placed);
+    return 2 * lead >= packets && lead >= view->reassign_threshold ? view->leader : NULL;
 }
 
-uint8_t sched_rebalanced(const struct sched_view *view, const struct sched_flow *flow,
+static inline uint64_t rank_of(const struct sched_view *view, unsigned worker)
+{
+    return (uint64_t)view->loads[worker] << 8 | worker;
+}
+
+static void sift_down(struct sched_view *view, unsigned at, uint64_t rank)
+{
+    uint64_t *heap = view->ranking;
+    for (unsigned child = 2 * at + 1; child < view->workers; child = 2 * at + 1) {
+        child += child + 1 < view->workers && heap[child + 1] < heap[child];
+        if (rank <= heap[child])
+            break;
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = rank;
+}
+
+/* An outdated load is too low, never too high. So the top is the least once it is up to date. */
+unsigned sched_least_loaded(struct sched_view *view)
+{
+    if (!view->ranked)
+        for (unsigned worker = view->workers; worker--;)
+            sift_down(view, worker, rank_of(view, worker));
+    view->ranked = true;
+    for (;;) {
+        unsigned top = (uint8_t)view->ranking[0];
+        if (view->ranking[0] == rank_of(view, top))
+            return top;
+        sift_down(view, 0, rank_of(view, top));
+    }
+}
+
+uint8_t sched_rebalanced(struct sched_view *view, const struct sched_flow *flow,
                          struct sched_packet packet)
 {
-    if (!packet.idle)
+    if (!packet.idle || (!packet.new_flow && view->loads[flow->worker] <= WORTH_A_MOVE))
         return flow->worker;
     unsigned least = sched_least_loaded(view);
     bool move = packet.new_flow || view->loads[least] + WORTH_A_MOVE < view->loads[flow->worker];

@@ -1,6 +1,6 @@
 #include "policy.h"
 
-static struct placement place(const struct sched_view *view, const struct sched_flow *flow,
+static struct placement place(struct sched_view *view, const struct sched_flow *flow,
                               struct sched_packet packet)
 {
     return (struct placement){.worker = sched_rebalanced(view, flow, packet)};

@@ -1,6 +1,6 @@
 #include "sounder/sched.h"
 
-static struct placement place(const struct sched_view *view, const struct sched_flow *flow,
+static struct placement place(struct sched_view *view, const struct sched_flow *flow,
                               struct sched_packet packet)
 {
     uint8_t worker = packet.new_flow ? (uint8_t)sched_least_loaded(view) : flow->worker;

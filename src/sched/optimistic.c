@@ -1,7 +1,7 @@
 #include "policy.h"
 
 /* A flow that fills whole batches is best tracked and inspected by the core that read them. */
-static uint8_t next_in_relay(const struct sched_view *view, const struct sched_flow *flow)
+static uint8_t next_in_relay(struct sched_view *view, const struct sched_flow *flow)
 {
     if (sched_last_batch(view, flow) == view->batch)
         return flow->worker;
@@ -9,14 +9,14 @@ static uint8_t next_in_relay(const struct sched_view *view, const struct sched_f
 }
 
 /* Spreading costs copies, so it is not for a gap that the next few new flows would close. */
-static bool is_far_behind(const struct sched_view *view, unsigned worker)
+static bool is_far_behind(struct sched_view *view, unsigned worker)
 {
     enum { GAP_PER_PACKET = 64 }; /* about three batches, at the default threshold */
     uint64_t least = view->loads[sched_least_loaded(view)];
     return 2 * least + (uint64_t)GAP_PER_PACKET * view->reassign_threshold <= view->loads[worker];
 }
 
-static struct placement place(const struct sched_view *view, const struct sched_flow *flow,
+static struct placement place(struct sched_view *view, const struct sched_flow *flow,
                               struct sched_packet packet)
 {
     if (packet.dominant && !packet.new_flow)

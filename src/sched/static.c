@@ -1,6 +1,6 @@
 #include "sounder/sched.h"
 
-static struct placement place(const struct sched_view *view, const struct sched_flow *flow,
+static struct placement place(struct sched_view *view, const struct sched_flow *flow,
                               struct sched_packet packet)
 {
     unsigned hashed = (unsigned)((uint64_t)packet.hash * view->workers >> 32);

@@ -91,6 +91,22 @@ def test_one_answer(sounder: Sounder, scheduler: str, event_cap: str) -> None:
         assert run.eve == alone.eve, f"{threads} threads"
 
 
+def test_flows_that_end_together_come_in_one_order(sounder: Sounder) -> None:
+    """So many time out at one tick, and end with the input, that each takes several batches."""
+    def wave(second: int) -> bytes:
+        frames = (ethernet(udp(INSIDE._replace(port=1000 + n // 250), End(f"198.51.100.{n % 250}", 9), b"secret"))
+                  for n in range(20000))
+        return b"".join(struct.pack("<4I", second, 0, len(frame), len(frame)) + frame for frame in frames)
+
+    capture = pcap([]) + wave(1_700_000_000) + wave(1_700_000_100)
+    (sounder.folder / "flows.yaml").write_text("outputs: [{eve-log: {enabled: yes, types: [alert, flow]}}]\n")
+    arguments = ["-c", str(sounder.folder / "flows.yaml")]
+    alone = sounder(capture, RULES, *arguments, "--threads", "1")
+    assert alone.eve.count(b'"reason":"timeout"') == alone.eve.count(b'"reason":"shutdown"') == 20000
+    for seed, threads in enumerate([2, 3, 8, 5, 32]):
+        assert sounder(capture, RULES, *arguments, *shaken("optimistic", threads, seed)).eve == alone.eve
+
+
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
 @pytest.mark.parametrize("threads", [1, 3, 32])
 def test_reloads_lose_nothing(sounder: Sounder, scheduler: str, threads: int) -> None:

@@ -48,7 +48,10 @@ static void note_item(struct engine_observer *observer, const struct item *item)
     }
     recording->batches.items[recording->batches.count - 1].count++;
     *ARRAY_PUSH(&recording->items) = (struct recorded_item){
-        .flow = flow, .weight = (uint16_t)MIN_OF(weight, UINT16_MAX), .marks = item->marks};
+        .flow = flow,
+        .weight = (uint16_t)MIN_OF(weight, UINT16_MAX),
+        .marks = item->marks,
+        .shard = item->flow ? (uint8_t)steering_shard_of(&item->flow->key) : 0};
 }
 
 static void note_job(struct engine_observer *observer, const struct flow *flow,
@@ -109,7 +112,7 @@ struct trace_description recording_describe(struct recording *recording)
     double bytes = 0, cost = 0;
     for (size_t i = 0; i < recording->batches.count; i++) {
         const struct recorded_batch *batch = &recording->batches.items[i];
-        cost += batch->read + batch->steer + batch->work + batch->outputs;
+        cost += recorded_cost(batch);
     }
     for (size_t i = 0; i < recording->items.count; i++) {
         const struct recorded_item *item = &recording->items.items[i];

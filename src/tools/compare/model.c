@@ -13,7 +13,7 @@ enum {
     LINES_OF_A_LOOK_BACK = 2, /* the end of a moved flow's stream, which is not */
 };
 
-enum activity { IDLE, PRODUCING, TRACKING, INSPECTING, COMMITTING, REPORTING };
+enum activity { IDLE, PREPARING, PRODUCING, TRACKING, INSPECTING, COMMITTING, REPORTING };
 
 struct parcel {
     struct parcel *next_in_flow, *next_in_line;
@@ -39,18 +39,20 @@ struct flow_state {
 
 struct queued_share {
     uint32_t batch, weight;
-    uint16_t first, last; /* of its items in the batch, which are chained */
+    uint32_t first, last; /* of its items in the batch, which are chained */
     uint8_t producer;
 };
 
-enum { END_OF_SHARE = UINT16_MAX };
+enum { END_OF_SHARE = INT32_MAX };
 
 struct slot {
     uint32_t unfinished;
     struct handover handover;
-    uint16_t next[BATCH_MAX_ITEMS];
-    struct placement placements[BATCH_MAX_ITEMS];
-    bool moved[BATCH_MAX_ITEMS];
+    struct placed_item {
+        struct placement placement;
+        uint32_t next;
+        bool moved;
+    } * items; /* room for the largest batch */
 };
 
 struct thread {
@@ -60,7 +62,7 @@ struct thread {
     struct queued_share queue[MOST_BATCHES];
     uint32_t head, tail, finished, load;
     bool in_share;
-    uint16_t at; /* the share's next item */
+    uint32_t at; /* the share's next item */
 
     uint32_t kept_weight; /* of the share whose parcels it has kept */
     struct parcel_line kept;
@@ -80,7 +82,9 @@ struct model {
     struct sched_view view;
     struct queued_share shares[MAX_WORKERS]; /* of the batch being produced */
     struct slot ring[MOST_BATCHES];
-    uint32_t ring_size, published, retired;
+    struct crew crew;
+    const struct sched_flow *dominant;
+    uint32_t ring_size, begun, prepared, published, retired; /* batches */
     bool producing, reporting;
     struct parcel_line waiting;
     struct model_outcome outcome;
@@ -102,7 +106,7 @@ static struct parcel *line_pop(struct parcel_line *line)
 
 static struct slot *slot_of(struct model *model, uint32_t batch)
 {
-    return &model->ring[batch % MOST_BATCHES];
+    return &model->ring[batch % model->ring_size];
 }
 
 /* It grows up to the crowd that was measured. A larger machine is taken to be no worse. */
@@ -146,11 +150,40 @@ static struct placement place(struct model *model, size_t index, bool *moved)
     return placement;
 }
 
+/* Shards steer side by side, so only the busiest one's part of steering holds up the next batch. */
+static double busiest_shard_share(const struct model *model, const struct recorded_batch *batch)
+{
+    size_t counts[MAX_SHARDS] = {0}, most = 0;
+    unsigned shards = choose_shards(model->crew);
+    for (size_t at = batch->first; at < batch->first + batch->count; at++) {
+        size_t count = ++counts[model->recording->items.items[at].shard % shards];
+        most = MAX_OF(most, count);
+    }
+    return batch->count ? (double)most / (double)batch->count : 1;
+}
+
+static double steering_cost(const struct model *model, const struct recorded_batch *batch)
+{
+    return batch->steer + model->options->placing * (double)batch->count;
+}
+
+/* The part of producing a batch that runs beside that of others. */
+static bool try_preparing(struct model *model, struct thread *thread)
+{
+    if (model->begun == model->recording->batches.count ||
+        model->begun - model->retired >= model->ring_size ||
+        model->begun - model->published >= choose_most_unsequenced(model->crew))
+        return false;
+    const struct recorded_batch *batch = &model->recording->batches.items[model->begun++];
+    double steering = steering_cost(model, batch) * (1 - busiest_shard_share(model, batch));
+    return begin(model, thread, PREPARING, batch->classify + steering, 0);
+}
+
+/* The serial part. */
 static bool try_producing(struct model *model, struct thread *thread)
 {
     const struct model_options *options = model->options;
-    if (model->producing || model->published == model->recording->batches.count ||
-        model->published - model->retired >= model->ring_size)
+    if (model->producing || model->published == model->prepared)
         return false;
     model->producing = true;
     model->view.batch = model->published;
@@ -162,28 +195,30 @@ static bool try_producing(struct model *model, struct thread *thread)
             .batch = model->published, .first = END_OF_SHARE, .producer = (uint8_t)thread->index};
     }
     sched_begin_batch(&model->view, thread->index);
+    sched_begin_vote(&model->view, model->dominant);
     const struct recorded_batch *batch = &model->recording->batches.items[model->published];
     struct slot *slot = slot_of(model, model->published);
     double lines = 0;
-    for (uint16_t at = 0; at < batch->count; at++) {
+    for (uint32_t at = 0; at < batch->count; at++) {
         const struct recorded_item *item = &model->recording->items.items[batch->first + at];
-        struct placement placement = place(model, batch->first + at, &slot->moved[at]);
+        struct placement placement = place(model, batch->first + at, &slot->items[at].moved);
         struct flow_state *flow = &model->flows[item->flow];
         lines += item->flow != NO_FLOW && flow->producer != thread->index ? LINES_OF_STEERING : 0;
         flow->producer = (uint8_t)thread->index;
-        slot->placements[at] = placement;
-        slot->next[at] = END_OF_SHARE;
+        slot->items[at].placement = placement;
+        slot->items[at].next = END_OF_SHARE;
         struct queued_share *share = &model->shares[placement.worker];
-        *(share->first == END_OF_SHARE ? &share->first : &slot->next[share->last]) = at;
+        *(share->first == END_OF_SHARE ? &share->first : &slot->items[share->last].next) = at;
         share->last = at;
         share->weight += item->weight;
     }
     slot->handover = model->view.handover;
-    /* It reads each other worker's progress, and writes to its queue. */
-    lines += 2 * (model->thread_count - 1);
+    model->dominant = sched_end_vote(&model->view, model->view.placed);
+    double share = busiest_shard_share(model, batch);
+    /* It also reads each other worker's progress, and writes to its queue. */
     return begin(model, thread, PRODUCING,
-                 batch->read + batch->steer + options->placing * (double)batch->count,
-                 lines * options->machine.line_streamed);
+                 batch->read + batch->sequence + steering_cost(model, batch) * share,
+                 (lines * share + 2 * (model->thread_count - 1)) * options->machine.line_streamed);
 }
 
 static void finish_producing(struct model *model)
@@ -234,8 +269,7 @@ static bool try_tracking(struct model *model, struct thread *thread)
     double own = 0, streamed = 0, fetched = 0;
     bool far = share->producer != thread->index, full = false;
     const struct handover *handover = &slot->handover;
-    if (handover->needed && handover->to == thread->index &&
-        model->threads[handover->from].finished <= handover->after)
+    if (!handover_allows(handover, thread->index, model->threads[handover->from].finished))
         return false;
     if (!thread->in_share) {
         thread->in_share = true;
@@ -243,15 +277,15 @@ static bool try_tracking(struct model *model, struct thread *thread)
 
         fetched += far ? LINES_OF_A_HANDOVER : 0;
     }
-    for (; thread->at != END_OF_SHARE && !full; thread->at = slot->next[thread->at]) {
+    for (; thread->at != END_OF_SHARE && !full; thread->at = slot->items[thread->at].next) {
         const struct recorded_item *item = &model->recording->items.items[first + thread->at];
         struct flow_state *flow = &model->flows[item->flow];
         double inspect = item->match / options->matcher_speedup + item->verify;
-        bool leaves = item->jobs && (flow->oldest || slot->placements[thread->at].spread);
+        bool leaves = item->jobs && (flow->oldest || slot->items[thread->at].placement.spread);
         if (leaves && item->flow != NO_FLOW) {
             struct parcel *parcel = open_parcel(model, thread, flow, share->batch);
             parcel->weight += item->bytes + (size_t)WEIGHT_OF_A_JOB * item->jobs;
-            parcel->relayed = slot->placements[thread->at].relayed;
+            parcel->relayed = slot->items[thread->at].placement.relayed;
             parcel->inspect += inspect;
             parcel->commit += item->commit;
             full = parcel->weight >= FULL_WEIGHT;
@@ -260,8 +294,8 @@ static bool try_tracking(struct model *model, struct thread *thread)
         }
         own += item->track;
         streamed += far ? LINES_OF_AN_ITEM : 0;
-        streamed += slot->moved[thread->at] ? LINES_OF_A_MOVE : 0;
-        fetched += slot->moved[thread->at] && item->bytes ? LINES_OF_A_LOOK_BACK : 0;
+        streamed += slot->items[thread->at].moved ? LINES_OF_A_MOVE : 0;
+        fetched += slot->items[thread->at].moved && item->bytes ? LINES_OF_A_LOOK_BACK : 0;
     }
     close_parcels(thread, thread->at == END_OF_SHARE);
     return begin(model, thread, TRACKING, own,
@@ -328,8 +362,7 @@ static bool choose_activity(struct model *model, struct thread *thread)
     const struct model_options *options = model->options;
     while (thread->to_send.count) {
         struct parcel *parcel = line_pop(&thread->to_send);
-        if (!parcel->relayed &&
-            model->waiting.count >= (size_t)WAITING_PER_HELPER * (options->threads - 1))
+        if (!parcel->relayed && tracker_inspects_parcel(model->crew, model->waiting.count))
             return begin_inspecting(model, thread, parcel);
         line_push(parcel->relayed ? &thread->kept : &model->waiting, parcel);
     }
@@ -341,12 +374,13 @@ static bool choose_activity(struct model *model, struct thread *thread)
     thread->kept_weight = 0;
     if (try_reporting(model, thread))
         return true;
-    if (thread->index == options->threads)
-        return try_producing(model, thread);
     uint32_t queued = thread->tail - thread->head;
-    uint32_t enough = options->threads > 1 && !model->view.relayed ? ENOUGH_SHARES : 1;
-    if (!thread->in_share && !options->dedicated_producer && queued < enough &&
-        !model->waiting.count && try_producing(model, thread))
+    bool hungry = is_short_of_work(model->crew, thread->index, queued, model->view.relayed);
+    if (thread->index == options->threads)
+        return try_producing(model, thread) || try_preparing(model, thread);
+    if (!thread->in_share && may_produce(model->crew, thread->index) &&
+        (try_producing(model, thread) ||
+         (hungry && !model->waiting.count && try_preparing(model, thread))))
         return true;
     return (queued && try_tracking(model, thread)) || try_waiting_parcel(model, thread);
 }
@@ -357,7 +391,9 @@ static void finish_activity(struct model *model, struct thread *thread)
     model->now = thread->until;
     model->busy--;
     thread->activity = IDLE;
-    if (activity == PRODUCING) {
+    if (activity == PREPARING) {
+        model->prepared++;
+    } else if (activity == PRODUCING) {
         finish_producing(model);
     } else if (activity == INSPECTING || activity == COMMITTING) {
         finish_parcel_step(model, thread, activity);
@@ -389,7 +425,12 @@ struct model_outcome model_play(const struct recording *recording,
     model->thread_count = options->threads + options->dedicated_producer;
     model->threads = must_allocate(model->thread_count, sizeof *model->threads);
     model->flows = must_allocate(recording->flows.count, sizeof *model->flows);
-    model->ring_size = MIN_OF(BATCHES_PER_THREAD * (options->threads + 1), MOST_BATCHES);
+    model->crew = (struct crew){options->threads, options->dedicated_producer};
+    model->ring_size = choose_ring_size(model->crew);
+    size_t largest = recording_largest_batch(recording);
+    struct placed_item *placed = must_allocate(model->ring_size * largest + 1, sizeof *placed);
+    for (uint32_t i = 0; i < model->ring_size; i++)
+        model->ring[i].items = placed + i * largest;
     model->view.workers = options->threads;
     model->view.reassign_threshold = options->reassign_threshold;
     for (unsigned i = 0; i < model->thread_count; i++)
@@ -400,6 +441,7 @@ struct model_outcome model_play(const struct recording *recording,
     INVARIANT(model->retired == recording->batches.count);
     struct model_outcome outcome = model->outcome;
     outcome.time = model->now;
+    free(placed);
     free(model->threads);
     free(model->flows);
     free(model);

@@ -24,6 +24,8 @@ static double placing_cost(const struct recording *recording, const struct model
         for (size_t i = 0; i < count; i++) {
             const struct recorded_item *item = &recording->items.items[i];
             view.batch = (uint32_t)(i / PLACED_PER_BATCH);
+            if (i % PLACED_PER_BATCH == 0)
+                sched_begin_batch(&view, 0);
             sched_assign(options->scheduler, &view, &flows[item->flow % PLACED_FLOWS],
                          model_flow_hash(item->flow), item->marks & ITEM_NEW, item->weight);
         }

@@ -14,13 +14,20 @@ struct recorded_item {
     uint32_t bytes; /* that its jobs hand to inspection */
     uint16_t weight, jobs;
     uint16_t marks; /* enum item_mark */
+    uint8_t shard;  /* among MAX_SHARDS */
     float track, match, verify, commit;
 };
 
 struct recorded_batch {
     size_t first, count; /* items */
-    double read, steer, work, outputs;
+    double read, classify, sequence, steer, work, outputs;
 };
+
+static inline double recorded_cost(const struct recorded_batch *batch)
+{
+    return batch->read + batch->classify + batch->sequence + batch->steer + batch->work +
+           batch->outputs;
+}
 
 struct recorded_flow {
     size_t first, last; /* packets, as items */
@@ -34,6 +41,14 @@ struct recording {
     ARRAY_OF(struct recorded_batch) batches;
     ARRAY_OF(struct recorded_flow) flows; /* the first stands for packets without one */
 };
+
+static inline size_t recording_largest_batch(const struct recording *recording)
+{
+    size_t largest = 0;
+    for (size_t i = 0; i < recording->batches.count; i++)
+        largest = MAX_OF(largest, recording->batches.items[i].count);
+    return largest;
+}
 
 /* census.c */
 /* Lists the batches, items and flows, without their costs. */

@@ -10,8 +10,10 @@ enum { FEWEST_FOR_CONFIDENCE = 6 };
 static const double NOISY = 0.2;
 
 const struct phase_info phase_table[PHASES] = {
-    [PHASE_READ] = {"read", "fetch the frames' headers from memory; serial"},
-    [PHASE_STEER] = {"steer", "decode, find the flow, choose a worker; serial"},
+    [PHASE_READ] = {"read", "take the next block; serial"},
+    [PHASE_CLASSIFY] = {"classify", "fetch and decode the frames' headers, make shares"},
+    [PHASE_SEQUENCE] = {"sequence", "chain the clock, defragment, queue shares; serial"},
+    [PHASE_STEER] = {"steer", "find the flow, choose a worker; serial in each shard"},
     [PHASE_TRACK] = {"track", "reassemble streams, parse protocols"},
     [PHASE_MATCH] = {"match", "scan for literals"},
     [PHASE_VERIFY] = {"verify", "pick candidate rules and test them"},

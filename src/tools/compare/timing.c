@@ -1,5 +1,5 @@
 /*
- * The observed runs that read the clock. Coarse ones read it four times a batch, which disturbs
+ * The observed runs that read the clock. Coarse ones read it a few times a batch, which disturbs
  * nothing, and give the batch's costs. Fine ones read it at every turn, and only say how a batch's
  * work is divided. Of several runs, each batch keeps its quickest: the one not interrupted.
  */
@@ -18,12 +18,13 @@ struct stopwatch {
     const struct matcher *matcher; /* as it was */
     uint64_t since;
     enum phase phase;
-    double overhead;                          /* of a fine turn, or of one that is passed over */
-    size_t passed_over;                       /* turns in this batch */
-    double spent[PHASES];                     /* coarse: in this batch */
-    size_t batch, item;                       /* the next, and the one at hand */
-    float items[BATCH_MAX_ITEMS + 1][PHASES]; /* fine: this batch's, from 1 */
-    double *quickest;                         /* by batch */
+    double overhead;      /* of a fine turn, or of one that is passed over */
+    size_t passed_over;   /* turns in this batch */
+    double spent[PHASES]; /* coarse: in this batch */
+    size_t batch, item;   /* the next, and the one at hand */
+    size_t most_items;
+    float (*items)[PHASES]; /* fine: this batch's, from 1 */
+    double *quickest;       /* by batch */
 };
 
 /* A matcher's scan is given no context, so the observed thread keeps its own. */
@@ -49,9 +50,10 @@ static inline double lap(struct stopwatch *watch)
 static enum phase phase_of(enum stage stage)
 {
     static const enum phase phases[STAGES] = {
-        [STAGE_READ] = PHASE_READ,     [STAGE_STEER] = PHASE_STEER,
-        [STAGE_TRACK] = PHASE_TRACK,   [STAGE_INSPECT] = PHASE_VERIFY,
-        [STAGE_COMMIT] = PHASE_COMMIT, [STAGE_OUTPUT] = PHASE_OUTPUT,
+        [STAGE_READ] = PHASE_READ,         [STAGE_CLASSIFY] = PHASE_CLASSIFY,
+        [STAGE_SEQUENCE] = PHASE_SEQUENCE, [STAGE_STEER] = PHASE_STEER,
+        [STAGE_TRACK] = PHASE_TRACK,       [STAGE_INSPECT] = PHASE_VERIFY,
+        [STAGE_COMMIT] = PHASE_COMMIT,     [STAGE_OUTPUT] = PHASE_OUTPUT,
     };
     return phases[stage];
 }
@@ -70,13 +72,17 @@ static void end_coarse_batch(struct stopwatch *watch)
 {
     const double *spent = watch->spent;
     double work = MAX_OF(spent[PHASE_TRACK] - watch->overhead * (double)watch->passed_over, 0);
-    struct recorded_batch *batch =
-        improved_batch(watch, spent[PHASE_READ] + spent[PHASE_STEER] + work + spent[PHASE_OUTPUT]);
+    struct recorded_batch costs = {.read = spent[PHASE_READ],
+                                   .classify = spent[PHASE_CLASSIFY],
+                                   .sequence = spent[PHASE_SEQUENCE],
+                                   .steer = spent[PHASE_STEER],
+                                   .work = work,
+                                   .outputs = spent[PHASE_OUTPUT]};
+    struct recorded_batch *batch = improved_batch(watch, recorded_cost(&costs));
     if (batch) {
-        batch->read = spent[PHASE_READ];
-        batch->steer = spent[PHASE_STEER];
-        batch->work = work;
-        batch->outputs = spent[PHASE_OUTPUT];
+        costs.first = batch->first;
+        costs.count = batch->count;
+        *batch = costs;
     }
     memset(watch->spent, 0, sizeof watch->spent);
     watch->passed_over = 0;
@@ -138,7 +144,7 @@ static void fine_item(struct engine_observer *observer, const struct item *item)
     (void)item;
     struct stopwatch *watch = (struct stopwatch *)observer;
     fine_turn(watch, PHASE_TRACK);
-    watch->item += watch->item < BATCH_MAX_ITEMS;
+    watch->item += watch->item < watch->most_items;
 }
 
 static void timed_scan(void *scratch, const struct scan *scans, size_t count, hit_list *hits)
@@ -155,7 +161,9 @@ static double turn_overhead(void (*stage)(struct engine_observer *, enum stage))
 {
     struct stopwatch *watch = must_allocate(1, sizeof *watch);
     void (*volatile turn)(struct engine_observer *, enum stage) = stage;
+    float items[2][PHASES] = {0};
     watch->phase = PHASE_TRACK;
+    watch->items = items;
     watch->item = 1;
     double costs[CALIBRATIONS];
     for (size_t i = 0; i < CALIBRATIONS; i++) {
@@ -178,6 +186,8 @@ static bool observe(struct recording *recording, const struct compare_options *o
     double *quickest = must_allocate(recording->batches.count, sizeof *quickest);
     for (size_t i = 0; i < recording->batches.count; i++)
         quickest[i] = INFINITY;
+    size_t most_items = recording_largest_batch(recording);
+    float(*items)[PHASES] = must_allocate(most_items + 1, sizeof *items);
     struct engine_options engine = trial_alone(options);
     engine.observer = &watch->observer;
     options->matcher->scan = fine ? timed_scan : matcher.scan;
@@ -188,12 +198,15 @@ static bool observe(struct recording *recording, const struct compare_options *o
                                     .matcher = &matcher,
                                     .phase = PHASES,
                                     .overhead = turn_overhead(observer.stage),
+                                    .most_items = most_items,
+                                    .items = items,
                                     .quickest = quickest};
         done = trial_run(engine, options->trace, recording->loops, NULL, error);
         if (!fine)
             end_coarse_batch(watch); /* the last, since no stage follows its output */
     }
     options->matcher->scan = matcher.scan;
+    free(items);
     free(quickest);
     free(watch);
     return done;
@@ -226,10 +239,12 @@ void recording_scale(struct recording *recording, double nanoseconds, double sha
     struct recorded_batch *batches = recording->batches.items;
     double total = 0, totals[PHASES] = {0};
     for (size_t i = 0; i < recording->batches.count; i++)
-        total += batches[i].read + batches[i].steer + batches[i].work + batches[i].outputs;
+        total += recorded_cost(&batches[i]);
     double scale = total > 0 ? nanoseconds / total : 0;
     for (size_t i = 0; i < recording->batches.count; i++) {
         totals[PHASE_READ] += batches[i].read *= scale;
+        totals[PHASE_CLASSIFY] += batches[i].classify *= scale;
+        totals[PHASE_SEQUENCE] += batches[i].sequence *= scale;
         totals[PHASE_STEER] += batches[i].steer *= scale;
         totals[PHASE_OUTPUT] += batches[i].outputs *= scale;
         batches[i].work *= scale;

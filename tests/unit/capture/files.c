@@ -2,8 +2,10 @@
 #include <sys/stat.h>
 
 #include "../config/scratch.h"
+#include "../match/chance.h"
 #include "maker.h"
 #include "sounder/capture.h"
+#include "sounder/hash.h"
 
 static struct capture *try_open(const char *path, const char *filter, unsigned loops,
                                 struct error *error)
@@ -166,6 +168,122 @@ static void assert_many(struct capture *capture, size_t held)
     assert_int_equal(capture->source->next(capture, true, blocks, &error), CAPTURE_END);
     struct capture_progress progress = capture->source->progress(capture);
     assert_true(progress.total && progress.done == progress.total);
+    capture->source->close(capture);
+}
+
+static uint64_t digest_block(const struct capture_block *block, uint64_t digest)
+{
+    for (const struct frame *frame = block->frames; frame < block->frames + block->count; frame++) {
+        const uint64_t facts[] = {frame->time, frame->wire_length, frame->link};
+        digest = hash_bytes(slice_of(facts, sizeof facts), digest);
+        digest = hash_bytes(slice_of(frame->data, frame->length), digest);
+    }
+    return digest;
+}
+
+/* As `threads` would: reserves that many blocks, and loads the last one first. */
+static enum capture_status read_in_steps(struct capture *capture, size_t threads, uint64_t *digest,
+                                         struct error *error)
+{
+    const struct capture_source *source = capture->source;
+    enum capture_status status = CAPTURE_BLOCK;
+    while (status == CAPTURE_BLOCK || status == CAPTURE_IDLE) {
+        struct capture_block *blocks[8];
+        size_t count = 0;
+        while (count < threads &&
+               (status = source->reserve(capture, true, &blocks[count], error)) == CAPTURE_BLOCK)
+            count++;
+        for (size_t i = count; i--;)
+            source->load(capture, blocks[i]);
+        for (size_t i = 0; i < count; i++) {
+            source->settle(capture, blocks[i]);
+            *digest = digest_block(blocks[i], *digest);
+            source->release(capture, blocks[i]);
+        }
+    }
+    return status;
+}
+
+static void assert_steps_give_the_same(const char *path)
+{
+    struct error error;
+    struct capture *whole = open_path(path, NULL, 2);
+    uint64_t expected = 0;
+    for (struct capture_block *block;
+         whole->source->next(whole, true, &block, &error) == CAPTURE_BLOCK;) {
+        expected = digest_block(block, expected);
+        whole->source->release(whole, block);
+    }
+    for (size_t threads = 1; threads <= 8; threads += 3) {
+        struct capture *capture = open_path(path, NULL, 2);
+        uint64_t digest = 0;
+        assert_int_equal(read_in_steps(capture, threads, &digest, &error), CAPTURE_END);
+        assert_int_equal(digest, expected);
+        assert_memory_equal(&capture->counters, &whole->counters, sizeof whole->counters);
+        capture->source->close(capture);
+    }
+    whole->source->close(whole);
+}
+
+/* Each payload is a run of well-formed records, so that guesses go wrong. */
+static void make_deceptive(struct maker *maker, bool pcapng, uint64_t *seed)
+{
+    struct maker inner = {.big_endian = maker->big_endian};
+    for (uint32_t i = 0; i < 5000; i++)
+        if (pcapng)
+            make_packet(&inner, 0, i, SLICE("an inner packet!"));
+        else
+            make_pcap_record(&inner, 1, i, SLICE("an inner packet!"));
+    if (pcapng) {
+        make_section(maker);
+        make_interface(maker, 1, below(seed, 2) ? 6 : 9, 0);
+        make_interface(maker, 189, 6, 0);
+    } else {
+        make_pcap_header(maker, below(seed, 2) ? PCAP_NANOSECONDS : PCAP_MICROSECONDS, 1);
+    }
+    for (uint32_t i = 0; i < 2000; i++) {
+        size_t longest = below(seed, 200) ? 1500 : inner.bytes.length;
+        struct slice data = slice_head(text_slice(&inner.bytes), below(seed, longest));
+        if (pcapng)
+            make_packet(maker, below(seed, 300) ? 0 : 1 + i % 2, i, data);
+        else
+            make_pcap_record(maker, 2, i, data);
+    }
+    text_free(&inner.bytes);
+}
+
+TEST(a_file_read_in_steps_gives_the_same_frames)
+{
+    uint64_t seed = 1;
+    struct maker maker = {0};
+    make_many(&maker);
+    for (unsigned part = 0; part < 8; part++) {
+        maker.big_endian = part >= 6;
+        make_deceptive(&maker, part / 2 % 2, &seed);
+    }
+    struct slice bytes = text_slice(&maker.bytes);
+    scratch_write("whole", bytes);
+    scratch_write("cut", slice_head(bytes, bytes.length / 2));
+    memset(maker.bytes.data + bytes.length / 3, 0xee, 200000);
+    save("damaged", &maker);
+    assert_steps_give_the_same("whole");
+    assert_steps_give_the_same("cut");
+    assert_steps_give_the_same("damaged");
+}
+
+TEST(a_file_that_shrinks_is_an_error)
+{
+    struct maker maker = {0};
+    make_many(&maker);
+    save("a", &maker);
+    struct capture *capture = open_path("a", NULL, 1);
+    struct capture_block *block = NULL;
+    struct error error;
+    assert_int_equal(capture->source->reserve(capture, true, &block, &error), CAPTURE_BLOCK);
+    capture->source->release(capture, block);
+    assert_int_equal(truncate("a", 2 << 20), 0);
+    assert_int_equal(read_in_steps(capture, 4, &(uint64_t){0}, &error), CAPTURE_FAILED);
+    assert_mentions(error.text, "a: it shrank");
     capture->source->close(capture);
 }
 
@@ -363,6 +481,8 @@ int main(void)
         SCRATCH_TEST(reads_each_kind_of_pcap_also_when_joined),
         SCRATCH_TEST(reads_pcapng_sections_interfaces_and_resolutions),
         SCRATCH_TEST(frames_stay_whole_across_blocks_and_streams),
+        SCRATCH_TEST(a_file_read_in_steps_gives_the_same_frames),
+        SCRATCH_TEST(a_file_that_shrinks_is_an_error),
         SCRATCH_TEST(a_capture_cut_anywhere_gives_its_whole_packets),
         SCRATCH_TEST(damage_ends_a_file_and_is_counted),
         SCRATCH_TEST(what_cannot_be_read_fails_at_open),

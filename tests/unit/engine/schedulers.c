@@ -14,6 +14,7 @@ struct rig {
 
 static struct placement place(struct rig *rig, bool new_flow)
 {
+    rig->view.ranked = false; /* the tests lower loads, too */
     return sched_assign(rig->scheduler, &rig->view, &rig->flow, rig->hash, new_flow, 1);
 }
 
@@ -132,6 +133,7 @@ static struct placement fill_batch(struct rig *rig, unsigned producer, unsigned 
     struct placement placement = {0};
     rig->view.batch++;
     sched_begin_batch(&rig->view, producer);
+    sched_begin_vote(&rig->view, sched_end_vote(&rig->view, rig->view.placed));
     for (unsigned i = 0; i < 20; i++) {
         struct sched_flow other = {0};
         if (i < own)
@@ -185,6 +187,32 @@ TEST(no_scheduler_moves_a_flow_in_flight)
     }
 }
 
+TEST(a_flow_that_fills_only_its_shard_is_not_dominant)
+{
+    struct rig rig = rig_for("optimistic");
+    place(&rig, true);
+    fill_batch(&rig, 0, 20);
+    assert_ptr_equal(sched_end_vote(&rig.view, 26), &rig.flow);
+    assert_null(sched_end_vote(&rig.view, 27));
+}
+
+TEST(the_least_loaded_worker_is_the_one_that_a_scan_finds)
+{
+    uint64_t seed = 1;
+    for (unsigned workers = 1; workers <= MAX_WORKERS; workers += 1 + workers / 8) {
+        struct sched_view view = {.workers = workers};
+        for (unsigned i = 0; i < workers; i++)
+            view.loads[i] = (uint32_t)below(&seed, 100);
+        for (unsigned step = 0; step < 1000; step++) {
+            unsigned least = 0;
+            for (unsigned i = 1; i < workers; i++)
+                least = view.loads[i] < view.loads[least] ? i : least;
+            assert_int_equal(sched_least_loaded(&view), least);
+            view.loads[step % 2 ? least : below(&seed, workers)] += (uint32_t)below(&seed, 20);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +225,8 @@ int main(void)
         cmocka_unit_test(a_spread_flow_is_idle_only_once_its_batch_retires),
         cmocka_unit_test(a_dominant_flow_is_relayed_to_whoever_read_its_batch),
         cmocka_unit_test(only_optimistic_relays),
+        cmocka_unit_test(a_flow_that_fills_only_its_shard_is_not_dominant),
+        cmocka_unit_test(the_least_loaded_worker_is_the_one_that_a_scan_finds),
         cmocka_unit_test(no_scheduler_moves_a_flow_in_flight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,68 @@
+/* Making and freeing steering. */
+#include "steering.h"
+
+#include <stdlib.h>
+
+#include "sounder/common_settings.h"
+
+enum { MEMCAP };
+
+static const struct setting_row rows[] = {
+    [MEMCAP] = {"flow.memcap", SETTING_SIZE, "512mb", .help = "Memory for flows, 160 bytes each"},
+    {0},
+};
+
+const struct setting_table flow_settings = {"", rows};
+
+static bool open_shards(struct steering *steering, struct error *error)
+{
+    for (unsigned i = 0; i < steering->shard_count; i++)
+        if (!flow_table_init(&steering->shards[i].table, &steering->store, error))
+            return false;
+    return true;
+}
+
+struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
+                              unsigned shards, struct error *error)
+{
+    INVARIANT(shards >= 1 && shards <= MAX_SHARDS && !(shards & (shards - 1)));
+    struct steering *steering = must_allocate_aligned(1, sizeof *steering);
+    steering->scheduler = scheduler;
+    steering->shard_count = shards;
+    steering->shards = must_allocate_aligned(shards, sizeof *steering->shards);
+    const struct setting *root = settings_root(settings);
+    uint64_t memory_cap = 0;
+    if (setting_read_number(root, &rows[MEMCAP], &memory_cap, error) &&
+        setting_read_bool(root, &common_rows[COMMON_VLAN_TRACKING], &steering->tenants, error) &&
+        tunnel_ports_read(&steering->tunnel_ports, settings, error) &&
+        timeouts_read(&steering->timeouts, settings, error) &&
+        flow_store_init(&steering->store, memory_cap, shards, error) &&
+        open_shards(steering, error))
+        steering->sequencer.defrag = defrag_new(settings, error);
+    if (steering->sequencer.defrag)
+        return steering;
+    steering_free(steering);
+    return NULL;
+}
+
+void steering_free(struct steering *steering)
+{
+    if (!steering)
+        return;
+    defrag_free(steering->sequencer.defrag);
+    packet_list_free(&steering->sequencer.scratch);
+    free(steering->sequencer.horizons.items);
+    for (unsigned i = 0; i < steering->shard_count; i++) {
+        flow_table_destroy(&steering->shards[i].table);
+        visit_queue_free(&steering->shards[i].young);
+        visit_queue_free(&steering->shards[i].established);
+    }
+    flow_store_destroy(&steering->store);
+    free(steering->shards);
+    free(steering);
+}
+
+unsigned steering_shard_of(const struct flow_key *key)
+{
+    return shard_of(key);
+}
