@@ -68,6 +68,7 @@ struct capture_options {
     const char *filter; /* BPF, or NULL */
     const struct settings *settings;
     unsigned loops; /* files: how often to play them, each time later than any flow lives */
+    unsigned rings; /* capture_fanout: for each interface */
     /* afpacket: sources with the same number, if not 0, share the traffic by addresses. */
     uint16_t fanout_group;
     /* In a group: when any of it last heard each interface. The first source speaks for all. */
@@ -83,6 +84,8 @@ struct capture_progress {
 struct capture {
     const struct capture_source *source;
     struct bypass *bypass; /* NULL unless the source can drop flows in the driver */
+    struct capture **members; /* of a fan-out: the sources that it reads */
+    size_t member_count;
     struct counters counters;
 };
 
@@ -92,7 +95,7 @@ struct capture_source {
     bool in_driver; /* it needs CAP_NET_ADMIN, and cannot see a tag that the card strips */
     /* Fails at once on an input that cannot be used. */
     struct capture *(*open)(const struct capture_options *options, struct error *error);
-    /* Any number of blocks may be out. */
+    /* Any number of blocks may be out. A fan-out has only the steps below. */
     enum capture_status (*next)(struct capture *capture, bool wait, struct capture_block **block,
                                 struct error *error);
     /*
@@ -114,7 +117,12 @@ struct capture_source {
     void (*close)(struct capture *capture);
 };
 
+/* Any thread. Adds those of the source and of its members. */
+void capture_add_counters(const struct capture *capture, struct counters *total);
+
 extern const struct capture_source capture_files;
+/* Several AF_PACKET rings, among which the kernel deals pairs of addresses. */
+extern const struct capture_source capture_fanout;
 /* The live sources, the default first, ended by NULL. */
 extern const struct capture_source *const capture_live_sources[];
 

@@ -61,7 +61,7 @@ const struct ruleset *daemon_ruleset(const struct daemon *daemon);
 bool daemon_free(struct daemon *daemon);
 
 /* Sets every memory cap from the `memory` setting, if there is one. */
-bool budget_apply(struct settings *settings, unsigned pipelines, struct error *error);
+bool budget_apply(struct settings *settings, struct error *error);
 
 /* Advice on a mirror port or settings that look wrong. */
 enum { HINTS = 20 };

@@ -7,8 +7,6 @@
  */
 #pragma once
 
-#include <pthread.h>
-
 #include "sounder/choices.h"
 #include "sounder/detect.h"
 #include "sounder/outputs.h"
@@ -50,8 +48,6 @@ struct engine_options {
     const unsigned *cpus; /* to pin threads to, in turn */
     size_t cpu_count;
     struct engine_observer *observer;
-    /* For engines that share outputs. Their statistics then leave out the outputs' counters. */
-    pthread_mutex_t *outputs_lock;
 };
 
 struct worker_statistics {
@@ -97,8 +93,6 @@ struct hot_flow {
 
 /* The busiest flows of a live run since the last call, the busiest first. Gives their number. */
 size_t engine_take_hot_flows(struct engine *engine, struct hot_flow flows[HOT_FLOWS]);
-/* Adds a flow to such a list, and gives its new length. */
-size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count, const struct hot_flow *more);
 /* Grows while the engine reads or writes events, also on a silent link: for a watchdog. */
 uint32_t engine_heartbeat(const struct engine *engine);
 

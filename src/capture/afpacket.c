@@ -322,6 +322,12 @@ static bool afpacket_take(struct port *port, struct port_batch *batch)
     return batch->batch.count > 0;
 }
 
+static bool afpacket_is_ready(const struct port *port)
+{
+    const struct ring *ring = port->state;
+    return ring->packets_left || (ring->memory && block_is_ready(ring, ring->blocks_read));
+}
+
 static void afpacket_give_back(struct port *port, struct port_batch *batch)
 {
     struct ring *ring = port->state;
@@ -367,6 +373,7 @@ static const struct live_driver driver = {
     .resume = afpacket_resume,
     .interrupted = afpacket_interrupted,
     .take = afpacket_take,
+    .is_ready = afpacket_is_ready,
     .give_back = afpacket_give_back,
     .new_drops = afpacket_new_drops,
     .ring_percent = afpacket_ring_percent,

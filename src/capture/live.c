@@ -189,6 +189,28 @@ enum capture_status live_next(struct capture *capture, bool wait, struct capture
     return CAPTURE_BLOCK;
 }
 
+bool live_poll(struct capture *capture, uint64_t now)
+{
+    struct live *live = (struct live *)capture;
+    if (now >= live->tended_at + TEND_INTERVAL)
+        tend(live, now);
+    bool ready = atomic_load_explicit(&live->stop_time, memory_order_relaxed);
+    for (const struct port *port = live->ports; port < live->ports + live->port_count; port++)
+        ready = ready || port->current || port->driver->is_ready(port);
+    return ready;
+}
+
+int live_descriptor(const struct capture *capture)
+{
+    return ((const struct live *)capture)->events;
+}
+
+void live_forget_arrivals(struct capture *capture)
+{
+    struct epoll_event events[CAPTURE_MAX_INTERFACES];
+    (void)epoll_wait(live_descriptor(capture), events, CAPTURE_MAX_INTERFACES, 0);
+}
+
 void live_release(struct capture *capture, struct capture_block *block)
 {
     struct live *live = (struct live *)capture;
@@ -258,10 +280,27 @@ struct capture *live_open(const struct capture_source *source, const struct live
     return NULL;
 }
 
+static bool add_up_members(const struct capture *capture, size_t index,
+                           struct interface_statistics *statistics)
+{
+    if (!capture_interface(capture->members[0], index, statistics))
+        return false;
+    struct interface_statistics more;
+    for (size_t i = 1; i < capture->member_count && capture_interface(capture->members[i], index, &more); i++) {
+        statistics->packets += more.packets;
+        statistics->drops += more.drops;
+        statistics->ring_percent = MAX_OF(statistics->ring_percent, more.ring_percent);
+        statistics->up &= more.up;
+    }
+    return true;
+}
+
 bool capture_interface(const struct capture *capture, size_t index,
                        struct interface_statistics *statistics)
 {
     INVARIANT(capture->source->live);
+    if (capture->member_count)
+        return add_up_members(capture, index, statistics);
     const struct live *live = (const struct live *)capture;
     if (index >= live->port_count)
         return false;
@@ -274,6 +313,8 @@ bool capture_interface(const struct capture *capture, size_t index,
 unsigned capture_ring_percent(const struct capture *capture)
 {
     INVARIANT(capture->source->live);
+    if (capture->member_count)
+        return rings_fullest_percent(capture);
     const struct live *live = (const struct live *)capture;
     unsigned fullest = 0;
     for (const struct port *port = live->ports; port < live->ports + live->port_count; port++) {
@@ -286,6 +327,10 @@ unsigned capture_ring_percent(const struct capture *capture)
 void capture_stop(struct capture *capture)
 {
     INVARIANT(capture->source->live);
+    for (size_t i = 0; i < capture->member_count; i++)
+        capture_stop(capture->members[i]);
+    if (capture->member_count)
+        return;
     struct live *live = (struct live *)capture;
     uint64_t unset = 0;
     atomic_compare_exchange_strong(&live->stop_time, &unset, read_clock(CLOCK_REALTIME));

@@ -63,6 +63,7 @@ struct live_driver {
     bool (*interrupted)(struct port *port);
     /* False if nothing is ready. Batches are never empty, and come back in order. */
     bool (*take)(struct port *port, struct port_batch *batch);
+    bool (*is_ready)(const struct port *port); /* whether `take` would find anything; for fan-out */
     void (*give_back)(struct port *port, struct port_batch *batch);
     uint64_t (*new_drops)(struct port *port);
     unsigned (*ring_percent)(const struct port *port); /* may be NULL */
@@ -94,3 +95,11 @@ enum capture_status live_next(struct capture *capture, bool wait, struct capture
                               struct error *error);
 void live_release(struct capture *capture, struct capture_block *block);
 void live_close(struct capture *capture);
+
+/* For the members of a fan-out. */
+/* Tends the ports if that is due, and says whether live_next has anything to do. */
+bool live_poll(struct capture *capture, uint64_t now);
+/* Readable when frames have come since the last live_forget_arrivals. */
+int live_descriptor(const struct capture *capture);
+void live_forget_arrivals(struct capture *capture);
+unsigned rings_fullest_percent(const struct capture *capture);

@@ -8,3 +8,10 @@ const struct capture_source *const capture_live_sources[] = {
 #endif
     NULL,
 };
+
+void capture_add_counters(const struct capture *capture, struct counters *total)
+{
+    counters_add_all(total, &capture->counters);
+    for (size_t i = 0; i < capture->member_count; i++)
+        counters_add_all(total, &capture->members[i]->counters);
+}

@@ -101,9 +101,9 @@ static void show_progress(void *context)
     if (!run->next_progress || clock_steady() < run->next_progress)
         return;
     run->next_progress = clock_steady() + PROGRESS_PERIOD;
-    const struct capture *capture = run->sensor.pipelines[0].capture;
+    const struct capture *capture = run->sensor.capture;
     struct engine_statistics statistics;
-    sensor_statistics(&run->sensor, &statistics);
+    engine_statistics(run->sensor.engine, &statistics);
     progress_show(&statistics, capture->source->progress(capture));
 }
 
@@ -210,12 +210,12 @@ static bool inspect(struct run *run, struct error *error)
     struct engine_options options;
     if (!prepare(run, error) || !start(run, &options, error))
         return false;
-    if (!run->quiet && isatty(STDERR_FILENO) && run->sensor.pipelines[0].capture->source->progress)
+    if (!run->quiet && isatty(STDERR_FILENO) && run->sensor.capture->source->progress)
         run->next_progress = clock_steady() + PROGRESS_DELAY;
     daemon_run(run->daemon);
     if (run->next_progress)
         progress_clear();
-    bool captured = sensor_join(&run->sensor, error);
+    bool captured = engine_join(run->sensor.engine, error);
     return summarise(run, &options, error) && captured;
 }
 
@@ -226,8 +226,6 @@ static bool plan_threads(struct run *run, struct error *error)
     if (!scheduling_complete(&run->scheduling, run->setup.settings,
                              af_packet ? run->interfaces : (string_list){0}, error))
         return false;
-    run->setup.pipelines =
-        run->fanout ? setup_engine_options(&run->setup, &run->scheduling).threads : 1;
     return !(run->fanout && run->scheduling.dedicated_producer) ||
            error_set(error, "fan-out has no producer; leave out the dedicated one");
 }

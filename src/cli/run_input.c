@@ -50,10 +50,10 @@ bool run_find_input(struct run *run, struct error *error)
 
 static bool preload(struct run *run, struct error *error)
 {
-    run->trace = trace_load(run->sensor.pipelines[0].capture, error);
+    run->trace = trace_load(run->sensor.capture, error);
     sensor_close(&run->sensor);
     if (run->trace)
-        sensor_add_pipeline(&run->sensor, capture_from_trace(run->trace, run->loops));
+        run->sensor.capture = capture_from_trace(run->trace, run->loops);
     return run->trace != NULL;
 }
 
@@ -68,9 +68,11 @@ bool run_open_input(struct run *run, struct error *error)
                                      : setting_read_text(root, &common_rows[COMMON_BPF_FILTER]),
         .settings = run->setup.settings,
         .loops = run->preload ? 1 : run->loops,
+        .rings = setup_engine_options(&run->setup, &run->scheduling).threads,
     };
-    return sensor_open(&run->sensor, run->live ? run->live_source : &capture_files, options,
-                       run->setup.pipelines, error) &&
+    const struct capture_source *live = run->fanout ? &capture_fanout : run->live_source;
+    run->sensor.capture = (run->live ? live : &capture_files)->open(&options, error);
+    return run->sensor.capture &&
            (!run->preload || preload(run, error));
 }
 

@@ -180,7 +180,7 @@ bool setup_load_settings(struct setup *setup, struct error *error)
 bool setup_read_settings(struct setup *setup, struct error *error)
 {
     return (setup->settings || setup_load_settings(setup, error)) &&
-           budget_apply(setup->settings, MAX_OF(setup->pipelines, 1), error) &&
+           budget_apply(setup->settings, error) &&
            proto_config_read(&setup->protocols, setup->settings, error) &&
            outputs_configure_protocols(setup->settings, &setup->protocols, error);
 }
@@ -297,7 +297,7 @@ bool setup_reload(struct setup *setup, struct generation *fresh, struct error *e
 {
     fresh->settings = settings_new();
     if (fill_settings(setup, fresh->settings, error) &&
-        budget_apply(fresh->settings, MAX_OF(setup->pipelines, 1), error))
+        budget_apply(fresh->settings, error))
         fresh->ruleset = read_rules(setup, fresh->settings, USUAL_MOST_PROBLEMS, error);
     if (fresh->ruleset)
         fresh->detector = setup_compile(setup, fresh->ruleset, 1, error);

@@ -15,7 +15,6 @@ struct setup {
     const struct matcher *matcher;
     const char *memory;
     string_list added_rule_paths; /* beside those of the settings */
-    unsigned pipelines;           /* that share the memory budget; 0 means 1 */
 
     struct settings *settings;
     struct proto_config protocols;
@@ -27,7 +26,7 @@ struct setup {
 /* Their target is a struct setup. */
 extern const struct flag setup_flags[];
 
-/* The first half of setup_read_settings, for a caller whose `pipelines` depend on the settings. */
+/* The first half of setup_read_settings, for a caller that has to look at them in between. */
 bool setup_load_settings(struct setup *setup, struct error *error);
 bool setup_read_settings(struct setup *setup, struct error *error);
 void setup_warn_of_settings(const struct setup *setup);

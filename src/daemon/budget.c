@@ -4,18 +4,17 @@
 #include "sounder/common_settings.h"
 #include "sounder/daemon.h"
 
-enum { LEAST_PER_PIPELINE = 16 << 20, OUTPUTS_PERCENT = 5 };
+enum { LEAST_BUDGET = 16 << 20, OUTPUTS_PERCENT = 5 };
 
 static const struct portion {
     const char *key;
     unsigned percent;
-    bool per_pipeline;
 } portions[] = {
-    {"stream.reassembly.memcap", 50, true},
-    {"flow.memcap", 25, true},
-    {"defrag.memcap", 5, true},
-    {"event-memcap", 5, true},
-    {"host.memcap", 10, false},
+    {"stream.reassembly.memcap", 50},
+    {"flow.memcap", 25},
+    {"defrag.memcap", 5},
+    {"event-memcap", 5},
+    {"host.memcap", 10},
 };
 
 /* Completes the key in `assignment`, and frees it. */
@@ -54,7 +53,7 @@ static bool share_among_outputs(struct settings *settings, uint64_t size, struct
     return true;
 }
 
-bool budget_apply(struct settings *settings, unsigned pipelines, struct error *error)
+bool budget_apply(struct settings *settings, struct error *error)
 {
     const struct setting *memory = setting_at(settings_root(settings), &common_rows[COMMON_MEMORY]);
     uint64_t budget = 0;
@@ -62,16 +61,15 @@ bool budget_apply(struct settings *settings, unsigned pipelines, struct error *e
         return false;
     if (!setting_text(memory))
         return true;
-    if (budget / pipelines < LEAST_PER_PIPELINE)
+    if (budget < LEAST_BUDGET)
         return setting_refuse(memory,
-                              pipelines > 1 ? "allow at least 16mb for each thread of the fan-out"
-                                            : "allow at least 16mb",
+                              "allow at least 16mb",
                               error);
     for (const struct portion *portion = portions; portion < portions + COUNT_OF(portions);
          portion++) {
         struct text key = {0};
         text_add_string(&key, portion->key);
-        uint64_t size = budget / 100 * portion->percent / (portion->per_pipeline ? pipelines : 1);
+        uint64_t size = budget / 100 * portion->percent;
         if (!assign_size(settings, &key, size, error))
             return false;
     }

@@ -237,7 +237,7 @@ void daemon_run(struct daemon *daemon)
     for (bool finished = false; !finished;) {
         bool ends_soon = !daemon->options.live || daemon->stopping;
         take_turn(daemon, ends_soon ? 0 : turn);
-        finished = sensor_wait(daemon->sensor, ends_soon ? REPLAY_TURN_MILLISECONDS : 0);
+        finished = engine_wait(daemon->sensor->engine, ends_soon ? REPLAY_TURN_MILLISECONDS : 0);
     }
     daemon->stopping = true;
     reload_settle(daemon);
@@ -247,7 +247,7 @@ void daemon_run(struct daemon *daemon)
 
 void daemon_statistics(const struct daemon *daemon, struct engine_statistics *statistics)
 {
-    sensor_statistics(daemon->sensor, statistics);
+    engine_statistics(daemon->sensor->engine, statistics);
     counters_add_all(&statistics->counters, &daemon->counters);
 }
 

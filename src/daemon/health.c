@@ -83,11 +83,11 @@ static void log_new_hints(struct health *health, const struct counters *counters
 static void log_fragmented_tunnels(struct daemon *daemon, const struct counters *counters)
 {
     if (daemon->health.told_of_fragments || !daemon->fanout_enters_tunnels ||
-        daemon->sensor->pipeline_count == 1 ||
+        daemon->sensor->capture->member_count < 2 ||
         !counter_value(counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED))
         return;
     daemon->health.told_of_fragments = true;
-    log_warning("tunnel packets arrive in fragments, which the fan-out may deal to another worker "
+    log_warning("tunnel packets arrive in fragments, which the fan-out may deal to another ring "
                 "than the rest of their flows; raise the MTU on the tunnel's path, set "
                 "capture.fanout-enters-tunnels: no, or use --capture afpacket");
 }
@@ -127,7 +127,7 @@ void health_end_interval(struct daemon *daemon)
 static void sample_hot_flows(struct health *health, struct sensor *sensor, uint64_t now)
 {
     double seconds = (double)(now - health->last_sample) / 1e9;
-    health->hot_count = sensor_take_hot_flows(sensor, health->hot_flows);
+    health->hot_count = engine_take_hot_flows(sensor->engine, health->hot_flows);
     for (size_t i = 0; i < health->hot_count; i++)
         health->hot_flows[i].bytes = (uint64_t)((double)health->hot_flows[i].bytes / seconds);
     health->last_sample = now;

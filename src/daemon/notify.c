@@ -52,16 +52,15 @@ void notifier_send(const struct notifier *notifier, const char *format, ...)
     (void)send(notifier->descriptor, message, strlen(message), MSG_NOSIGNAL);
 }
 
-/* The watchdog hears from us only while every engine moves, not merely this thread. */
+/* The watchdog hears from us only while the engine moves, not merely this thread. */
 void notifier_tend(struct notifier *notifier, const struct sensor *sensor, uint64_t now)
 {
     if (!notifier->period || now < notifier->next_check)
         return;
-    for (unsigned i = 0; i < sensor->pipeline_count; i++)
-        if (engine_heartbeat(sensor->pipelines[i].engine) == notifier->heartbeats[i])
-            return;
-    for (unsigned i = 0; i < sensor->pipeline_count; i++)
-        notifier->heartbeats[i] = engine_heartbeat(sensor->pipelines[i].engine);
+    uint32_t heartbeat = engine_heartbeat(sensor->engine);
+    if (heartbeat == notifier->heartbeat)
+        return;
+    notifier->heartbeat = heartbeat;
     notifier->next_check = now + notifier->period;
     notifier_send(notifier, "WATCHDOG=1");
 }

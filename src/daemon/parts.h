@@ -49,7 +49,7 @@ struct health {
 struct notifier {
     int descriptor;              /* or -1 */
     uint64_t period, next_check; /* of the watchdog; 0 without one */
-    uint32_t heartbeats[MAX_WORKERS];
+    uint32_t heartbeat;
 };
 
 enum sandbox_mode { SANDBOX_OFF, SANDBOX_REFUSE, SANDBOX_KILL };

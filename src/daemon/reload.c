@@ -1,6 +1,7 @@
 /* New rules are compiled and swapped in by a thread that runs only when no worker wants the core.
  */
 #include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 
@@ -36,7 +37,7 @@ static void *reload_run(void *argument)
     if (!end_compiling(reload, RELOAD_SWAPPING))
         return NULL;
     if (reload->loaded)
-        sensor_swap_detector(daemon->sensor, reload->fresh.detector);
+        engine_swap_detector(daemon->sensor->engine, reload->fresh.detector);
     reload->phase = RELOAD_DONE;
     eventfd_write(reload->done_event, 1);
     return NULL;

@@ -212,7 +212,7 @@ void engine_stop(struct engine *engine)
 void engine_statistics(const struct engine *engine, struct engine_statistics *statistics)
 {
     *statistics = (struct engine_statistics){.worker_count = engine->options.threads};
-    counters_add_all(&statistics->counters, &engine->options.capture->counters);
+    capture_add_counters(engine->options.capture, &statistics->counters);
     for (unsigned i = 0; i < engine->thread_count; i++)
         counters_add_all(&statistics->counters, &engine->workers[i].counters);
     for (unsigned i = 0; i < engine->options.threads; i++) {
@@ -224,7 +224,6 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
             atomic_load_explicit(&worker->busy_nanoseconds, memory_order_relaxed)};
         statistics->reorder_peak = MAX_OF(statistics->reorder_peak, reorder_peak);
     }
-    if (!engine->options.outputs_lock)
         counters_add_all(&statistics->counters, outputs_counters(engine->options.outputs));
     statistics->tracked_bytes =
         atomic_load_explicit(&tracking_budget(engine->tracking)->used, memory_order_relaxed);

@@ -24,23 +24,8 @@ void hot_flows_note(struct worker *worker, const struct item *item)
     pthread_mutex_unlock(&hot->lock);
 }
 
-size_t engine_take_hot_flows(struct engine *engine, struct hot_flow flows[HOT_FLOWS])
-{
-    size_t count = 0;
-    for (unsigned i = 0; i < engine->options.threads; i++) {
-        struct hot_flows *hot = &engine->workers[i].hot;
-        pthread_mutex_lock(&hot->lock);
-        for (struct hot_flow *flow = hot->flows; flow < hot->flows + HOT_FLOWS; flow++) {
-            if (flow->bytes)
-                count = hot_flows_merge(flows, count, flow);
-            *flow = (struct hot_flow){0};
-        }
-        pthread_mutex_unlock(&hot->lock);
-    }
-    return count;
-}
-
-size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count, const struct hot_flow *more)
+/* Adds a flow to a list that has the busiest first, and gives its new length. */
+static size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count, const struct hot_flow *more)
 {
     struct hot_flow flow = *more;
     size_t at = 0;
@@ -57,3 +42,20 @@ size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count, const str
     flows[at] = flow;
     return count;
 }
+
+size_t engine_take_hot_flows(struct engine *engine, struct hot_flow flows[HOT_FLOWS])
+{
+    size_t count = 0;
+    for (unsigned i = 0; i < engine->options.threads; i++) {
+        struct hot_flows *hot = &engine->workers[i].hot;
+        pthread_mutex_lock(&hot->lock);
+        for (struct hot_flow *flow = hot->flows; flow < hot->flows + HOT_FLOWS; flow++) {
+            if (flow->bytes)
+                count = hot_flows_merge(flows, count, flow);
+            *flow = (struct hot_flow){0};
+        }
+        pthread_mutex_unlock(&hot->lock);
+    }
+    return count;
+}
+

@@ -16,11 +16,7 @@ static void output_batch(const struct engine *engine, const struct batch *batch)
     const struct engine_options *options = &engine->options;
     struct packet_run packets = {batch->steered->items, batch->steered->count, sizeof(struct item)};
     observe_stage(engine, STAGE_OUTPUT);
-    if (options->outputs_lock)
-        pthread_mutex_lock(options->outputs_lock);
     outputs_merge(options->outputs, batch->events, options->threads, packets);
-    if (options->outputs_lock)
-        pthread_mutex_unlock(options->outputs_lock);
 }
 
 void batch_add_work(struct engine *engine, uint64_t number)

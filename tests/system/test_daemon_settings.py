@@ -15,12 +15,12 @@ def dump(sounder: Sounder, *arguments: str) -> dict[str, str]:
     return dict(line.split(" = ") for line in lines)
 
 
-@pytest.mark.parametrize("arguments, lanes", [([], 1), (["--capture", "fanout", "--threads", "4"], 4)])
-def test_memory_is_one_budget(sounder: Sounder, arguments: list[str], lanes: int) -> None:
+@pytest.mark.parametrize("arguments", [[], ["--capture", "fanout", "--threads", "4"]])
+def test_memory_is_one_budget(sounder: Sounder, arguments: list[str]) -> None:
     settings = dump(sounder, "--memory", "1gb", "--set", "flow.memcap=8gb", *arguments)
-    own = ["flow.memcap", "stream.reassembly.memcap", "defrag.memcap", "event-memcap"]
-    shared = ["host.memcap", "outputs.0.eve-log.queue-size", "outputs.1.fast.queue-size"]
-    total = lanes * sum(int(settings[key]) for key in own) + sum(int(settings[key]) for key in shared)
+    caps = ["flow.memcap", "stream.reassembly.memcap", "defrag.memcap", "event-memcap", "host.memcap",
+            "outputs.0.eve-log.queue-size", "outputs.1.fast.queue-size"]
+    total = sum(int(settings[key]) for key in caps)
     assert 0.99 * 2**30 < total <= 2**30
 
 

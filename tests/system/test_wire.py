@@ -206,12 +206,12 @@ def test_fanout_keeps_both_directions_together(rig: Rig) -> None:
     assert {name: ports.count(1000 + number) for number, name in enumerate(ways)} == dict.fromkeys(ways, 16)
 
 
-def test_fanout_spreads_a_tunnel_over_all_workers(rig: Rig) -> None:
-    """Each worker that gets some of the tunnel has a flow for it."""
+def test_fanout_spreads_a_tunnel_over_all_rings(rig: Rig) -> None:
     sensor = rig.start(*FANOUT, "--set", "decoder.vxlan.ports=[8472,4780:4790]", rules=MARK_RULE)
     rig.send([links.vxlan(udp(End(f"10.0.0.{host}", 5), End(f"10.0.1.{100 - host}", 6), b"x")) for host in range(64)])
     finish(rig, sensor)
-    assert sensor.run.counters["flow.total"] == 64 + 4 + 1
+    assert sensor.run.counters["flow.total"] == 64 + 1 + 1
+    assert sensor.run.counters["capture.fanout_rings_used"] == 4
 
 
 def test_fanout_leaves_fragments_as_they_came(rig: Rig) -> None:
