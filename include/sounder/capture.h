@@ -83,7 +83,7 @@ struct capture_progress {
 /* The first member of each source's own state. */
 struct capture {
     const struct capture_source *source;
-    struct bypass *bypass; /* NULL unless the source can drop flows in the driver */
+    struct bypass *bypass;    /* NULL unless the source can drop flows in the driver */
     struct capture **members; /* of a fan-out: the sources that it reads */
     size_t member_count;
     struct counters counters;

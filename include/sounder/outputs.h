@@ -148,6 +148,9 @@ struct packet_run {
     size_t count, stride;
 };
 
+/* Any thread, once a batch's lists are complete: does what of the merge needs no turn. Optional. */
+void outputs_order(struct event_list *const lists[], size_t count);
+
 /*
  * One thread at a time, for each batch in turn. Events go out by `order`; those with the same one
  * are in one list, and keep their sequence. A `pass` match silences the alerts of its order. The

@@ -286,7 +286,8 @@ static bool add_up_members(const struct capture *capture, size_t index,
     if (!capture_interface(capture->members[0], index, statistics))
         return false;
     struct interface_statistics more;
-    for (size_t i = 1; i < capture->member_count && capture_interface(capture->members[i], index, &more); i++) {
+    for (size_t i = 1;
+         i < capture->member_count && capture_interface(capture->members[i], index, &more); i++) {
         statistics->packets += more.packets;
         statistics->drops += more.drops;
         statistics->ring_percent = MAX_OF(statistics->ring_percent, more.ring_percent);

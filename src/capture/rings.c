@@ -16,7 +16,8 @@ enum { IDLE_WAIT_MILLISECONDS = 125, REST_MILLISECONDS = 5 };
 
 struct member {
     _Alignas(CACHE_LINE) pthread_mutex_t lock; /* keeps a release from meeting a load */
-    /* From reserving to loading, so that its blocks stay in order. Clearing it releases the rest. */
+    /* From reserving to loading, so that its blocks stay in order. Clearing it releases the rest.
+     */
     atomic_bool reserved;
     _Atomic unsigned percent;
     uint64_t rests_until; /* its frames wait for another interface's, or for the end */
@@ -118,7 +119,8 @@ static void rings_load(struct capture *capture, struct capture_block *block)
 
 static void rings_settle(struct capture *capture, struct capture_block *block)
 {
-    struct member *member = &((struct rings *)capture)->members[((struct ring_block *)block)->member];
+    struct member *member =
+        &((struct rings *)capture)->members[((struct ring_block *)block)->member];
     if (block->count && !member->used) {
         member->used = true;
         counter_bump(&capture->counters, COUNTER_CAPTURE_RINGS_USED);

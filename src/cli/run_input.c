@@ -72,8 +72,7 @@ bool run_open_input(struct run *run, struct error *error)
     };
     const struct capture_source *live = run->fanout ? &capture_fanout : run->live_source;
     run->sensor.capture = (run->live ? live : &capture_files)->open(&options, error);
-    return run->sensor.capture &&
-           (!run->preload || preload(run, error));
+    return run->sensor.capture && (!run->preload || preload(run, error));
 }
 
 extern const struct setting_table capture_settings, xdp_driver_settings, afpacket_settings,

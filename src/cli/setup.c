@@ -296,8 +296,7 @@ bool setup_load_rules(struct setup *setup, struct error *error)
 bool setup_reload(struct setup *setup, struct generation *fresh, struct error *error)
 {
     fresh->settings = settings_new();
-    if (fill_settings(setup, fresh->settings, error) &&
-        budget_apply(fresh->settings, error))
+    if (fill_settings(setup, fresh->settings, error) && budget_apply(fresh->settings, error))
         fresh->ruleset = read_rules(setup, fresh->settings, USUAL_MOST_PROBLEMS, error);
     if (fresh->ruleset)
         fresh->detector = setup_compile(setup, fresh->ruleset, 1, error);

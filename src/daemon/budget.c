@@ -62,9 +62,7 @@ bool budget_apply(struct settings *settings, struct error *error)
     if (!setting_text(memory))
         return true;
     if (budget < LEAST_BUDGET)
-        return setting_refuse(memory,
-                              "allow at least 16mb",
-                              error);
+        return setting_refuse(memory, "allow at least 16mb", error);
     for (const struct portion *portion = portions; portion < portions + COUNT_OF(portions);
          portion++) {
         struct text key = {0};

@@ -25,7 +25,8 @@ void hot_flows_note(struct worker *worker, const struct item *item)
 }
 
 /* Adds a flow to a list that has the busiest first, and gives its new length. */
-static size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count, const struct hot_flow *more)
+static size_t hot_flows_merge(struct hot_flow flows[HOT_FLOWS], size_t count,
+                              const struct hot_flow *more)
 {
     struct hot_flow flow = *more;
     size_t at = 0;
@@ -58,4 +59,3 @@ size_t engine_take_hot_flows(struct engine *engine, struct hot_flow flows[HOT_FL
     }
     return count;
 }
-

@@ -61,7 +61,8 @@ struct intake {
 
 struct ring_slot {
     _Alignas(CACHE_LINE) struct batch *batch;
-    _Atomic uint32_t unfinished; /* shares and parcels; whoever takes it to 0 retires it */
+    _Atomic uint32_t unfinished; /* shares and parcels; whoever takes it to 0 orders the events */
+    _Atomic uint64_t finished;   /* one more than the batch's number, once that is done */
 };
 
 /*

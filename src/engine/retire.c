@@ -7,8 +7,8 @@
 static bool oldest_is_finished(struct engine *engine)
 {
     uint64_t oldest = atomic_load_explicit(&engine->retired, memory_order_seq_cst);
-    return oldest != atomic_load_explicit(&engine->published, memory_order_seq_cst) &&
-           !atomic_load_explicit(&ring_slot_of(engine, oldest)->unfinished, memory_order_seq_cst);
+    return atomic_load_explicit(&ring_slot_of(engine, oldest)->finished, memory_order_seq_cst) ==
+           oldest + 1;
 }
 
 static void output_batch(const struct engine *engine, const struct batch *batch)
@@ -26,11 +26,12 @@ void batch_add_work(struct engine *engine, uint64_t number)
 
 void batch_finish_work(struct engine *engine, uint64_t number)
 {
-    if (atomic_fetch_sub_explicit(&ring_slot_of(engine, number)->unfinished, 1,
-                                  memory_order_seq_cst) > 1)
+    struct ring_slot *slot = ring_slot_of(engine, number);
+    if (atomic_fetch_sub_explicit(&slot->unfinished, 1, memory_order_seq_cst) > 1)
         return;
-    /* A batch that finishes while another thread has the role is caught by that thread's recheck.
-     */
+    outputs_order(slot->batch->events, engine->options.threads);
+    atomic_store_explicit(&slot->finished, number + 1, memory_order_seq_cst);
+    /* If another thread has the role, it looks again after giving the role up. */
     while (oldest_is_finished(engine) &&
            !atomic_exchange_explicit(&engine->reporting, true, memory_order_seq_cst)) {
         while (oldest_is_finished(engine)) {

@@ -34,6 +34,8 @@ static void free_contents(struct event_list *list)
     atomic_fetch_sub_explicit(&list->budget->used, list->charged, memory_order_relaxed);
     free(list->events.items);
     free(list->pieces.items);
+    free(list->sorted.items);
+    free(list->places.items);
     for (size_t i = 0; i < MAX_OUTPUTS; i++)
         text_free(&list->texts[i]);
     arena_free(&list->copies);
@@ -50,6 +52,8 @@ static bool holds_too_much(const struct event_list *list)
 {
     return (list->events.capacity > MOST_IDLE_EVENTS &&
             list->events.count < list->events.capacity / 8) ||
+           (list->sorted.capacity > 16 * (size_t)MOST_IDLE_EVENTS &&
+            list->sorted.count < list->sorted.capacity / 8) ||
            (list->charged && budget_exceeds(list->budget, MOST_IDLE_EIGHTHS));
 }
 

@@ -26,6 +26,11 @@ struct event {
     bool deferred, on_message, awaits_message;
 };
 
+struct queued_event {
+    uint32_t order;
+    const struct event *event;
+};
+
 struct event_list {
     struct budget *budget;
     size_t charged;
@@ -40,14 +45,15 @@ struct event_list {
      */
     struct verifier *verifier;
     struct counters *uncounted;
+
+    /* Set by outputs_order. The first of a batch's lists holds the order of them all. */
+    struct event_list *next_used;
+    ARRAY_OF(struct queued_event) sorted;
+    ARRAY_OF(uint32_t) places;
+    bool is_sorted;
 };
 
 void event_list_clear(struct event_list *list);
-
-struct queued_event {
-    uint32_t order;
-    const struct event *event;
-};
 
 struct outputs {
     /* Fixed once it is open, but for each output's `pending`. */
@@ -62,7 +68,6 @@ struct outputs {
     /* The merge's own. */
     struct counters counters;
     struct shared_state shared;
-    ARRAY_OF(struct queued_event) sorted;
     struct calendar calendar;
     uint64_t digest;
 

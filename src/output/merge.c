@@ -1,35 +1,7 @@
-/* The serial part of output: ordering events, applying shared state, and feeding the sinks. */
-#include <stdlib.h>
-
+/* The serial part of output: applying shared state to events in order, and feeding the sinks. */
 #include "events.h"
 
 enum { WRITE_SIZE = 256 << 10 };
-
-static int compare_events(const void *a, const void *b)
-{
-    const struct queued_event *x = a, *y = b;
-    if (x->order != y->order)
-        return x->order < y->order ? -1 : 1;
-    return (x->event > y->event) - (x->event < y->event); /* they are in one array */
-}
-
-static void sort_events(struct outputs *outputs, struct event_list *const lists[], size_t count)
-{
-    outputs->sorted.count = 0;
-    uint32_t previous = 0;
-    bool in_order = true;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t at = 0; at < lists[i]->events.count; at++) {
-            const struct event *event = &lists[i]->events.items[at];
-            in_order &= previous <= event->order;
-            previous = event->order;
-            *ARRAY_PUSH(&outputs->sorted) = (struct queued_event){event->order, event};
-        }
-    }
-    if (!in_order)
-        qsort(outputs->sorted.items, outputs->sorted.count, sizeof *outputs->sorted.items,
-              compare_events);
-}
 
 static struct page page_of(struct outputs *outputs, struct output *output)
 {
@@ -232,12 +204,14 @@ static void hand_over_all(struct outputs *outputs, bool batch_is_done)
 void outputs_merge(struct outputs *outputs, struct event_list *const lists[], size_t count,
                    struct packet_run packets)
 {
-    sort_events(outputs, lists, count);
-    const struct queued_event *events = outputs->sorted.items;
+    struct event_list *head = lists[0];
+    if (!head->is_sorted)
+        outputs_order(lists, count);
+    const struct queued_event *events = head->sorted.items;
     size_t next_order = 0;
-    for (size_t first = 0, end = 0; first < outputs->sorted.count; first = end) {
+    for (size_t first = 0, end = 0; first < head->sorted.count; first = end) {
         size_t order = events[first].order;
-        while (end < outputs->sorted.count && events[end].order == order)
+        while (end < head->sorted.count && events[end].order == order)
             end++;
         merge_quiet_packets(outputs, packets, next_order, order);
         merge_order(outputs, packets, order, events + first, end - first);
@@ -246,7 +220,10 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
         hand_over_all(outputs, false);
     }
     merge_quiet_packets(outputs, packets, next_order, packets.count);
-    for (size_t i = 0; i < count; i++)
-        event_list_clear(lists[i]);
+    head->is_sorted = false;
+    for (struct event_list *list = head, *next = NULL; list; list = next) {
+        next = list->next_used;
+        event_list_clear(list);
+    }
     hand_over_all(outputs, true);
 }

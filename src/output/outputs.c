@@ -176,7 +176,6 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
                     counter_value(&outputs->counters, counter) - counter_value(&before, counter));
     state_table_free(&outputs->shared.table);
     pthread_mutex_destroy(&outputs->recent_lock);
-    free(outputs->sorted.items);
     free(outputs);
     return written;
 }

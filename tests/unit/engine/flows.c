@@ -73,7 +73,8 @@ TEST(flows_with_one_hash_are_told_apart)
 {
     struct flow_table table = table_new(1);
     struct flow_key key = key_numbered(0);
-    memcpy(&table.store->seeds[5], key.ports, sizeof table.store->seeds[5]); /* so the last factor is zero */
+    memcpy(&table.store->seeds[5], key.ports,
+           sizeof table.store->seeds[5]); /* so the last factor is zero */
     assert_int_equal(flow_hash(table.store, &key), 0);
     churn(&table, 200);
     table_free(&table);
@@ -189,8 +190,9 @@ static struct frame make_frame(const struct rig *rig, enum packet_kind kind, uns
                                uint8_t *out)
 {
     uint8_t length = kind == DATA ? 41 : 40;
-    uint8_t bytes[PACKET_ROOM] = {0x45,      [3] = length, [8] = 64,    IP_TCP,
-                                  [12] = 10, [16] = 10,    [32] = 0x50, kind == SYN ? TCP_SYN : TCP_ACK};
+    uint8_t bytes[PACKET_ROOM] = {
+        0x45,      [3] = length, [8] = 64,    IP_TCP,
+        [12] = 10, [16] = 10,    [32] = 0x50, kind == SYN ? TCP_SYN : TCP_ACK};
     const uint16_t ports[] = {htobe16((uint16_t)port), htobe16(SERVER_PORT)};
     bytes[kind == REPLY ? 19 : 15] = rig->host;
     memcpy(bytes + 20, &ports[kind == REPLY], 2);
@@ -328,7 +330,8 @@ static void note_batch(struct rig *rig, struct item_batch *batch, struct story *
                                   item->marks & ITEM_NO_PACKET ? item->ends + 2U * item->end_reason
                                                                : batch->first_frame + item->frame};
         story->digest = hash_bytes(slice_of(facts, sizeof facts), story->digest);
-        story->digest = hash_bytes(slice_of(&item->flow->key, sizeof item->flow->key), story->digest);
+        story->digest =
+            hash_bytes(slice_of(&item->flow->key, sizeof item->flow->key), story->digest);
     }
     story->items += batch->count;
     story->largest = MAX_OF(story->largest, batch->count);
