@@ -31,6 +31,8 @@ enum app_trait {
     TRAIT_RETRIED = 1 << 6,     /* a rule that waits for a flowbit is tried at later messages too */
     TRAIT_FIRES_ONCE = 1 << 12, /* a transaction's buffers grow, but a rule fires once in it */
     TRAIT_OFF_BY_DEFAULT = 1 << 13, /* unless the settings say `enabled`, or a rule needs it */
+    /* Without its greeting it may pass for another, so a Snort service keeps the rule's ports. */
+    TRAIT_KNOWN_BY_GREETING = 1 << 14,
     /* Its parser sets `encrypted` or `switched`, announces flows, or cuts raw rules' chunks. So it
      * runs even if no rule and no output wants the protocol. */
     TRAIT_GUIDES_TRACKING = 1 << 15,

@@ -165,7 +165,7 @@ struct protocol {
     /* Whether a message begins here, in a stream whose start was not seen. It runs on each segment
      * of such a stream, so it says no at once, and random bytes must not pass. May be NULL. */
     probe_function *search;
-    /* The flow's state, or NULL at the memory cap. */
+    /* The flow's state, or NULL at the memory cap. May be NULL if it is only recognised. */
     void *(*open)(struct proto_context *context);
     /* The next bytes of context->direction, or one datagram. Never empty. */
     void (*parse)(void *state, struct proto_context *context, struct slice data);

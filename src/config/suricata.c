@@ -69,8 +69,6 @@ static const struct setting_row fixed[] = {
     {"outputs.*.pcap-log.mode", SETTING_FIXED, "normal", .help = "One file is written"},
     {"stream.reassembly.urgent.policy", SETTING_FIXED, "inline",
      .help = "Urgent data stays in the stream"},
-    {"outputs.*.eve-log.types.*.smtp.extended", SETTING_FIXED, "yes",
-     .help = "The extended fields are written"},
     {"app-layer.protocols.http.libhtp.default-config.response-body-decompress-layer-limit",
      SETTING_FIXED, "3", .help = "Three stacked encodings are undone"},
     {"app-layer.protocols.smtp.mime.decode-mime", SETTING_FIXED, "yes", .help = "Mail is decoded"},

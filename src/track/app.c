@@ -136,7 +136,7 @@ void app_open_parser(struct tracker *tracker, enum app app, const struct expecta
     track->app = (uint8_t)app;
     counter_bump(tracker->counters, COUNTER_APP_FLOWS);
     app_tally(tracker, TALLY_TCP_FLOWS, 1);
-    if (!(tracker->parsed & APP_BIT(app)) && !expected) {
+    if ((!(tracker->parsed & APP_BIT(app)) && !expected) || !protocol_table[app]->open) {
         counter_bump(tracker->counters, COUNTER_APP_UNPARSED);
         return;
     }

@@ -136,7 +136,8 @@ static void open_parser(struct player *player, enum app app)
     context->wanted |= protocol_table[app]->described;
     context->wanted |= context->logged ? protocol_table[app]->logged | file_described() : 0;
     context->expectation = protocol_table[app]->traits & TRAIT_ANNOUNCED ? &expectation : NULL;
-    player->state = begin_call(player, TO_SERVER)->open(context);
+    const struct protocol *protocol = begin_call(player, TO_SERVER);
+    player->state = protocol->open ? protocol->open(context) : NULL;
     context->expectation = NULL;
     player->finished[TO_SERVER] = player->finished[TO_CLIENT] = false;
     end_call(player);

@@ -1,1 +1,1 @@
-sources += files('describe.c', 'mime.c')
+sources += files('describe.c', 'mime.c', 'options.c', 'urls.c')

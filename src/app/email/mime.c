@@ -1,25 +1,41 @@
 #include "mime.h"
 
-#include "numbers/email.h"
+#include "options.h"
 #include "wire/parameter.h"
 
 enum {
     MAX_HEADER = 16 << 10,
+    MAX_HEADERS = 64 << 10,
+    MAX_HEADER_NAME = 256,
     MAX_LIST = 16 << 10,
     MAX_NAME = 255,
     MAX_BOUNDARY = 254,
     MAX_PROPER_LINE = 998,
+    MAX_ENCODED_LINE = 76,
 };
 
-static const char *const header_names[MAIL_HEADERS] = {"from", "to", "subject", "cc"};
-static const enum buffer header_buffers[MAIL_CC] = {BUFFER_EMAIL_FROM, BUFFER_EMAIL_TO,
-                                                    BUFFER_EMAIL_SUBJECT};
+static const struct {
+    const char *name;
+    enum buffer buffer;
+} header_buffers[] = {
+    {"from", BUFFER_EMAIL_FROM},         {"to", BUFFER_EMAIL_TO},
+    {"subject", BUFFER_EMAIL_SUBJECT},   {"cc", BUFFER_EMAIL_CC},
+    {"date", BUFFER_EMAIL_DATE},         {"message-id", BUFFER_EMAIL_MESSAGE_ID},
+    {"x-mailer", BUFFER_EMAIL_X_MAILER}, {"received", BUFFER_EMAIL_RECEIVED},
+};
 
 struct mime *mime_new(struct proto_context *context, struct file_owner owner)
 {
     struct mime *mime = framing_new(context, sizeof *mime);
-    if (mime)
-        mime->owner = owner;
+    if (!mime)
+        return NULL;
+    mime->owner = owner;
+    mime->digests_body = proto_wants(context, BUFFER_EMAIL_BODY_MD5) ||
+                         mail_option(context->config, MAIL_DIGESTS_BODY);
+    md5_begin(&mime->body_digest);
+    if (mail_option(context->config, MAIL_RAW_FILE))
+        mime->whole = file_open(context, &context->config->files, BUFFER_BIT(BUFFER_FILE_DATA),
+                                SLICE("rawmsg"), 0);
     return mime;
 }
 
@@ -27,8 +43,9 @@ void mime_free(struct mime *mime, struct pool *pool)
 {
     if (!mime)
         return;
-    for (unsigned i = 0; i < MAIL_HEADERS; i++)
-        bytes_free(&mime->headers[i], pool);
+    bytes_free(&mime->headers, pool);
+    urls_free(&mime->urls, pool);
+    file_free(mime->whole, pool);
     bytes_free(&mime->attachments, pool);
     bytes_free(&mime->boundaries, pool);
     bytes_free(&mime->header, pool);
@@ -46,11 +63,22 @@ void mail_list_add(struct bytes *list, struct proto_context *context, struct sli
         framing_keep(list, context, SLICE("\n"));
 }
 
+bool mail_next_header(struct slice *headers, const char *name, struct slice *value)
+{
+    while (headers->length) {
+        *value = slice_split(headers, '\n');
+        if (slice_equal_nocase(slice_split(value, ':'), slice_of_string(name)))
+            return true;
+    }
+    return false;
+}
+
 static struct slice summarise(const struct mime *mime, struct arena *scratch, bool ended)
 {
-    struct slice status = ended ? SLICE("PARSE_DONE\n") : SLICE("BODY_STARTED\n");
-    struct slice pieces[] = {status, bytes_slice(&mime->headers[MAIL_CC]), SLICE("\n"),
-                             bytes_slice(&mime->attachments)};
+    struct slice status = ended || mime->complete ? SLICE("PARSE_DONE ") : SLICE("BODY_STARTED ");
+    struct slice pieces[] = {status,
+                             slice_of(mime->body_md5, mime->has_body_md5 ? MD5_TEXT_SIZE : 0),
+                             SLICE("\n"), bytes_slice(&mime->attachments)};
     uint8_t *summary = arena_take(scratch, status.length + pieces[1].length + 1 + pieces[3].length);
     size_t length = 0;
     for (size_t i = 0; i < COUNT_OF(pieces); i++) {
@@ -63,20 +91,43 @@ static struct slice summarise(const struct mime *mime, struct arena *scratch, bo
 
 void mime_add_known(const struct mime *mime, struct proto_context *context, bool ended)
 {
-    for (unsigned i = 0; i < COUNT_OF(header_buffers); i++)
-        if (mime->headers_seen & 1U << i)
-            message_add_known(context, header_buffers[i], bytes_slice(&mime->headers[i]));
+    for (unsigned i = 0; i < COUNT_OF(header_buffers); i++) {
+        enum buffer buffer = header_buffers[i].buffer;
+        struct slice rest = proto_wants(context, buffer) ? bytes_slice(&mime->headers) : SLICE("");
+        for (struct slice value; mail_next_header(&rest, header_buffers[i].name, &value);) {
+            message_add_known(context, buffer, value);
+            if (buffer != BUFFER_EMAIL_RECEIVED)
+                break;
+        }
+    }
+    if (mime->headers.length)
+        message_add_known(context, BUFFER_EMAIL_HEADERS, bytes_slice(&mime->headers));
+    /* The last comes first, as in Suricata's events. */
+    for (struct slice rest = bytes_slice(&mime->urls.found); rest.length;) {
+        struct slice url = line_last(rest);
+        message_add_known(context, BUFFER_EMAIL_URL, url);
+        rest.length -= MIN_OF(url.length + 1, rest.length);
+    }
+    if (mime->has_body_md5)
+        message_add_known(context, BUFFER_EMAIL_BODY_MD5, slice_of(mime->body_md5, MD5_TEXT_SIZE));
     if (proto_wants(context, BUFFER_EMAIL_SUMMARY))
         message_add_known(context, BUFFER_EMAIL_SUMMARY, summarise(mime, context->scratch, ended));
 }
 
+static void announce(struct mime *mime, struct proto_context *context, buffer_set fresh)
+{
+    mime->owner.begin_message(mime->owner.owner, context);
+    context->message.fresh |= context->message.present & fresh;
+    message_send(context, 0);
+}
+
 static void announce_headers(struct mime *mime, struct proto_context *context)
 {
-    mime->past_headers = true;
-    mime->owner.begin_message(mime->owner.owner, context);
+    buffer_set fresh = 0;
     for (unsigned i = 0; i < COUNT_OF(header_buffers); i++)
-        context->message.fresh |= context->message.present & BUFFER_BIT(header_buffers[i]);
-    message_send(context, 0);
+        fresh |= BUFFER_BIT(header_buffers[i].buffer);
+    mime->past_headers = true;
+    announce(mime, context, fresh);
 }
 
 /* Joins the pieces of RFC 2231 (name*0, name*1), and leaves them encoded. Empty values count as
@@ -106,6 +157,7 @@ static void read_content_type(struct mime *mime, struct proto_context *context, 
     struct slice type = slice_trim(slice_split(&value, ';'));
     mime->is_message = slice_equal_nocase(type, SLICE("message/rfc822")) ||
                        slice_equal_nocase(type, SLICE("message/global"));
+    mime->is_opaque = !slice_starts_with_nocase(type, SLICE("text/"));
     if (slice_starts_with_nocase(type, SLICE("multipart/")))
         read_parameter(value, SLICE("boundary"), &mime->boundary, context);
     if (!mime->named_by_disposition)
@@ -115,13 +167,13 @@ static void read_content_type(struct mime *mime, struct proto_context *context, 
 static void keep_mail_header(struct mime *mime, struct proto_context *context, struct slice name,
                              struct slice value)
 {
-    for (unsigned i = 0; i < MAIL_HEADERS; i++) {
-        if (!(mime->headers_seen & 1U << i) &&
-            slice_equal_nocase(name, slice_of_string(header_names[i]))) {
-            mime->headers_seen |= (uint8_t)(1U << i);
-            framing_replace(&mime->headers[i], context, value);
-        }
+    if (mime->headers.length + name.length + value.length >= MAX_HEADERS) {
+        counter_bump(context->counters, COUNTER_SMTP_LONG_LIST);
+        return;
     }
+    const struct slice pieces[] = {name, SLICE(":"), value, SLICE("\n")};
+    for (size_t i = 0; name.length && i < COUNT_OF(pieces); i++)
+        framing_keep(&mime->headers, context, pieces[i]);
 }
 
 static void end_header(struct mime *mime, struct proto_context *context)
@@ -129,6 +181,8 @@ static void end_header(struct mime *mime, struct proto_context *context)
     struct slice value = bytes_slice(&mime->header);
     struct slice name = slice_trim(slice_split(&value, ':'));
     value = slice_trim(value);
+    if (name.length > MAX_HEADER_NAME)
+        proto_anomaly(context, COUNTER_SMTP_LONG_HEADER_NAME);
     if (slice_equal_nocase(name, SLICE("content-type"))) {
         read_content_type(mime, context, value);
     } else if (slice_equal_nocase(name, SLICE("content-disposition"))) {
@@ -147,7 +201,7 @@ static void end_header(struct mime *mime, struct proto_context *context)
 
 static void begin_part(struct mime *mime)
 {
-    mime->in_body = mime->is_message = mime->named_by_disposition = false;
+    mime->in_body = mime->is_message = mime->named_by_disposition = mime->is_opaque = false;
     mime->name.length = mime->boundary.length = 0;
     mime->decoder = (struct transfer_decoder){0};
 }
@@ -170,8 +224,9 @@ static void open_attachment(struct mime *mime, struct proto_context *context)
         proto_anomaly(context, COUNTER_SMTP_LONG_FILE_NAME);
     struct slice name = slice_head(bytes_slice(&mime->name), MAX_NAME);
     mail_list_add(&mime->attachments, context, name);
-    mime->file = file_open(context, &context->config->files, BUFFER_BIT(BUFFER_FILE_DATA), name,
-                           mime->attachment_count++);
+    if (!mime->whole)
+        mime->file = file_open(context, &context->config->files, BUFFER_BIT(BUFFER_FILE_DATA), name,
+                               mime->attachment_count++);
 }
 
 static void begin_body(struct mime *mime, struct proto_context *context)
@@ -196,6 +251,7 @@ static void end_part(struct mime *mime, struct proto_context *context, bool whol
         proto_anomaly(context, mime->decoder.encoding == ENCODING_BASE64
                                    ? COUNTER_SMTP_INVALID_BASE64
                                    : COUNTER_SMTP_INVALID_QUOTED);
+    urls_add_text(&mime->urls, context, SLICE(" "));
     file_close(mime->file, context, mime->owner, whole);
     mime->file = NULL;
     begin_part(mime);
@@ -219,6 +275,7 @@ static bool read_boundary(struct mime *mime, struct proto_context *context, stru
         bool closing = slice_equal(rest, SLICE("--"));
         if (rest.length && !closing && boundary.length < MAX_BOUNDARY)
             continue;
+        mime->complete |= closing && depth == 1;
         end_part(mime, context, true);
         mime->depth = (uint8_t)(depth - closing);
         mime->in_body = closing;
@@ -253,27 +310,68 @@ static bool read_header_line(struct mime *mime, struct proto_context *context, s
     return true;
 }
 
+static void read_body_line(struct mime *mime, struct proto_context *context, struct line line)
+{
+    if (mime->decoder.encoding != ENCODING_NONE && line.text.length > MAX_ENCODED_LINE &&
+        !mime->long_encoded_line) {
+        mime->long_encoded_line = true;
+        proto_anomaly(context, COUNTER_SMTP_LONG_ENCODED_LINE);
+    }
+    bool has_urls = !mime->is_opaque && !mime->name.length &&
+                    proto_wants(context, BUFFER_EMAIL_URL) &&
+                    !mail_option(context->config, MAIL_WITHOUT_URLS);
+    if (!has_urls && !file_wants_more(mime->file))
+        return;
+    uint8_t room[DECODED_MAX];
+    struct slice decoded = slice_of(room, transfer_decode(&mime->decoder, line, room));
+    if (has_urls)
+        urls_add_text(&mime->urls, context, decoded);
+    else
+        file_add(mime->file, context, mime->owner, decoded);
+}
+
+static void take_raw_line(struct mime *mime, struct proto_context *context, struct line line)
+{
+    const struct slice pieces[] = {line.text, slice_from(SLICE("\r\n"), 2U - line.ending)};
+    for (size_t i = 0; i < COUNT_OF(pieces); i++) {
+        if (mime->digests_body && mime->past_headers && pieces[i].length)
+            md5_add(&mime->body_digest, pieces[i]);
+        file_add(mime->whole, context, mime->owner, pieces[i]);
+    }
+}
+
 void mime_line(struct mime *mime, struct proto_context *context, struct line line)
 {
     if (line.text.length > MAX_PROPER_LINE && !mime->long_line) {
         mime->long_line = true;
         proto_anomaly(context, COUNTER_SMTP_LONG_LINE);
     }
+    if (UNLIKELY(mime->digests_body || mime->whole))
+        take_raw_line(mime, context, line);
     if (!line.continued && read_boundary(mime, context, line.text))
         return;
-    if (!mime->in_body &&
-        (read_header_line(mime, context, line) || read_boundary(mime, context, line.text)))
-        return;
-    if (file_wants_more(mime->file)) {
-        uint8_t decoded[DECODED_MAX];
-        size_t length = transfer_decode(&mime->decoder, line, decoded);
-        file_add(mime->file, context, mime->owner, slice_of(decoded, length));
-    }
+    if (mime->in_body ||
+        !(read_header_line(mime, context, line) || read_boundary(mime, context, line.text)))
+        read_body_line(mime, context, line);
+}
+
+bool mime_unstuff(struct mime *mime, struct line *line)
+{
+    if (line->continued || !slice_starts_with(line->text, SLICE(".")))
+        return true;
+    line->text = slice_from(line->text, 1);
+    if (!line->text.length && line->ending)
+        return false;
+    if (mime && mime->digests_body && mime->past_headers)
+        md5_add(&mime->body_digest, SLICE("."));
+    return true;
 }
 
 void mime_gap(struct mime *mime, struct proto_context *context, uint64_t length)
 {
     file_gap(mime->file, context, mime->owner, length);
+    file_gap(mime->whole, context, mime->owner, length);
+    mime->digests_body = false;
     mime->decoder = (struct transfer_decoder){.encoding = mime->decoder.encoding};
 }
 
@@ -282,4 +380,11 @@ void mime_end(struct mime *mime, struct proto_context *context, bool whole)
     if (mime->decoder.owed_ending)
         mime_line(mime, context, (struct line){.continued = true});
     end_part(mime, context, whole);
+    file_close(mime->whole, context, mime->owner, whole);
+    mime->whole = NULL;
+    mime->has_body_md5 = mime->digests_body && whole;
+    if (mime->has_body_md5)
+        md5_end_as_text(&mime->body_digest, mime->body_md5);
+    if (mime->urls.count || mime->has_body_md5)
+        announce(mime, context, BUFFER_BIT(BUFFER_EMAIL_URL) | BUFFER_BIT(BUFFER_EMAIL_BODY_MD5));
 }

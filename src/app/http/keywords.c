@@ -186,7 +186,8 @@ static void merge_steps(struct section *into, const struct section *other, struc
 static bool inspect_response_body_as_file(struct rule_builder *builder)
 {
     struct rule *rule = builder->rule;
-    if (!(rule->buffers & BUFFER_BIT(BUFFER_HTTP_RESPONSE_BODY)))
+    /* In a rule for another protocol, the same bit stands for one of its own buffers. */
+    if (!(rule->apps & APPS_HTTP) || !(rule->buffers & BUFFER_BIT(BUFFER_HTTP_RESPONSE_BODY)))
         return true;
     struct section *sections = arena_take(builder->arena, rule->section_count * sizeof *sections);
     uint16_t count = 0;

@@ -1,2 +1,3 @@
 sources += files('imap.c')
+protocols += {'imap': ['imap']}
 upgrades += 'imap'

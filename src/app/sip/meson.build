@@ -1,2 +1,2 @@
 sources += files('sip.c')
-protocols += {'sip': ['sip']}
+protocols += {'sip': ['sip', 'sdp']}

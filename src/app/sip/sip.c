@@ -1,5 +1,6 @@
 /* SIP. Each request or response is a transaction, and either end may send both. */
 #include "numbers/sip.h"
+#include "sdp/sdp.h"
 #include "sounder/packet.h"
 #include "wire/framing.h"
 
@@ -72,6 +73,33 @@ static bool add_first_line(struct proto_context *context, struct slice line)
     return true;
 }
 
+static const struct {
+    const char *name;
+    char short_name;
+    enum buffer buffer;
+} headers[] = {
+    {"from", 'f', BUFFER_SIP_FROM},
+    {"to", 't', BUFFER_SIP_TO},
+    {"via", 'v', BUFFER_SIP_VIA},
+    {"user-agent", 0, BUFFER_SIP_USER_AGENT},
+    {"content-type", 'c', BUFFER_SIP_CONTENT_TYPE},
+    {"content-length", 'l', BUFFER_SIP_CONTENT_LENGTH},
+};
+
+static void add_headers(struct proto_context *context, struct slice lines)
+{
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        for (struct slice rest = lines; rest.length && proto_wants(context, headers[i].buffer);) {
+            struct slice value = slice_split(&rest, '\n');
+            struct slice name = slice_trim(slice_split(&value, ':'));
+            if (name.length == 1
+                    ? ascii_lower(name.data[0]) == headers[i].short_name && name.data[0]
+                    : slice_equal_nocase(name, slice_of_string(headers[i].name)))
+                message_add(context, headers[i].buffer, slice_trim(value));
+        }
+    }
+}
+
 static void deliver(struct sip *sip, struct proto_context *context, struct slice text,
                     size_t head_length)
 {
@@ -85,8 +113,11 @@ static void deliver(struct sip *sip, struct proto_context *context, struct slice
     }
     sip->transactions++;
     message_add(context, BUFFER_SIP_HEADER, head);
-    if (text.length > head.length)
+    add_headers(context, rest);
+    if (text.length > head.length) {
         message_add(context, BUFFER_SIP_BODY, slice_from(text, head.length));
+        sdp_add(context, slice_from(text, head.length));
+    }
     message_send(context, MESSAGE_LOG);
 }
 
@@ -251,6 +282,7 @@ static void sip_describe(const struct message *message, const struct proto_confi
     json_field(json, "code", message, BUFFER_SIP_STAT_CODE);
     json_field(json, "reason", message, BUFFER_SIP_STAT_MSG);
     json_field(json, "response_line", message, BUFFER_SIP_RESPONSE_LINE);
+    sdp_describe(message, json);
     json_close_object(json);
 }
 
@@ -272,6 +304,6 @@ const struct protocol protocol_sip = {
     .described = BUFFER_BIT(BUFFER_SIP_METHOD) | BUFFER_BIT(BUFFER_SIP_URI) |
                  BUFFER_BIT(BUFFER_SIP_PROTOCOL) | BUFFER_BIT(BUFFER_SIP_REQUEST_LINE) |
                  BUFFER_BIT(BUFFER_SIP_STAT_CODE) | BUFFER_BIT(BUFFER_SIP_STAT_MSG) |
-                 BUFFER_BIT(BUFFER_SIP_RESPONSE_LINE),
+                 BUFFER_BIT(BUFFER_SIP_RESPONSE_LINE) | BUFFER_BIT(BUFFER_SDP_TEXT),
     .describe = sip_describe,
 };

@@ -6,7 +6,6 @@
 void mail_describe(const struct message *message, const struct proto_config *config,
                    struct text *json)
 {
-    (void)config;
     json_open_object(json, "smtp");
     json_field(json, "helo", message, BUFFER_SMTP_HELO);
     json_field(json, "mail_from", message, BUFFER_SMTP_MAIL_FROM);
@@ -18,5 +17,5 @@ void mail_describe(const struct message *message, const struct proto_config *con
         json_close_array(json);
     }
     json_close_object(json);
-    email_describe(message, json);
+    email_describe(message, config, json);
 }

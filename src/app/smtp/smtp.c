@@ -135,15 +135,24 @@ static void begin_chunk(struct smtp *smtp, struct proto_context *context, struct
         end_transaction(smtp, context, true);
 }
 
+static void note_length(struct proto_context *context, struct line line, enum counter too_long)
+{
+    if (!line.ending) {
+        proto_anomaly(context, too_long);
+        proto_anomaly(context, COUNTER_SMTP_TRUNCATED_LINE);
+    }
+}
+
 static void read_command(struct smtp *smtp, struct proto_context *context, struct line line)
 {
-    if (!line.ending)
-        proto_anomaly(context, COUNTER_SMTP_LONG_COMMAND);
+    note_length(context, line, COUNTER_SMTP_LONG_COMMAND);
     smtp->commands++;
+    if (!smtp->active && smtp->has_helo)
+        announce(smtp, context, BUFFER_SMTP_HELO); /* it belongs to each transaction */
     smtp->active = true;
-    struct slice argument = slice_trim(line.text);
+    struct slice argument = line.ending ? slice_trim(line.text) : line.text;
     struct slice verb = slice_split(&argument, ' ');
-    argument = slice_trim(argument);
+    argument = line.ending ? slice_trim(argument) : argument;
     if (slice_equal_nocase(verb, SLICE("rcpt"))) {
         read_recipient(smtp, context, argument);
     } else if (slice_equal_nocase(verb, SLICE("mail"))) {
@@ -173,16 +182,12 @@ static void read_data_line(struct smtp *smtp, struct proto_context *context, str
     smtp->after_gap = false;
     if (out_of_step)
         line.text = slice_from(line.text, line.text.length % 4);
-    if (!line.continued && slice_starts_with(line.text, SLICE("."))) {
-        line.text = slice_from(line.text, 1);
-        if (!line.text.length && line.ending) {
-            smtp->commands++;
-            end_transaction(smtp, context, true);
-            return;
-        }
-    }
-    if (smtp->mail)
+    if (!mime_unstuff(smtp->mail, &line)) {
+        smtp->commands++;
+        end_transaction(smtp, context, true);
+    } else if (smtp->mail) {
         mime_line(smtp->mail, context, line);
+    }
 }
 
 /* Accounts for `length` bytes of a chunk, read or lost. */
@@ -281,8 +286,7 @@ static void read_server(struct smtp *smtp, struct proto_context *context, struct
     while (!context->switched && line_next(&smtp->lines[TO_CLIENT], context, &data, &line)) {
         if (line.continued)
             continue;
-        if (!line.ending)
-            proto_anomaly(context, COUNTER_SMTP_LONG_REPLY);
+        note_length(context, line, COUNTER_SMTP_LONG_REPLY);
         unsigned code = line_reply_code(line.text);
         if (!code)
             proto_anomaly(context, COUNTER_SMTP_INVALID_REPLY);
@@ -372,8 +376,10 @@ const struct protocol protocol_smtp = {
     .setting = "smtp",
     .settings = smtp_settings,
     .configure = smtp_configure,
+    .log_settings = smtp_log_settings,
+    .configure_log = smtp_configure_log,
     .over_tcp = true,
-    .traits = TRAIT_GUIDES_TRACKING,
+    .traits = TRAIT_GUIDES_TRACKING | TRAIT_CAPITAL_EVENTS,
     .usual_port = 25,
     .probe = smtp_probe,
     .search = smtp_search,
@@ -383,7 +389,6 @@ const struct protocol protocol_smtp = {
     .finish = smtp_finish,
     .close = smtp_close,
     .described = BUFFER_BIT(BUFFER_SMTP_HELO) | BUFFER_BIT(BUFFER_SMTP_MAIL_FROM) |
-                 BUFFER_BIT(BUFFER_SMTP_RCPT_TO) | BUFFER_BIT(BUFFER_EMAIL_FROM) |
-                 BUFFER_BIT(BUFFER_EMAIL_TO) | BUFFER_BIT(BUFFER_EMAIL_SUMMARY),
+                 BUFFER_BIT(BUFFER_SMTP_RCPT_TO) | EMAIL_DESCRIBED,
     .describe = mail_describe,
 };

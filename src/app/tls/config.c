@@ -1,5 +1,7 @@
 #include "config.h"
 
+#include "wire/options.h"
+
 enum { HANDLING, JA3_FINGERPRINTS, JA4_FINGERPRINTS };
 enum { HANDLING_FULL = 3 };
 
@@ -68,21 +70,6 @@ const struct setting_row tls_log_settings[] = {
     {0},
 };
 
-/* As in Suricata, an unknown name does not keep the sensor from starting. */
-static unsigned read_custom(const struct setting *list)
-{
-    unsigned fields = 0;
-    for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
-        unsigned field = 0;
-        struct error problem;
-        if (setting_read_item(item, &tls_log_settings[CUSTOM], &field, &problem))
-            fields |= 1U << field;
-        else
-            log_warning("%s", problem.text);
-    }
-    return fields;
-}
-
 bool tls_configure_log(struct proto_config *config, const struct setting *node, struct error *error)
 {
     bool extended = true, resumption = true, ja4 = true;
@@ -90,7 +77,7 @@ bool tls_configure_log(struct proto_config *config, const struct setting *node, 
         !setting_read_bool(node, &tls_log_settings[SESSION_RESUMPTION], &resumption, error) ||
         !setting_read_bool(node, &tls_log_settings[JA4], &ja4, error))
         return false;
-    unsigned fields = read_custom(setting_find(node, tls_log_settings[CUSTOM].key));
+    uint64_t fields = options_read_names(node, &tls_log_settings[CUSTOM]);
     if (!fields)
         fields = (extended ? EXTENDED_FIELDS : FIELD_BIT(SERIAL) - 1) & ~(ja4 ? 0 : FIELD_BIT(JA4));
     uint64_t *own = config->own[APP_TLS];

@@ -4,14 +4,31 @@
 #include <openssl/md5.h>
 #include <openssl/sha.h>
 
+_Static_assert(sizeof(MD5_CTX) <= sizeof(struct md5), "struct md5 holds libcrypto's state");
+
+void md5_begin(struct md5 *md5)
+{
+    MD5_Init((MD5_CTX *)(void *)md5->state);
+}
+
+void md5_add(struct md5 *md5, struct slice data)
+{
+    MD5_Update((MD5_CTX *)(void *)md5->state, data.data, data.length);
+}
+
+void md5_end_as_text(struct md5 *md5, uint8_t text[MD5_TEXT_SIZE])
+{
+    uint8_t digest[MD5_DIGEST_LENGTH];
+    MD5_Final(digest, (MD5_CTX *)(void *)md5->state);
+    hex_write(slice_of(digest, sizeof digest), 0, text);
+}
+
 void digest_md5_text(struct slice data, uint8_t text[MD5_TEXT_SIZE])
 {
-    MD5_CTX state;
-    uint8_t digest[MD5_DIGEST_LENGTH];
-    MD5_Init(&state);
-    MD5_Update(&state, data.data, data.length);
-    MD5_Final(digest, &state);
-    hex_write(slice_of(digest, sizeof digest), 0, text);
+    struct md5 md5;
+    md5_begin(&md5);
+    md5_add(&md5, data);
+    md5_end_as_text(&md5, text);
 }
 
 void digest_sha1(struct slice data, uint8_t digest[SHA1_SIZE])

@@ -8,6 +8,14 @@
 
 enum { MD5_TEXT_SIZE = 32, SHA1_SIZE = 20, SHA256_SIZE = 32 };
 
+/* For bytes that come in pieces. */
+struct md5 {
+    _Alignas(8) uint8_t state[96];
+};
+
+void md5_begin(struct md5 *md5);
+void md5_add(struct md5 *md5, struct slice data);
+void md5_end_as_text(struct md5 *md5, uint8_t text[MD5_TEXT_SIZE]);
 void digest_md5_text(struct slice data, uint8_t text[MD5_TEXT_SIZE]);
 void digest_sha1(struct slice data, uint8_t digest[SHA1_SIZE]);
 /* Of `first` followed by `second`. */

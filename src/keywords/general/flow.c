@@ -124,7 +124,7 @@ static bool parse_service(struct rule_builder *builder, struct slice value)
             return false;
         app_set apps = builder->language->apps_named(name);
         builder->rule->services |= apps;
-        if (!apps)
+        if (!apps || apps & builder->language->apps_with(TRAIT_KNOWN_BY_GREETING))
             builder->rule->flags |= RULE_ANY_SERVICE_BY_PORT;
     }
     return true;
