@@ -3,9 +3,10 @@
 
     bench/events.py mix.pcap.xz -c suricata.yaml
     bench/events.py mix.pcap.xz -c suricata.yaml --rules et-open.rules --time
+    bench/events.py mix.pcap.xz -c /etc/suricata/suricata.yaml --keep-outputs --time
 
-The outputs in the settings are replaced. An event of Suricata's has an equal if Sounder logged the same
-fields between the same two ends, and each of Sounder's events is the equal of at most one.
+The outputs in the settings are replaced, unless --keep-outputs is given. An event of Suricata's has an equal if
+Sounder logged the same fields between the same two ends, and each of Sounder's events is the equal of at most one.
 """
 
 import argparse
@@ -162,6 +163,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("capture", type=Path, help="a pcap file, which may be compressed with xz or gzip")
     parser.add_argument("-c", "--settings", type=Path, required=True, help="a suricata.yaml for both engines")
+    parser.add_argument("--keep-outputs", action="store_true",
+                        help="use the outputs of the settings, which must write eve.json")
     parser.add_argument("--rules", type=Path, help="a rule file (by default, one rule)")
     parser.add_argument("--time", type=int, nargs="?", const=3, default=0, metavar="RUNS",
                         help="print the median one-core times of RUNS (3) runs, without start-up")
@@ -174,16 +177,22 @@ def parse_arguments() -> argparse.Namespace:
 
 def compare(options: argparse.Namespace, folder: Path) -> None:
     settings, one_rule = folder / "settings.yaml", folder / "one.rules"
-    settings.write_text(with_events(options.settings.read_text()))
+    if options.keep_outputs:
+        settings = options.settings
+    else:
+        settings.write_text(with_events(options.settings.read_text()))
     one_rule.write_text(ONE_RULE)
     capture = unpacked(options.capture, folder)
     arguments = ["-c", str(settings), "-S", str(options.rules or one_rule), "-r", str(capture)]
+    if options.keep_outputs:  # or Suricata would skip the flows that Sounder inspects, and both would open a socket
+        arguments += ["-k", "none", "--set", "stream.midstream=true", "--set", "unix-command.enabled=no"]
     times = [(run_suricata(options.suricata, arguments, folder / "suricata"),
               run_sounder(options.sounder, arguments, folder / "sounder")) for _ in range(max(options.time, 1))]
     theirs, ours = (read_log(folder / engine / "eve.json") for engine in ("suricata", "sounder"))
     for kind in FIELDS:
         compare_events(kind, theirs.events[kind], ours.events[kind], options.samples)
-    compare_community_ids(theirs.community_ids, ours.community_ids, options.samples)
+    if theirs.community_ids:
+        compare_community_ids(theirs.community_ids, ours.community_ids, options.samples)
     if options.time:
         their_time, our_time = (statistics.median(run[engine] for run in times) for engine in (0, 1))
         print(f"one core: Suricata {their_time:.2f} s, Sounder {our_time:.2f} s, ratio {their_time / our_time:.2f}")
