@@ -36,6 +36,7 @@ enum app_trait {
     /* Its parser sets `encrypted` or `switched`, announces flows, or cuts raw rules' chunks. So it
      * runs even if no rule and no output wants the protocol. */
     TRAIT_GUIDES_TRACKING = 1 << 15,
+    TRAIT_PROBES_BOTH_SIDES = 1 << 14, /* so a side that fails its probe is an anomaly */
 };
 
 /* A protocol that Suricata or Snort has: see known.h. */

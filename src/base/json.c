@@ -5,14 +5,31 @@
 
 static void begin_value(struct text *json, const char *key)
 {
-    int previous = json->length ? json->data[json->length - 1] : '\n';
-    if (previous != '{' && previous != '[' && previous != ':' && previous != '\n')
-        text_add_char(json, ',');
+    size_t length = key ? strlen(key) : 0;
+    char *out = text_reserve(json, length + sizeof ",\"\":");
+    int previous = json->length ? out[-1] : '\n';
+    *out = ',';
+    out += previous != '{' && previous != '[' && previous != ':' && previous != '\n';
     if (key) {
-        text_add_char(json, '"');
-        text_add_string(json, key);
-        text_add(json, SLICE("\":"));
+        *out++ = '"';
+        memcpy(out, key, length + 1);
+        out += length;
+        *out++ = '"';
+        *out++ = ':';
     }
+    json->length = (size_t)(out - json->data);
+}
+
+/* Whether eight bytes are all printable ASCII, without a quote or a backslash. */
+static bool is_plain_word(const uint8_t *bytes)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    /* Each term sets a byte's high bit. A carry or a borrow starts only at a byte that fails. */
+    return !((word | (word + ones) | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
+              ((word ^ '\\' * ones) - ones)) &
+             0x80 * ones);
 }
 
 static void add_escaped(struct text *json, uint8_t byte)
@@ -45,7 +62,10 @@ static void add_quoted(struct text *json, struct slice value)
     text_add_char(json, '"');
     size_t copied = 0;
     bool checked = false, valid = false;
-    for (size_t at = 0; at < value.length; at++) {
+    size_t plain = 0;
+    while (plain + sizeof(uint64_t) <= value.length && is_plain_word(value.data + plain))
+        plain += sizeof(uint64_t);
+    for (size_t at = plain; at < value.length; at++) {
         uint8_t byte = value.data[at];
         if (LIKELY(byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\'))
             continue;

@@ -20,13 +20,13 @@ void text_free(struct text *text)
 
 void text_add_number(struct text *text, uint64_t number)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number);
-    text_add(text, slice_of(digits + start, sizeof digits - start));
+    size_t count = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        count++;
+    char *out = text_reserve(text, count);
+    text->length += count;
+    for (; count; number /= 10)
+        out[--count] = (char)('0' + number % 10);
 }
 
 void text_add_hex(struct text *text, struct slice bytes)

@@ -71,27 +71,33 @@ static void write_file(const struct output *output, struct page page,
     eve_end(page.text);
 }
 
-static void write_parser_anomaly(const struct output *output, struct page page,
-                                 const struct sighting *sighting, struct slice name)
+/* An event's name is its counter's, after the first dot. */
+static void add_app_anomaly(struct text *json, enum app app, struct slice name)
+{
+    bool of_recognition = slice_equal(slice_split(&name, '.'), SLICE("app_layer"));
+    json_open_object(json, "anomaly");
+    eve_add_app(json, app);
+    json_string(json, "type", "applayer");
+    json_raw(json, "event", SLICE("\""));
+    size_t start = json->length;
+    text_add_string(json, of_recognition ? "applayer_" : "");
+    text_add(json, name);
+    bool capitals = of_recognition || protocol_table[app]->traits & TRAIT_CAPITAL_EVENTS;
+    for (size_t at = start; capitals && at < json->length; at++)
+        json->data[at] = (char)toupper((unsigned char)json->data[at]);
+    text_add_char(json, '"');
+    json_string(json, "layer", of_recognition ? "proto_detect" : "proto_parser");
+    json_close_object(json);
+}
+
+static void write_app_anomaly(const struct output *output, struct page page,
+                              const struct sighting *sighting, struct slice name)
 {
     const struct message *message = sighting->message;
     eve_begin(output, page, (struct eve_event){"anomaly", sighting, .source = sighting->side});
-    if (message->transaction != TRANSACTION_NONE)
+    if (message && message->transaction != TRANSACTION_NONE)
         json_number(page.text, "tx_id", message->transaction);
-    json_open_object(page.text, "anomaly");
-    eve_add_app(page.text, message->app);
-    json_string(page.text, "type", "applayer");
-    bool of_recognition = slice_equal(slice_split(&name, '.'), SLICE("app_layer"));
-    json_raw(page.text, "event", SLICE("\""));
-    size_t start = page.text->length;
-    text_add_string(page.text, of_recognition ? "applayer_" : "");
-    text_add(page.text, name);
-    text_add_char(page.text, '"');
-    bool capitals = of_recognition || protocol_table[message->app]->traits & TRAIT_CAPITAL_EVENTS;
-    for (size_t at = start; capitals && at < page.text->length; at++)
-        page.text->data[at] = (char)toupper((unsigned char)page.text->data[at]);
-    json_string(page.text, "layer", of_recognition ? "proto_detect" : "proto_parser");
-    json_close_object(page.text);
+    add_app_anomaly(page.text, message ? message->app : sighting->app, name);
     eve_end(page.text);
 }
 
@@ -102,7 +108,7 @@ void eve_message(const struct output *output, struct page page, const struct sig
     if (config->parser_anomalies)
         for (const struct field *field = NULL;
              (field = message_next(message, BUFFER_APP_EVENT, field));)
-            write_parser_anomaly(output, page, sighting, field->value);
+            write_app_anomaly(output, page, sighting, field->value);
     if ((message->flags & MESSAGE_LOG) && (output->needs.logged & APP_BIT(message->app)))
         write_transaction(output, page, sighting);
     if ((message->flags & MESSAGE_FILE_END) && output->needs.files)
@@ -129,6 +135,11 @@ void eve_anomaly(const struct output *output, struct page page, const struct sig
         eve_arp(output, page, sighting);
     if (config->decoder_anomalies && sighting->packet && sighting->packet->anomaly)
         write_anomaly(output, page, sighting, "decode", sighting->packet->anomaly);
-    if (config->stream_anomalies && sighting->anomaly)
+    struct slice name =
+        slice_of_string(sighting->anomaly ? counter_table[sighting->anomaly].name : "");
+    bool of_recognition = slice_starts_with(name, SLICE("app_layer."));
+    if (config->parser_anomalies && of_recognition)
+        write_app_anomaly(output, page, sighting, name);
+    if (config->stream_anomalies && sighting->anomaly && !of_recognition)
         write_anomaly(output, page, sighting, "stream", sighting->anomaly);
 }

@@ -255,6 +255,7 @@ void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t un
         half->parsed = half->stream.next - (each == side ? unread : 0);
         half->parser_finished = false;
         half->opening = (struct opening){.begun = !probed, .probe_failed = !probed};
+        half->opening.recognised = !probed && half->parsed < half->stream.next;
     }
     tracker->track->app = probed ? APP_UNKNOWN : APP_FAILED;
     if (probed)
@@ -279,10 +280,7 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
         if (!data.length)
             break;
         half->parsed = half->stream.next;
-        const struct protocol *protocol = begin_call(tracker, side);
-        if (UNLIKELY(!half->opening.recognised))
-            recognise_compare(tracker, side, data);
-        protocol->parse(session->parser, &tracker->proto, data);
+        begin_call(tracker, side)->parse(session->parser, &tracker->proto, data);
         end_call(tracker);
         boundary |= context->boundary && tracker->cut_chunks & APP_BIT(context->app);
         if (context->switched && context->tentative) {

@@ -37,8 +37,6 @@ void app_switch(struct tracker *tracker, unsigned side, enum app next, size_t un
 
 /* recognise.c */
 void recognise_init(struct tracker *tracker);
-/* For a side's first bytes, if the protocol was known before: notes when they are of another. */
-void recognise_compare(struct tracker *tracker, unsigned side, struct slice data);
 /* False while it is open where the preambles of `side` end. */
 bool recognise_pass_preambles(struct tracker *tracker, unsigned side);
 /* The peers have agreed on another protocol, which the next bytes may or may not be. */

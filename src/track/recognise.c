@@ -93,7 +93,7 @@ static app_set usual_at(const struct tracker *tracker, uint16_t port, app_set am
 static enum app identify(struct tracker *tracker, unsigned side, struct slice data, app_set among,
                          bool searching)
 {
-    bool tcp = app_over_tcp(tracker), undecided = false;
+    bool tcp = app_over_tcp(tracker), undecided = false, wrong_way = false;
     among &= tracker->enabled & (searching ? APPS_ANY : tracker->by_first_byte[tcp][data.data[0]]);
     if (!among)
         return APP_FAILED;
@@ -113,29 +113,43 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
         bool reversed = is_reversed(protocol, &input, result);
         if (reversed && may_turn)
             swap_roles(tracker->track);
-        else if (reversed && result != PROBE_EITHER)
-            continue;
-        return app;
+        if (!reversed || may_turn || result == PROBE_EITHER)
+            return app;
+        wrong_way = true;
     }
+    if (wrong_way && !undecided && !searching && tracker->track->app == APP_UNKNOWN)
+        tracker_anomaly(tracker, COUNTER_APP_WRONG_DIRECTION);
     return undecided && tcp && data.length < PROBE_MAX_BYTES ? APP_UNKNOWN : APP_FAILED;
 }
 
-void recognise_compare(struct tracker *tracker, unsigned side, struct slice data)
+static void note_other_side(struct tracker *tracker, unsigned side, enum app other)
 {
     struct flow_track *track = tracker->track;
-    struct opening *opening = &app_half(tracker, side)->opening;
-    probe_function *own = protocol_table[track->app]->probe;
-    struct probe_input input = input_of(tracker, side, data);
-    opening->recognised = true;
-    if (input.midstream || opening->headless || !own || own(&input) != PROBE_NO)
+    if (other == APP_FAILED && !(protocol_table[track->app]->traits & TRAIT_PROBES_BOTH_SIDES))
         return;
-    enum app other = identify(tracker, side, data, ~APP_BIT(track->app), false);
-    if (other <= APP_FAILED)
-        return;
-    track->session->history.by_direction[input.direction] = (uint8_t)other;
+    struct app_history *history = &track->session->history;
+    history->by_direction[tracker_direction(tracker, side)] = (uint8_t)other;
     track->state |= TRACK_HISTORY;
-    proto_anomaly(&tracker->proto, COUNTER_APP_MISMATCH);
-    proto_flush_anomalies(&tracker->proto);
+    if (history->expected)
+        tracker_anomaly(tracker, COUNTER_APP_UNEXPECTED);
+    else
+        tracker_anomaly(tracker,
+                        other == APP_FAILED ? COUNTER_APP_ONE_DIRECTION : COUNTER_APP_MISMATCH);
+}
+
+void app_compare_opening(struct tracker *tracker, unsigned side, struct slice data)
+{
+    struct half *half = app_half(tracker, side);
+    enum app app = tracker->track->app;
+    probe_function *own = protocol_table[app]->probe;
+    struct probe_input input = input_of(tracker, side, data);
+    half->opening.recognised = true;
+    bool is_first = half->parsed + data.length == half->stream.next && !half->opening.preamble;
+    if (!is_first || input.midstream || !own || own(&input) != PROBE_NO)
+        return;
+    enum app other = identify(tracker, side, data, ~APP_BIT(app), false);
+    if (other != APP_UNKNOWN)
+        note_other_side(tracker, side, other);
 }
 
 /* Preambles. */
@@ -217,10 +231,12 @@ static void follow_offer(struct tracker *tracker, unsigned side)
         return;
     enum app offered = opening->offered;
     opening->offered = APP_UNKNOWN;
-    if (protocol_table[offered]->probe(&input) != PROBE_NO)
+    if (protocol_table[offered]->probe(&input) != PROBE_NO) {
         app_switch(tracker, side, offered, input.data.length);
-    else if (input.direction == TO_SERVER)
+    } else if (input.direction == TO_SERVER) {
         app_half(tracker, !side)->opening.offered = APP_UNKNOWN;
+        tracker_anomaly(tracker, COUNTER_APP_NO_TLS);
+    }
 }
 
 void recognise_offer(struct tracker *tracker, unsigned side, enum app offered)
@@ -296,18 +312,26 @@ static bool is_bulk(struct half *half, struct half *other)
 static void give_up_if_unknown(struct tracker *tracker, unsigned side)
 {
     const struct half *half = app_half(tracker, side);
-    if (half->opening.probe_failed && (app_half(tracker, !side)->opening.probe_failed ||
-                                       half->stream.next - half->parsed > UNKNOWN_PATIENCE_BYTES))
-        tracker->track->app = APP_FAILED;
+    bool both = app_half(tracker, !side)->opening.probe_failed;
+    if (!half->opening.probe_failed ||
+        (!both && half->stream.next - half->parsed <= UNKNOWN_PATIENCE_BYTES))
+        return;
+    if (!both && tracker->track->app == APP_UNKNOWN)
+        tracker_anomaly(tracker, COUNTER_APP_DETECTION_SKIPPED);
+    tracker->track->app = APP_FAILED;
 }
 
 static void start_parser(struct tracker *tracker, enum app app)
 {
     app_open_parser(tracker, app, NULL);
     for (unsigned side = 0; side < 2; side++) {
-        const struct opening *opening = &app_half(tracker, side)->opening;
+        struct opening *opening = &app_half(tracker, side)->opening;
         if (opening->headless || (is_midstream(tracker) && opening->probe_failed))
             app_tell_gap(tracker, side, 1); /* at least */
+        else if (opening->probe_failed && !opening->recognised)
+            note_other_side(tracker, side, APP_FAILED);
+        opening->recognised |=
+            app_half(tracker, side)->stream.next > app_half(tracker, side)->parsed;
     }
 }
 

@@ -83,6 +83,8 @@ static void deliver(struct tracker *tracker, unsigned side, struct slice data, b
         earlier.fresh = 0;
         tracker_send_window(tracker, !side, JOB_SETTLED, earlier);
         parse(tracker, !side);
+    } else if (UNLIKELY(!half->opening.recognised) && tracker->track->app > APP_FAILED) {
+        app_compare_opening(tracker, side, data);
     }
     half->unsettled = !pushed && half->stream.next - half->stream.chunk_start < STREAM_CHUNK;
     unsigned flags = half->unsettled ? 0 : JOB_SETTLED;

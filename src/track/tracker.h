@@ -232,6 +232,10 @@ void app_recognise_announced(struct tracker *tracker);
 /* For new bytes of `side`, if app_is_undecided. True if they gave the flow its first protocol. */
 bool app_recognise_stream(struct tracker *tracker, unsigned side);
 
+/* For the first bytes of `side`, if the protocol was known before: notes when they are not of it.
+ */
+void app_compare_opening(struct tracker *tracker, unsigned side, struct slice data);
+
 static inline bool app_is_undecided(const struct tracker *tracker, const struct half *half)
 {
     return tracker->track->app <= APP_FAILED || half->opening.offered;

@@ -130,6 +130,7 @@ bool dns_add_message(struct proto_context *context, const struct dns_dialect *di
     add_records(&reader, DNS_ADDITIONALS);
     if (!dialect->multicast)
         message_add_number(context, BUFFER_DNS_FLAGS, reader.dns.flags, true);
-    message_add_known(context, dialect->wire, wire);
+    /* Fresh, so that the message is sent, and an alert on the raw bytes can describe it. */
+    message_add(context, dialect->wire, wire);
     return true;
 }

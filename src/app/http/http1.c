@@ -482,7 +482,7 @@ const struct protocol protocol_http1 = {
     .configure_alert = http_configure_alert,
     .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},
     .rule_names = "http http1",
-    .traits = TRAIT_GUIDES_TRACKING | TRAIT_HIDDEN_HEADS | TRAIT_RETRIED |
+    .traits = TRAIT_GUIDES_TRACKING | TRAIT_PROBES_BOTH_SIDES | TRAIT_HIDDEN_HEADS | TRAIT_RETRIED |
               TRAIT_FILES_END_AT_LIMIT | TRAIT_CAPITAL_EVENTS,
     .forwarded_for = BUFFER_HTTP_CLIENTS,
     .over_tcp = true,

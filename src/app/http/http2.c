@@ -378,6 +378,7 @@ const struct protocol protocol_http2 = {
     .forwarded_for = BUFFER_HTTP_CLIENTS,
     .over_tcp = true,
     .usual_port = 80,
+    .first_bytes = BYTE_RANGES("\0\0PP"),
     .probe = http2_probe,
     .search = http2_search,
     .open = http2_open,

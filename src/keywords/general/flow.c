@@ -1,6 +1,5 @@
 /* The keywords that choose flows: by direction, state and application protocol. */
-#include <stdio.h>
-
+#include "../header/header.h"
 #include "sounder/verify.h"
 
 static const struct flow_word {
@@ -95,16 +94,10 @@ static enum counter find_event(const struct rule_builder *builder, app_set apps,
 
 static bool parse_app_event(struct rule_builder *builder, struct slice value)
 {
-    /* Suricata spells the events of recognition applayer_NAME. They belong to no one protocol. */
-    bool of_recognition = slice_starts_with(value, SLICE("applayer_"));
-    char name[96];
-    (void)snprintf(name, sizeof name, "app_layer.%.*s",
-                   SLICE_FORMAT(slice_from(value, strlen("applayer_"))));
-    if (of_recognition && counter_find(slice_of_string(name)))
-        value = slice_of_string(counter_table[counter_find(slice_of_string(name))].name);
+    if (slice_starts_with(value, SLICE("applayer_")))
+        return header_recognition_event(builder, slice_from(value, strlen("applayer_")));
     struct slice rest = value;
-    app_set apps =
-        of_recognition ? APPS_ANY : builder->language->apps_named(slice_split(&rest, '.'));
+    app_set apps = builder->language->apps_named(slice_split(&rest, '.'));
     enum counter counter = counter_find(value);
     if (counter == COUNTER_NONE)
         counter = find_event(builder, apps, rest);

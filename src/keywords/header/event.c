@@ -83,7 +83,9 @@ static bool add_event(struct rule_builder *builder, const char *prefix, struct s
     struct slice name = slice_of_string(joined);
     const struct counter_info *event = &counter_table[counter_find(name)];
     bool of_decoder = slice_starts_with(name, SLICE("decoder."));
-    if (event->kind != COUNTS_ANOMALY || !(of_decoder || slice_starts_with(name, SLICE("stream."))))
+    if (event->kind != COUNTS_ANOMALY ||
+        !(of_decoder || slice_starts_with(name, SLICE("stream.")) ||
+          slice_starts_with(name, SLICE("app_layer."))))
         return error_set(builder->error, "Sounder raises no event named \"%s\"", joined);
     if (of_decoder)
         builder->rule->flags |= RULE_NEEDS_NO_IP;
@@ -104,4 +106,9 @@ bool header_stream_event(struct rule_builder *builder, struct slice value)
 bool header_engine_event(struct rule_builder *builder, struct slice value)
 {
     return add_event(builder, "", value);
+}
+
+bool header_recognition_event(struct rule_builder *builder, struct slice value)
+{
+    return add_event(builder, "app_layer.", value);
 }
