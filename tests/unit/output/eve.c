@@ -89,10 +89,10 @@ RIG_TEST(a_late_alert_keeps_its_message)
     rig_open(rig, false);
     char header[] = "1.1.1.1:80, [::2]:80";
     struct message message = {
-        .fields = &(struct field){slice_of_string(header), 0, BUFFER_HTTP_XFF},
+        .fields = &(struct field){slice_of_string(header), 0, BUFFER_HTTP_CLIENTS},
         .count = 1,
         .app = APP_HTTP1,
-        .present = BUFFER_BIT(BUFFER_HTTP_XFF),
+        .present = BUFFER_BIT(BUFFER_HTTP_CLIENTS),
         .transaction = 4,
     };
     struct sighting sighting = rig_sighting(rig, A, B, 0, SLICE(""));
