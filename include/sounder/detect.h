@@ -19,6 +19,8 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
 void detector_free(struct detector *detector);
 const struct buffer_needs *detector_buffers(const struct detector *detector);
 const struct long_matches *detector_long_matches(const struct detector *detector);
+/* Whether a rule tests an event of tcp_audit.h. */
+bool detector_needs_audit(const struct detector *detector);
 app_set detector_apps(const struct detector *detector);
 const struct address_set *detector_home_net(const struct detector *detector);
 const struct ruleset *detector_ruleset(const struct detector *detector);
@@ -63,14 +65,16 @@ struct flow_memory {
     struct bytes watched[2]; /* by side: stream rules that have fired, or may yet */
     struct bytes begun;      /* long rules whose fast pattern is in a file that is still open */
     struct flow_variables variables;
-    struct bytes fired;   /* rules that have fired in transactions that may go on */
-    uint64_t verified[2]; /* by side: how far the watched rules have been verified */
-    uint64_t detector;    /* which one's rule numbers `watched` holds */
+    struct bytes captures; /* see captures.h */
+    struct bytes fired;    /* rules that have fired in transactions that may go on */
+    uint64_t verified[2];  /* by side: how far the watched rules have been verified */
+    uint64_t detector;     /* which one's rule numbers `watched` holds */
     /* A drop rule has matched the whole flow, while `dropper` sent. It holds once the other
      * direction has sent more than this many packets. */
     uint32_t drop_after;
+    uint32_t last_inspected[2]; /* by direction: `bypass` holds once either has more packets */
     uint8_t dropper;
-    bool dropped, passed, alerted;
+    bool dropped, passed, alerted, bypassed;
     bool awaits_bytes[2], awaits_sweep[2]; /* by side: some watched rule does */
 };
 
@@ -82,6 +86,22 @@ static inline bool flow_memory_drops(const struct flow_memory *memory, const str
     return memory->dropped &&
            job->sighting.totals->packets[!memory->dropper] > memory->drop_after &&
            job->sighting.packet;
+}
+
+/* The same for a rule with `bypass`, which ends the flow's protocol events too. */
+static inline bool flow_memory_bypasses(const struct flow_memory *memory, const struct job *job)
+{
+    const struct flow_totals *totals = job->sighting.totals;
+    return memory->bypassed && (totals->packets[0] > memory->last_inspected[0] ||
+                                totals->packets[1] > memory->last_inspected[1]);
+}
+
+/* Whether `bypass` or `config` keeps the job's message out of the log. */
+static inline bool flow_memory_hides(const struct flow_memory *memory, const struct job *job)
+{
+    return flow_memory_bypasses(memory, job) ||
+           (memory->variables.of_transactions.length &&
+            flow_variables_unlogged(&memory->variables, job->sighting.message));
 }
 
 struct commit {

@@ -22,6 +22,7 @@ struct flow_notes {
     const struct ruleset *ruleset; /* has their names */
     const struct flow_link *link;  /* may be NULL */
     bool passed, dropped;
+    struct slice captures; /* see captures.h */
 };
 
 struct flow_variable {

@@ -31,7 +31,7 @@ enum tcp_ending {
 struct flow_record {
     uint8_t reason;
     uint8_t tcp_flags[2]; /* all that were seen, by direction */
-    bool established, closed, alerted;
+    bool established, closed, alerted, bypassed;
     bool gaps[2];       /* TCP, by direction: bytes were lost */
     uint8_t tcp_ending; /* enum tcp_ending */
     uint32_t transactions;

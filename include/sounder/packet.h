@@ -144,6 +144,10 @@ static inline uint16_t packet_tcp_window(const struct packet *packet)
     return load_be16(packet->frame + packet->transport + 14);
 }
 
+enum { PACKET_MOST_TAGS = 3 };
+/* The VLAN IDs, outermost first. Returns how many there are. */
+size_t packet_vlan_tags(const struct packet *packet, uint16_t ids[PACKET_MOST_TAGS]);
+
 /* The value of a TCP option, without its kind and length. */
 bool packet_tcp_option(const struct packet *packet, uint8_t kind, struct slice *value);
 

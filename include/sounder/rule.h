@@ -19,6 +19,7 @@ struct span {
 struct section {
     uint16_t buffer;
     uint16_t op_count;
+    bool optional; /* `absent`: it also holds if the message lacks the buffer */
     const struct transform *transforms; /* a chain, or NULL */
     const struct op *ops;
 };
@@ -46,6 +47,8 @@ struct sighting {
     uint8_t direction, app;
     uint8_t facts;   /* enum flow_fact */
     uint8_t icmp[2]; /* the type and code of an ICMP flow's first packet */
+    /* More of them, up to the first 0. They are looked for only while a rule asks. */
+    uint16_t audited[4];
     /* For outputs only. */
     struct app_history history;
     const struct flow_notes *notes; /* what commit knows of the flow; may be NULL */
@@ -84,6 +87,18 @@ enum rule_flag {
     RULE_ANY_SERVICE_BY_PORT = 1 << 8, /* names a service that has no parser */
     RULE_NEEDS_NO_IP = 1 << 9,         /* tests decoder anomalies, so it sees every frame */
     RULE_NEEDS_IP_OPTIONS = 1 << 10,
+    RULE_NEEDS_ANOMALY = 1 << 11, /* matches only a packet that has one */
+    RULE_NEEDS_AUDIT = 1 << 12,   /* ...of those in tcp_audit.h */
+    RULE_ABSENT = 1 << 13,        /* has an optional section */
+    RULE_PASS_ALERTS = 1 << 14,   /* a pass rule with `alert` */
+    RULE_CONDITIONAL = 1 << 15,   /* has `requires` */
+};
+
+/* What a match does to its flow, besides flowbits. */
+enum rule_effect {
+    EFFECT_CAPTURES = 1 << 0, /* see captures.h */
+    EFFECT_BYPASS = 1 << 1,
+    EFFECT_UNLOGS = 1 << 2, /* its transaction */
 };
 
 enum { ANY_PROTOCOL = 256 };
@@ -105,6 +120,7 @@ struct rule {
     uint8_t directions; /* narrowed by `flow` and by its buffers */
     uint8_t facts;      /* all of these must hold */
     uint8_t action;
+    uint8_t effects; /* enum rule_effect */
 
     struct packet_filter filter;
     uint16_t section_count, test_count;

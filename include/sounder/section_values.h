@@ -23,5 +23,5 @@ static inline bool section_try_values(const struct section *section,
          field = message_next(sighting->message, section->buffer, field))
         if (test(context, section, field->value, field->origin))
             return true;
-    return false;
+    return UNLIKELY(section->optional) && !message_find(sighting->message, section->buffer);
 }

@@ -11,7 +11,23 @@
 /* A flow's bits and integers. Start it zeroed. */
 struct flow_variables {
     struct bytes entries;
+    struct bytes of_transactions; /* xbits with `track tx` */
+    uint32_t transaction;         /* the one at hand: see transaction_key */
 };
+
+/* Tells a flow's transactions apart. 0 stands for none. */
+static inline uint32_t transaction_key(const struct message *message)
+{
+    if (!message || message->transaction == TRANSACTION_NONE)
+        return 0;
+    return (uint32_t)message->transaction << 8 | (uint8_t)(message->parser_number << 1) | 1;
+}
+
+/* `config`: takes the transaction at hand out of the log. False at the memory cap. */
+bool flow_variables_unlog(struct flow_variables *variables, struct pool *pool);
+bool flow_variables_unlogged(const struct flow_variables *variables, const struct message *message);
+/* Makes room for a rule's bits of transactions. True if old ones had to go. */
+bool flow_variables_trim(struct flow_variables *variables);
 
 /* These take a rule's flow_options, which are not NULL. */
 bool flow_options_test(const struct flow_options *options);   /* whether there is a condition */
@@ -58,8 +74,8 @@ int rule_compare_order(const void *a, const void *b);
 /* A number below 2^63. Where those of two rules differ, they give the same order, and faster. */
 uint64_t rule_rank(const struct rule *rule);
 
-/* Applies one `threshold`, `event_filter` or `suppress` line of threshold.config to the rules.
- * The builder has no rule. */
+/* Applies one `threshold`, `event_filter`, `rate_filter` or `suppress` line of threshold.config to
+ * the rules. The builder has no rule. */
 bool threshold_config_line(struct rule_builder *builder, struct ruleset *ruleset,
                            struct slice line);
 
@@ -83,6 +99,15 @@ struct suppression {
     const struct suppression *next;
     const struct address_set *addresses;
     bool by_source, by_destination;
+};
+
+/* Once a rule has matched more than `rate` allows, it has another action for `timeout` seconds. */
+struct rate_filter {
+    const struct rate_filter *next;
+    struct threshold rate;
+    const struct address_set *addresses; /* those of the tracked end that it applies to */
+    uint32_t timeout;                    /* 0 for ever */
+    bool silences;                       /* the other action raises no alert */
 };
 
 enum bit_command { BIT_SET, BIT_UNSET, BIT_TOGGLE, BIT_IS_SET, BIT_IS_NOT_SET };
@@ -114,7 +139,8 @@ struct shared_options {
     /* Applied in turn. `filter` is a detection_filter, or the first of two thresholds. */
     struct threshold filter, threshold;
     const struct suppression *suppressions;
-    struct host_bit *bits; /* in the rule's order */
+    const struct rate_filter *rate_filters; /* the last line first */
+    struct host_bit *bits;                  /* in the rule's order */
     const struct tag *tags;
     struct dataset_addition *addition;
 };

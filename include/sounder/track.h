@@ -10,6 +10,7 @@
 #include "sounder/job.h"
 #include "sounder/long_matches.h"
 #include "sounder/proto.h"
+#include "sounder/tcp_audit.h"
 
 /* What all of an engine's trackers share. */
 struct tracking;
@@ -31,6 +32,7 @@ struct track_needs {
     bool files_logged;
     const struct address_set *home_net;
     uint64_t shed_after; /* in overload, payload after this many bytes of its direction is let go */
+    bool audits;
 };
 
 struct job_sink {
@@ -40,6 +42,8 @@ struct job_sink {
     bool (*needs_bare_packets)(struct job_sink *sink, const struct sighting *sighting);
     /* A copy of a packet and its frame that lives as long as the item at hand. */
     const struct packet *(*keep)(struct job_sink *sink, const struct packet *packet);
+    /* Where a flow's audit is kept until its last job, or NULL at the memory cap. */
+    struct tcp_audit *(*audit_of)(struct job_sink *sink, struct flow *flow);
 };
 
 /* One thread's. */

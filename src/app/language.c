@@ -7,7 +7,7 @@
 
 extern const struct keyword_family keywords_general, keywords_flow, keywords_header,
     keywords_content, keywords_pcre, keywords_bytes, keywords_decoding, keywords_transform,
-    keywords_flowbits, keywords_shared;
+    keywords_absent, keywords_flowbits, keywords_shared;
 
 #define ROW(name) extern const struct keyword_family keywords_##name;
 #include "numbers/keywords.def"
@@ -22,6 +22,7 @@ const struct keyword_family *const keyword_families[] = {
     &keywords_bytes,
     &keywords_decoding,
     &keywords_transform,
+    &keywords_absent,
     &keywords_flowbits,
     &keywords_shared,
 #define ROW(name) &keywords_##name,

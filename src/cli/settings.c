@@ -4,16 +4,17 @@
 #include "sounder/known.h"
 
 extern const struct setting_table protocol_settings, common_settings, ruleset_settings,
-    pcre_settings, reputation_settings, setup_settings, run_settings, dataset_settings,
-    scheduling_settings, worker_cpu_settings, worker_cpu_item_settings, flow_settings,
-    timeout_settings, tracking_settings, reach_settings, defrag_settings, host_policy_settings,
-    tunnel_settings, engine_settings, capture_settings, xdp_driver_settings, port_item_settings,
-    afpacket_settings, afpacket_thread_settings, libpcap_settings, xdp_item_settings,
-    daemon_settings, process_settings, device_settings, output_settings, eve_root_settings,
-    output_item_settings, path_settings, sink_settings, file_settings, filetype_settings,
-    syslog_settings, redis_settings, pcapng_settings, eve_settings, eve_xff_settings,
-    eve_type_settings, eve_alert_settings, eve_alert_xff_settings, eve_anomaly_settings,
-    eve_files_settings, stats_root_settings, stats_event_settings, stats_log_settings;
+    pcre_settings, reputation_settings, geoip_settings, setup_settings, run_settings,
+    dataset_settings, scheduling_settings, worker_cpu_settings, worker_cpu_item_settings,
+    flow_settings, timeout_settings, tracking_settings, reach_settings, defrag_settings,
+    host_policy_settings, tunnel_settings, engine_settings, capture_settings, xdp_driver_settings,
+    port_item_settings, afpacket_settings, afpacket_thread_settings, libpcap_settings,
+    xdp_item_settings, daemon_settings, process_settings, device_settings, output_settings,
+    eve_root_settings, output_item_settings, path_settings, sink_settings, file_settings,
+    filetype_settings, syslog_settings, redis_settings, pcapng_settings, eve_settings,
+    eve_xff_settings, eve_type_settings, eve_alert_settings, eve_alert_xff_settings,
+    eve_anomaly_settings, eve_files_settings, stats_root_settings, stats_event_settings,
+    stats_log_settings;
 
 enum { MOST_TABLES = 12 };
 
@@ -22,8 +23,8 @@ static const struct chapter {
     const struct setting_table *tables[MOST_TABLES];
 } sections[] = {
     {"Rules and general",
-     {&common_settings, &ruleset_settings, &pcre_settings, &reputation_settings, &setup_settings,
-      &run_settings, &dataset_settings}},
+     {&common_settings, &ruleset_settings, &pcre_settings, &reputation_settings, &geoip_settings,
+      &setup_settings, &run_settings, &dataset_settings}},
     {"Threads", {&scheduling_settings, &worker_cpu_settings, &worker_cpu_item_settings}},
     {"Flows and streams",
      {&flow_settings, &timeout_settings, &tracking_settings, &reach_settings, &defrag_settings,

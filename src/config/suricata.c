@@ -28,7 +28,7 @@ static const char irrelevant[] =
     "threading.cpu-affinity.*.worker-cpu-set.mode|prio";
 
 static const char features[] =
-    "firewall multi-detect plugins heartbeat reference-config-file magic-file geoip-database "
+    "firewall multi-detect plugins heartbeat reference-config-file magic-file "
     "exception-policy host-mode engine.init-failure-fatal datasets.defaults|limits|rules "
     "security.landlock|limit-noproc|lua stream.bypass|inline|async-oneside|drop-invalid "
     "pcap-file.checksum-checks af-packet|pcap.*.checksum-checks "

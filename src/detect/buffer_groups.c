@@ -44,6 +44,9 @@ static buffer_set later_buffers(const struct rule *rule, enum buffer triggered,
         enum buffer other = rule->sections[i].buffer;
         if (other != triggered && (never_fresh || buffer_table[other].stage > own->stage))
             later |= BUFFER_BIT(other);
+        /* A witness of its absence may be any buffer. */
+        if (other != triggered && rule->sections[i].optional)
+            later = ~(buffer_set)0;
     }
     return later;
 }
@@ -66,30 +69,43 @@ static void link_groups(struct buffer_groups *linked, struct arena *arena,
     }
 }
 
+typedef ARRAY_OF(struct forming_group) forming_list;
+
+static void join_group(forming_list *forming, struct names *keys, const struct rule *rule,
+                       uint32_t rule_number, const struct section *section,
+                       enum direction direction)
+{
+    buffer_set later = later_buffers(rule, section->buffer, direction);
+    struct group_key key = {transforms_identity(section->transforms),
+                            section->buffer == BUFFER_PAYLOAD ? rule->apps : 0, section->buffer};
+    uint32_t number = names_intern(keys, slice_of(&key, sizeof key));
+    if (number >= forming->count)
+        *ARRAY_PUSH(forming) = (struct forming_group){
+            .group = {.transforms = section->transforms, .buffer = section->buffer}};
+    struct forming_group *group = &forming->items[number];
+    group->group.later |= later;
+    if (later && section->buffer != BUFFER_PAYLOAD)
+        *ARRAY_PUSH(&group->late_members) = rule_number;
+    group->apps |= rule->apps & buffer_table[section->buffer].apps;
+    *ARRAY_PUSH(&group->members) = rule_number;
+}
+
 void buffer_groups_build(struct buffer_groups by_app[APP_COUNT], struct prefilter_builder *builder,
                          struct rule *const rules[], struct rule_list list,
                          enum direction direction)
 {
     struct names keys = {0};
-    ARRAY_OF(struct forming_group) forming = {0};
+    forming_list forming = {0};
     for (size_t i = 0; i < list.count; i++) {
         const struct rule *rule = rules[list.rules[i]];
         const struct section *section =
             fast_pattern_section(rule, &builder->fast_patterns[list.rules[i]]);
-        buffer_set later = later_buffers(rule, section->buffer, direction);
-        struct group_key key = {transforms_identity(section->transforms),
-                                section->buffer == BUFFER_PAYLOAD ? rule->apps : 0,
-                                section->buffer};
-        uint32_t number = names_intern(&keys, slice_of(&key, sizeof key));
-        if (number >= forming.count)
-            *ARRAY_PUSH(&forming) = (struct forming_group){
-                .group = {.transforms = section->transforms, .buffer = section->buffer}};
-        struct forming_group *group = &forming.items[number];
-        group->group.later |= later;
-        if (later && section->buffer != BUFFER_PAYLOAD)
-            *ARRAY_PUSH(&group->late_members) = list.rules[i];
-        group->apps |= rule->apps;
-        *ARRAY_PUSH(&group->members) = list.rules[i];
+        join_group(&forming, &keys, rule, list.rules[i], section, direction);
+        for (enum buffer other = 0; section->optional && other != BUFFER_NONE;
+             other = buffer_next(other))
+            if (other != section->buffer && absence_is_witnessed(rule, other))
+                join_group(&forming, &keys, rule, list.rules[i],
+                           &(struct section){.buffer = (uint16_t)other}, direction);
     }
     for (size_t i = 0; i < forming.count; i++) {
         struct forming_group *group = &forming.items[i];

@@ -2,6 +2,8 @@
 #include "commit.h"
 #include "sounder/proto.h"
 
+#include "sounder/captures.h"
+
 enum { MOST_REMEMBERED_MATCHES = 128 };
 
 struct fired {
@@ -16,6 +18,7 @@ void flow_memory_free(struct flow_memory *memory, struct pool *pool)
     bytes_free(&memory->watched[1], pool);
     bytes_free(&memory->begun, pool);
     bytes_free(&memory->fired, pool);
+    bytes_free(&memory->captures, pool);
 }
 
 /*
@@ -35,10 +38,56 @@ static void note_drop(struct flow_memory *memory, const struct job *job, const s
     memory->drop_after = sighting->totals->packets[!sighting->direction];
 }
 
+struct second_run {
+    const struct plan *plan;
+    struct inspector *inspector;
+    const struct job *job;
+};
+
+static bool run_again(void *context)
+{
+    const struct second_run *run = context;
+    return plan_verify(run->plan, run->inspector, run->job, 0) != OUTCOME_NO;
+}
+
+/* Suricata sees TCP data when the receiver acknowledges it, so that packet is still inspected. */
+static void note_bypass(struct flow_memory *memory, const struct job *job)
+{
+    const struct sighting *sighting = &job->sighting;
+    if (memory->bypassed || !sighting->totals)
+        return;
+    const uint32_t *packets = sighting->totals->packets;
+    bool waits = sighting->key->protocol == IP_TCP && (sighting->message || job->payload.length);
+    memory->bypassed = true;
+    memory->last_inspected[sighting->direction] = waits ? UINT32_MAX : packets[sighting->direction];
+    memory->last_inspected[!sighting->direction] = packets[!sighting->direction] + waits;
+}
+
+static void apply_effects(const struct commit *commit, struct flow_memory *memory,
+                          const struct job *job, const struct plan *plan)
+{
+    struct inspector *inspector = commit->inspector;
+    unsigned effects = plan->rule->effects;
+    if (effects & EFFECT_CAPTURES)
+        captures_keep(&memory->captures, commit->pool, inspector->counters,
+                      verifier_capture(inspector->verifier, run_again,
+                                       &(struct second_run){plan, inspector, job}),
+                      job->sighting.frame_number);
+    if (effects & EFFECT_BYPASS)
+        note_bypass(memory, job);
+    if (effects & EFFECT_UNLOGS && !flow_variables_unlog(&memory->variables, commit->pool))
+        counter_bump(inspector->counters, COUNTER_DETECT_MEMCAP);
+}
+
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                  const struct plan *plan, enum outcome outcome)
 {
     const struct rule *rule = plan->rule;
+    if (UNLIKELY(memory->variables.of_transactions.length))
+        counter_add(commit->inspector->counters, COUNTER_TRANSACTION_BITS_LIMIT,
+                    flow_variables_trim(&memory->variables));
+    if (UNLIKELY(rule->effects))
+        apply_effects(commit, memory, job, plan);
     if (rule->flow_options && job->sighting.totals &&
         !flow_options_apply(rule->flow_options, &memory->variables, commit->pool))
         counter_bump(commit->inspector->counters, COUNTER_DETECT_MEMCAP);
@@ -46,7 +95,7 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
     bool whole_flow = outcome == OUTCOME_STREAM || plan->flags & PLAN_WHOLE_FLOW;
     if (rule->action == ACTION_PASS)
         memory->passed |= whole_flow;
-    else
+    if (rule->action != ACTION_PASS || rule->flags & RULE_PASS_ALERTS)
         memory->alerted |= !silent;
     if (rule->action == ACTION_DROP && whole_flow)
         note_drop(memory, job, plan);
@@ -54,6 +103,8 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
         commit->matched(commit->context, rule, &job->sighting,
                         outcome == OUTCOME_STREAM || job->sighting.message ? job_raw_bytes(job)
                                                                            : job->payload);
+    if (UNLIKELY(rule->effects & EFFECT_CAPTURES))
+        captures_end_alert(&memory->captures);
 }
 
 static struct fired fired_entry(const struct commit *commit, const struct message *message,
@@ -115,7 +166,8 @@ void detect_commit(const struct commit *commit, struct flow_memory *memory, cons
         stream_watches_renumber(commit->detector, &memory->watched[1]);
         file_watches_renumber(commit->detector, &memory->begun);
     }
-    if (memory->passed || flow_memory_drops(memory, job)) {
+    memory->variables.transaction = transaction_key(job->sighting.message);
+    if (memory->passed || flow_memory_drops(memory, job) || flow_memory_bypasses(memory, job)) {
         counter_add(commit->inspector->counters, COUNTER_PASSED_JOBS, count > 0);
     } else if (job->sighting.message) {
         commit_message(commit, memory, job, findings, count);

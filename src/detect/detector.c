@@ -101,7 +101,8 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
         flags |= PLAN_WHOLE_FLOW;
     if (kind == KIND_MESSAGE && rule_is_retried(rule))
         flags |= PLAN_RETRIED | PLAN_REPEATS;
-    if (kind == KIND_MESSAGE && !(rule->apps & ~apps_with(TRAIT_FIRES_ONCE)))
+    if (kind == KIND_MESSAGE &&
+        (rule->flags & RULE_ABSENT || !(rule->apps & ~apps_with(TRAIT_FIRES_ONCE))))
         flags |= PLAN_REPEATS;
     if (rule->section_count > 1 && rule->buffers & BUFFER_BIT(BUFFER_APP_EVENT))
         flags |= PLAN_REPEATS;
@@ -118,6 +119,23 @@ struct building {
     rule_array selected;
 };
 
+static bool waits_for_anomaly(const struct plan *plan)
+{
+    return plan->kind == KIND_HEADERS && plan->rule->flags & RULE_NEEDS_ANOMALY;
+}
+
+static void group_anomaly_rules(struct detector *detector)
+{
+    rule_array rules = {0};
+    for (uint32_t number = 0; number < detector->rule_count; number++) {
+        if (waits_for_anomaly(&detector->plans[number]))
+            *ARRAY_PUSH(&rules) = number;
+        detector->needs_audit |= (detector->plans[number].rule->flags & RULE_NEEDS_AUDIT) != 0;
+    }
+    detector->anomaly_rules = rule_list_keep(&detector->arena, &rules);
+    free(rules.items);
+}
+
 /* The rules of one kind that travel in one of `directions`; over any transport for TRANSPORTS. */
 static struct rule_list select_rules(struct building *building, enum rule_kind kind,
                                      unsigned directions, enum transport transport)
@@ -125,7 +143,7 @@ static struct rule_list select_rules(struct building *building, enum rule_kind k
     building->selected.count = 0;
     for (uint32_t number = 0; number < building->detector->rule_count; number++) {
         const struct plan *plan = &building->detector->plans[number];
-        if (plan->kind == kind && plan->rule->directions & directions &&
+        if (plan->kind == kind && plan->rule->directions & directions && !waits_for_anomaly(plan) &&
             (transport == TRANSPORTS || rule_runs_over(plan->rule, transport)))
             *ARRAY_PUSH(&building->selected) = number;
     }
@@ -153,6 +171,7 @@ static void build_groups(struct building *building)
                         select_rules(building, KIND_ADDRESSES, DIRECTIONS_BOTH, TRANSPORTS), &wide);
     detector->wide_address_rules = rule_list_keep(&detector->arena, &wide);
     free(wide.items);
+    group_anomaly_rules(detector);
     detector->bare_packet_rules = bare_packet_rules_build(detector);
 
     for (enum direction direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
@@ -231,6 +250,10 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
         plan_long_match(&detector->plans[i], &detector->long_matches);
         for (size_t k = 0; k < rule->section_count; k++)
             buffer_needs_add(&detector->buffers, rule->sections[k].buffer);
+        for (enum buffer buffer = 0; rule->flags & RULE_ABSENT && buffer != BUFFER_NONE;
+             buffer = buffer_next(buffer))
+            if (absence_is_witnessed(rule, buffer))
+                buffer_needs_add(&detector->buffers, buffer);
         /* A protocol that the settings turn off is parsed for rules that can use no other. */
         if (!(rule->apps & (rule->apps - 1)))
             detector->apps |= rule->apps;
@@ -287,6 +310,11 @@ const struct address_set *detector_home_net(const struct detector *detector)
 const struct ruleset *detector_ruleset(const struct detector *detector)
 {
     return detector->ruleset;
+}
+
+bool detector_needs_audit(const struct detector *detector)
+{
+    return detector->needs_audit;
 }
 
 app_set detector_apps(const struct detector *detector)

@@ -165,6 +165,8 @@ struct detector {
     const struct header_rules *header_rules[TRANSPORTS][2];
     const struct keyed_rules *keyed_rules[TRANSPORTS][2];
     struct buffer_groups buffer_groups[2][APP_COUNT];
+    struct rule_list anomaly_rules; /* tried only on packets that have one */
+    bool needs_audit;
     struct rule_list wide_address_rules, bare_packet_rules;
     struct address_index address_index;
     struct raw_groups raw_groups[OVER_NOTHING][2];
@@ -240,3 +242,10 @@ static inline struct slice job_message_bytes(const struct job *job)
     size_t length = job->window.message_length;
     return length > raw.length ? slice_of(raw.data + raw.length - length, length) : raw;
 }
+
+/* absence.c */
+bool absence_is_witnessed_by(enum buffer lacking, enum buffer witness);
+/* Whether a message with this buffer tells that one of the rule's optional ones is absent. */
+bool absence_is_witnessed(const struct rule *rule, enum buffer witness);
+/* Whether the message has, or is known to lack, each of the rule's buffers, and one newly. */
+bool absence_fits(const struct rule *rule, const struct message *message);

@@ -96,7 +96,7 @@ static struct fast_pattern choose(struct chooser *chooser, const struct rule *ru
         struct required_literal literals[MOST_LITERALS];
         bool on_payload = section->buffer == BUFFER_PAYLOAD;
         /* Groups of raw rules scan the payload as it is. */
-        if (flags & BUFFER_HEADER || (on_payload && section->transforms))
+        if (flags & BUFFER_HEADER || section->optional || (on_payload && section->transforms))
             continue;
         size_t count = section_literals(section, literals, MOST_LITERALS);
         for (size_t i = 0; i < MIN_OF(count, MOST_LITERALS); i++) {

@@ -32,7 +32,9 @@ static bool has_buffers(const struct plan *plan, const struct message *message)
 {
     const buffer_set raw = BUFFER_BIT(BUFFER_APP_EVENT) - 1; /* the payload and the headers */
     buffer_set needed = plan->rule->buffers & ~raw;
-    return !(needed & ~message->present) && (needed & message->fresh || plan->flags & PLAN_RETRIED);
+    if (UNLIKELY(needed & ~message->present))
+        return plan->rule->flags & RULE_ABSENT && absence_fits(plan->rule, message);
+    return (needed & message->fresh || plan->flags & PLAN_RETRIED);
 }
 
 static void consider_screened(const struct inspection *inspection, uint32_t index, uint32_t number)
@@ -166,6 +168,15 @@ static void search_raw(const struct inspection *inspection, uint32_t index, enum
     plan_scan(inspector, prefilter, index, slice_from(window->bytes, start));
 }
 
+static void consider_anomaly_rules(const struct inspection *inspection, uint32_t index,
+                                   enum transport over)
+{
+    struct rule_list list = inspection->detector->anomaly_rules;
+    for (size_t i = 0; i < list.count; i++)
+        if (rule_runs_over(inspection->detector->plans[list.rules[i]].rule, over))
+            consider(inspection, index, list.rules[i]);
+}
+
 static inline void search_headers(const struct inspection *inspection, uint32_t index,
                                   enum transport over)
 {
@@ -176,6 +187,8 @@ static inline void search_headers(const struct inspection *inspection, uint32_t 
         for (uint64_t allowed = header_rules_allowed(list, job->sighting.packet, job->sighting.app);
              allowed; allowed &= allowed - 1)
             consider(inspection, index, list->rules[__builtin_ctzll(allowed)]);
+    if (UNLIKELY(job->sighting.packet->anomaly | job->sighting.anomaly | job->sighting.audited[0]))
+        consider_anomaly_rules(inspection, index, over);
     const struct keyed_rules *keyed = detector->keyed_rules[over][job->sighting.direction];
     if (keyed && over != OVER_NOTHING)
         keyed_rules_find(keyed, &job->sighting, &inspection->inspector->triggered);

@@ -13,7 +13,8 @@ static void worker_init(struct worker *worker, struct engine *engine, unsigned i
     worker->index = index;
     worker->queue = must_allocate(engine->ring_mask + (size_t)1, sizeof(struct batch *));
     worker->random = hash_mix(seed + 1, 0x9e3779b97f4a7c15U + index);
-    worker->sink = (struct job_sink){jobs_take, jobs_need_bare_packets, jobs_keep_packet};
+    worker->sink =
+        (struct job_sink){jobs_take, jobs_need_bare_packets, jobs_keep_packet, jobs_audit_of};
     worker->pool = pool_on(tracking_budget(engine->tracking), engine->thread_count);
     worker->tracker =
         tracker_new(engine->tracking, &worker->pool, &worker->counters, &worker->sink);

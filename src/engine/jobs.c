@@ -13,7 +13,9 @@ static void emit_events(struct worker *worker, const struct batch *batch, struct
     if (message) {
         if (flow && UNLIKELY(flow->raw_match_frame == sighting->frame_number) && sighting->packet)
             outputs_attach_message(outputs, events, sighting);
-        if (message->flags || (needs->anomalies && message->present & BUFFER_BIT(BUFFER_APP_EVENT)))
+        if ((message->flags ||
+             (needs->anomalies && message->present & BUFFER_BIT(BUFFER_APP_EVENT))) &&
+            !(flow && flow_memory_hides(&flow->memory, job)))
             outputs_message(outputs, events, notes_attach(batch, flow, sighting, &room));
     } else if (job->flags & JOB_PACKET) {
         if (needs->flows && flow && notes_want_packet(needs, job))
@@ -24,6 +26,7 @@ static void emit_events(struct worker *worker, const struct batch *batch, struct
     } else if (job->flags & JOB_FLOW_END && needs->flows) {
         struct flow_record record = job->record;
         record.alerted = flow && flow->memory.alerted;
+        record.bypassed = flow && flow->memory.bypassed;
         outputs_flow(outputs, events, notes_attach(batch, flow, sighting, &room), &record);
     }
 }
@@ -40,7 +43,7 @@ static void emit_match(void *context, const struct rule *rule, const struct sigh
 {
     const struct match_destination *to = context;
     struct noted_sighting room;
-    if (to->flow && match_awaits_message(rule, sighting))
+    if (match_awaits_message(rule, sighting))
         to->flow->raw_match_frame = sighting->frame_number;
     outputs_match(to->outputs, to->events, rule, notes_attach(to->batch, to->flow, sighting, &room),
                   payload);
@@ -50,22 +53,28 @@ static void commit_findings(struct worker *worker, const struct batch *batch,
                             struct flow_commit *flow, const struct job *job,
                             const struct finding *findings, size_t count)
 {
-    struct flow_memory *memory = flow ? &flow->memory : NULL;
     struct match_destination to = {worker->engine->options.outputs, batch->events[worker->index],
                                    batch, flow};
     const struct commit commit = {batch->detector, worker->inspector, &worker->pool, emit_match,
                                   &to};
-    struct flow_memory forgotten = {0};
-    detect_commit(&commit, memory ? memory : &forgotten, job, findings, count);
-    if (!memory)
-        flow_memory_free(&forgotten, &worker->pool);
+    detect_commit(&commit, &flow->memory, job, findings, count);
+}
+
+static void commit_without_flow(struct worker *worker, const struct batch *batch,
+                                const struct job *job, const struct finding *findings, size_t count)
+{
+    struct flow_commit forgotten = {0};
+    commit_findings(worker, batch, &forgotten, job, findings, count);
+    flow_memory_free(&forgotten.memory, &worker->pool);
 }
 
 void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_commit *flow,
                  const struct job *job, const struct finding *findings, size_t count)
 {
-    if (count || (flow && flow_memory_watches(&flow->memory, job)))
+    if (flow && (count || flow_memory_watches(&flow->memory, job)))
         commit_findings(worker, batch, flow, job, findings, count);
+    else if (count)
+        commit_without_flow(worker, batch, job, findings, count);
     emit_events(worker, batch, flow, job);
     if (job->flags & JOB_FLOW_END && flow) {
         flow_memory_free(&flow->memory, &worker->pool);
@@ -99,6 +108,12 @@ bool jobs_need_bare_packets(struct job_sink *sink, const struct sighting *sighti
     const struct worker *worker = worker_of(sink);
     return detector_needs_bare_packets(worker->batch->detector, sighting,
                                        worker->engine->outputs_needs.tags);
+}
+
+struct tcp_audit *jobs_audit_of(struct job_sink *sink, struct flow *flow)
+{
+    struct flow_commit *commit = ensure_commit(worker_of(sink), flow);
+    return commit ? &commit->audit : NULL;
 }
 
 const struct packet *jobs_keep_packet(struct job_sink *sink, const struct packet *packet)

@@ -39,8 +39,9 @@ const struct sighting *notes_attach(const struct batch *batch, const struct flow
 {
     if (!flow)
         return sighting;
-    room->notes = (struct flow_notes){flow->memory.variables, detector_ruleset(batch->detector),
-                                      flow->link, flow->memory.passed, flow->memory.dropped};
+    room->notes = (struct flow_notes){
+        flow->memory.variables, detector_ruleset(batch->detector),  flow->link, flow->memory.passed,
+        flow->memory.dropped,   bytes_slice(&flow->memory.captures)};
     room->sighting = *sighting;
     room->sighting.notes = &room->notes;
     return &room->sighting;

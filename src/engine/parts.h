@@ -98,6 +98,7 @@ struct flow_commit {
     struct parcel *open; /* the tracker's: being filled */
     struct flow_link *link;
     uint64_t raw_match_frame; /* the last frame on which a rule matched outside a message */
+    struct tcp_audit audit;   /* the tracker's */
 };
 
 enum { HOT_SAMPLE_BYTES = 32 << 10 };
@@ -282,6 +283,7 @@ void batch_finish_work(struct engine *engine, uint64_t number);
 
 /* jobs.c */
 void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job);
+struct tcp_audit *jobs_audit_of(struct job_sink *sink, struct flow *flow);
 const struct packet *jobs_keep_packet(struct job_sink *sink, const struct packet *packet);
 bool jobs_need_bare_packets(struct job_sink *sink, const struct sighting *sighting);
 void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_commit *flow,

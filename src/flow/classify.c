@@ -47,6 +47,9 @@ static void open_layers(struct classifier *classifier, struct packet outer, unsi
 /* What a tunnel carries, or a fragment completes, is a packet of the same frame. */
 static void add_inner(struct classifier *classifier, struct packet packet, unsigned layers)
 {
+    _Static_assert(COUNTER_TOO_MANY_LAYERS <= UINT8_MAX, "a packet holds it in a byte");
+    if (layers == MOST_LAYERS && packet.flags & PACKET_TUNNEL)
+        packet.anomaly = COUNTER_TOO_MANY_LAYERS;
     struct packet_list *list = &classifier->sheet->packets;
     packet_list_reserve(list, list->count + 1);
     list->items[list->count].packet = packet;

@@ -1,6 +1,8 @@
 /* What EVE's events have in common. */
 #include "eve.h"
 
+#include "sounder/captures.h"
+
 struct host {
     struct address address;
     uint8_t ip_version;
@@ -76,6 +78,9 @@ static void add_vlans(struct text *json, const struct sighting *sighting)
     json_open_array(json, "vlan");
     for (size_t i = 0; i < COUNT_OF(link->vlans) && vlans[i]; i++)
         json_number(json, NULL, vlans[i]);
+    uint16_t all[PACKET_MOST_TAGS];
+    if (vlans[1] && sighting->packet && packet_vlan_tags(sighting->packet, all) == PACKET_MOST_TAGS)
+        json_number(json, NULL, all[PACKET_MOST_TAGS - 1]);
     json_close_array(json);
 }
 
@@ -128,11 +133,19 @@ static const char *add_variables(struct text *json, const struct flow_notes *not
     return open;
 }
 
-static void add_flow_metadata(struct text *json, const struct flow_notes *notes)
+static void add_flow_metadata(struct text *json, const struct sighting *sighting)
 {
+    const struct flow_notes *notes = sighting->notes;
     const char *open = NULL;
     for (size_t i = 0; i < COUNT_OF(variable_kinds); i++)
         open = add_variables(json, notes, &variable_kinds[i], open);
+    if (captures_have_variables(notes->captures, sighting->frame_number)) {
+        if (open && strcmp(open, "metadata") != 0)
+            json_close_object(json);
+        if (!open || strcmp(open, "metadata") != 0)
+            json_open_object(json, open = "metadata");
+        captures_write_variables(notes->captures, sighting->frame_number, json);
+    }
     if (open)
         json_close_object(json);
 }
@@ -180,8 +193,9 @@ void eve_begin(const struct output *output, struct page page, struct eve_event e
     else if (!event.of_whole_flow)
         json_string(json, "pkt_src",
                     sighting->frame_number ? "wire/pcap" : "stream (flow timeout)");
-    if (config->metadata && sighting->notes && sighting->notes->variables.entries.length)
-        add_flow_metadata(json, sighting->notes);
+    if (config->metadata && sighting->notes &&
+        (sighting->notes->variables.entries.length || sighting->notes->captures.length))
+        add_flow_metadata(json, sighting);
     if (config->ethernet)
         eve_add_ether(config, json, event);
     if (config->community_id &&

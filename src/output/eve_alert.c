@@ -1,5 +1,6 @@
 /* EVE's `alert` and `packet` events. */
 #include "eve.h"
+#include "sounder/captures.h"
 #include "sounder/file.h"
 
 static bool is_first_of_its_key(const struct rule *rule, size_t index)
@@ -69,6 +70,8 @@ static void add_rule(const struct output *output, struct text *json, const struc
         add_metadata(json, rule);
     if (config->rule_text)
         json_bytes(json, "rule", rule->text);
+    if (sighting->notes)
+        captures_write_context(sighting->notes->captures, json);
     eve_add_xff(json, &config->xff, match->likely ? match->likely : sighting->message);
     json_close_object(json);
 }
@@ -157,7 +160,11 @@ void eve_alert(const struct output *output, struct page page, const struct match
         eve_add_packet(json, sighting->packet, SIZE_MAX);
     if (config->verdict) {
         json_open_object(json, "verdict");
-        json_string(json, "action", sighting->notes && sighting->notes->passed ? "pass" : "alert");
+        json_string(json, "action",
+                    match->rule->action == ACTION_PASS ||
+                            (sighting->notes && sighting->notes->passed)
+                        ? "pass"
+                        : "alert");
         json_close_object(json);
     }
     eve_end(json);

@@ -113,7 +113,12 @@ static void write_flow(const struct output *output, struct page page,
     json_open_object(json, "flow");
     eve_add_totals(page, sighting->totals);
     add_end(page, sighting->totals);
-    json_string(json, "state", record->closed ? "closed" : open_state);
+    json_string(json, "state",
+                record->bypassed ? "bypassed"
+                : record->closed ? "closed"
+                                 : open_state);
+    if (record->bypassed)
+        json_string(json, "bypass", "local");
     json_string(json, "reason", reasons[record->reason]);
     json_bool(json, "alerted", record->alerted);
     if (notes && (notes->dropped || notes->passed))

@@ -129,6 +129,7 @@ static const struct flow_notes *copy_notes(struct arena *arena, const struct flo
     struct bytes *entries = &copy->variables.entries;
     if (entries->length)
         entries->data = arena_copy(arena, entries->data, entries->length);
+    copy->captures = arena_slice(arena, notes->captures);
     copy->link = NULL;
     return copy;
 }

@@ -78,5 +78,6 @@ struct outputs {
 
 static inline bool rule_alerts(const struct rule *rule)
 {
-    return rule->action != ACTION_PASS && !(rule->flags & RULE_NO_ALERT);
+    return (rule->action != ACTION_PASS || rule->flags & RULE_PASS_ALERTS) &&
+           !(rule->flags & RULE_NO_ALERT);
 }

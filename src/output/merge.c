@@ -96,7 +96,9 @@ static bool merge_match(struct outputs *outputs, const struct event *event, cons
 static const struct rule *silencer(const struct event *pass, const struct rule *rule)
 {
     bool own = rule->flags & RULE_PACKET_ONLY && rule->apps == APPS_ANY;
-    return !pass || (pass->on_message && own) ? NULL : pass->match.rule;
+    return !pass || (pass->match.rule == rule && rule_alerts(rule)) || (pass->on_message && own)
+               ? NULL
+               : pass->match.rule;
 }
 
 /* The events of one packet, or of a flow's end. Says whether they raised an alert. */

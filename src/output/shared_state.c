@@ -174,6 +174,46 @@ static bool is_suppressed(const struct suppression *suppression, const struct si
     return false;
 }
 
+/* Counts a match, and says whether the filter's action is in force for it. */
+static bool rate_is_exceeded(struct state_table *table, const struct rate_filter *filter,
+                             uint64_t place, const struct rule *rule,
+                             const struct sighting *sighting)
+{
+    const struct flow_key *flow = sighting->key;
+    unsigned tracked = filter->rate.track == TRACK_SOURCE ? sighting->side : !sighting->side;
+    if (!address_set_has(filter->addresses, flow->addresses[tracked], flow->ip_version))
+        return false;
+    struct state_key key = key_of(STATE_RATE, (uint64_t)rule->gid << 32 | rule->sid,
+                                  filter->rate.track, flow, sighting->side);
+    key.flow ^= place << 48 ^ (filter->rate.track == TRACK_FLOW ? flow_id_of(sighting) : 0);
+    uint64_t now = sighting->time;
+    struct state_entry *entry = state_table_claim(table, &key, now);
+    if (!entry)
+        return false;
+    if (now >= entry->rate.period_end) {
+        entry->rate.count = 0;
+        entry->rate.period_end =
+            filter->rate.seconds ? after(now, filter->rate.seconds) : UINT64_MAX;
+    }
+    if (++entry->rate.count > filter->rate.count && now >= entry->rate.changed_until)
+        entry->rate.changed_until = filter->timeout ? after(now, filter->timeout) : UINT64_MAX;
+    entry->expiry = MAX_OF(entry->rate.period_end, entry->rate.changed_until);
+    return now < entry->rate.changed_until;
+}
+
+/* Every filter counts the match. Of those in force, the first in the file decides. */
+static bool rate_silences(struct state_table *table, const struct rule *rule,
+                          const struct sighting *sighting)
+{
+    bool silenced = false;
+    uint64_t place = 0;
+    for (const struct rate_filter *filter = rule->shared_options->rate_filters; filter;
+         filter = filter->next)
+        if (rate_is_exceeded(table, filter, place++, rule, sighting))
+            silenced = filter->silences;
+    return silenced;
+}
+
 enum match_fate shared_state_admit(struct shared_state *state, const struct rule *rule,
                                    const struct sighting *sighting)
 {
@@ -182,6 +222,8 @@ enum match_fate shared_state_admit(struct shared_state *state, const struct rule
         return FATE_SUPPRESSED;
     if (!threshold_admits(&state->table, STATE_FILTER, &options->filter, rule, sighting))
         return FATE_FILTERED;
+    if (rate_silences(&state->table, rule, sighting))
+        return FATE_THRESHOLD;
     return threshold_admits(&state->table, STATE_THRESHOLD, &options->threshold, rule, sighting)
                ? FATE_ALERTED
                : FATE_THRESHOLD;

@@ -12,6 +12,7 @@ enum state_kind {
     STATE_FREE,
     STATE_THRESHOLD,
     STATE_FILTER,
+    STATE_RATE,
     STATE_BIT,
     STATE_TAG,
     STATE_MEMBER,
@@ -38,6 +39,9 @@ struct state_entry {
             uint64_t until, flow_id;
             uint32_t packets, bytes; /* left */
         } tag;
+        struct {
+            uint64_t count, period_end, changed_until;
+        } rate;
         uint64_t members; /* of a set */
     };
 };

@@ -66,6 +66,8 @@ static enum counter icmpv6_fault(struct slice message)
     uint8_t type = message.data[0], code = message.data[1];
     if (type >= ECHO && type <= LAST_ASSIGNED)
         return type <= REDIRECT && code ? COUNTER_ICMPV6_UNKNOWN_CODE : COUNTER_NONE;
+    if (type == 0 || type == 127 || type == 255)
+        return COUNTER_ICMPV6_UNKNOWN_TYPE;
     if (type == 100 || type == 101 || type == 200 || type == 201)
         return COUNTER_ICMPV6_EXPERIMENTATION_TYPE;
     if (type >= COUNT_OF(icmpv6_errors) || !icmpv6_errors[type].code_count)
@@ -85,7 +87,12 @@ void icmpv6_decode(struct decoding decoding, struct slice rest)
         decoding_anomaly(decoding, COUNTER_ICMPV6_PKT_TOO_SMALL);
         return;
     }
+    enum { MLD_QUERY = 130, MLD_DONE = 132, HOP_LIMIT_AT = 7 };
+    const struct packet *packet = decoding.packet;
     enum counter fault = icmpv6_fault(rest);
+    if (!fault && rest.data[0] >= MLD_QUERY && rest.data[0] <= MLD_DONE &&
+        packet->frame[packet->network + HOP_LIMIT_AT] != 1)
+        fault = COUNTER_ICMPV6_MLD_INVALID_HL;
     if (fault)
         decoding_anomaly(decoding, fault);
     decoding.packet->flags |= PACKET_TRANSPORT;

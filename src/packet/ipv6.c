@@ -44,23 +44,49 @@ static bool is_real_fragment(uint8_t kind, const uint8_t *header)
     return kind == NEXT_FRAGMENT && (load_be16(header + 2) & OFFSET_AND_MORE);
 }
 
-static enum counter options_fault(struct slice header)
+static enum counter options_fault(struct slice header, bool hop_by_hop)
 {
+    enum { PAD_N = 1 };
+    /* Tunnel limit, router alert, jumbo payload and home address. */
+    const struct slice known = SLICE("\x04\x05\xc2\xc9");
     struct slice options = slice_from(header, 2);
-    uint8_t kind, length;
-    while (cursor_u8(&options, &kind))
-        if (kind && !(cursor_u8(&options, &length) && cursor_skip(&options, length)))
+    bool unknown = false, any = false, empty_pad = false;
+    for (uint8_t kind, length; cursor_u8(&options, &kind);) {
+        if (!kind)
+            continue;
+        if (!cursor_u8(&options, &length) || !cursor_skip(&options, length))
             return COUNTER_IPV6_EXTHDR_INVALID_OPTLEN;
-    return COUNTER_NONE;
+        empty_pad |= kind == PAD_N && !length;
+        any |= kind != PAD_N;
+        unknown |= kind != PAD_N && slice_find_byte(known, kind) == SLICE_NOT_FOUND;
+    }
+    if (unknown)
+        return hop_by_hop ? COUNTER_IPV6_HOPOPTS_UNKNOWN_OPT : COUNTER_IPV6_DSTOPTS_UNKNOWN_OPT;
+    if (!any)
+        return hop_by_hop ? COUNTER_IPV6_HOPOPTS_ONLY_PADDING : COUNTER_IPV6_DSTOPTS_ONLY_PADDING;
+    return empty_pad ? COUNTER_IPV6_ZERO_LEN_PADN : COUNTER_NONE;
+}
+
+static enum counter tunnel_fault(uint8_t protocol, struct slice inside)
+{
+    if (protocol == IP_IN_IP && inside.length < IPV4_HEADER)
+        return COUNTER_IPV4_IN_IPV6_TOO_SMALL;
+    if (protocol == IP_IN_IP && inside.data[0] >> 4 != 4)
+        return COUNTER_IPV4_IN_IPV6_WRONG_VERSION;
+    if (protocol == IP_IPV6 && inside.length < IPV6_HEADER)
+        return COUNTER_IPV6_IN_IPV6_TOO_SMALL;
+    return protocol == IP_IPV6 && inside.data[0] >> 4 != 6 ? COUNTER_IPV6_IN_IPV6_WRONG_VERSION
+                                                           : COUNTER_NONE;
 }
 
 static enum counter extension_fault(struct chain *chain, uint8_t kind, struct slice header)
 {
     switch (kind) {
     case NEXT_HOP_BY_HOP:
-        return chain->hop_by_hop++ ? COUNTER_IPV6_EXTHDR_DUPL_HH : options_fault(header);
+        return chain->hop_by_hop++ ? COUNTER_IPV6_EXTHDR_DUPL_HH : options_fault(header, true);
     case NEXT_DESTINATION:
-        return chain->destination++ > 1 ? COUNTER_IPV6_EXTHDR_DUPL_DH : options_fault(header);
+        return chain->destination++ > 1 ? COUNTER_IPV6_EXTHDR_DUPL_DH
+                                        : options_fault(header, false);
     case NEXT_ROUTING:
         if (chain->routing++)
             return COUNTER_IPV6_EXTHDR_DUPL_RH;
@@ -152,6 +178,8 @@ void ipv6_decode(struct decoding decoding, struct slice rest)
             decoding_anomaly(decoding, COUNTER_IPV6_DATA_AFTER_NONE_HEADER);
     } else if (!transport_decode(decoding, rest)) {
         decoding_anomaly(decoding, COUNTER_IPV6_UNKNOWN_NEXT_HEADER);
+    } else if (tunnel_fault(packet->protocol, rest)) {
+        decoding_anomaly(decoding, tunnel_fault(packet->protocol, rest));
     }
 }
 

@@ -28,6 +28,7 @@ enum ether_type {
     ETHER_PPP = 0x880b,
     ETHER_MPLS = 0x8847,
     ETHER_MPLS_MULTICAST = 0x8848,
+    ETHER_PPPOE_DISCOVERY = 0x8863,
     ETHER_PPPOE = 0x8864,
     ETHER_LLC = 0x8870,
     ETHER_QINQ = 0x88a8,
@@ -56,11 +57,17 @@ static inline void decoding_count(struct decoding decoding, enum counter counter
     counter_bump(decoding.decoder->counters, counter);
 }
 
+static inline bool is_remark(enum counter anomaly)
+{
+    return anomaly >= COUNTER_IPV4_OPT_EOL_REQUIRED && anomaly <= COUNTER_VNTAG_UNKNOWN_TYPE;
+}
+
 static inline void decoding_anomaly(struct decoding decoding, enum counter anomaly)
 {
     _Static_assert(COUNTER_DEFRAG_MEMCAP <= UINT8_MAX, "a packet holds its anomaly in a byte");
     decoding_count(decoding, anomaly);
-    if (!decoding.packet->anomaly)
+    enum counter held = decoding.packet->anomaly;
+    if (!held || held == COUNTER_IPV6_ZERO_LEN_PADN || (is_remark(held) && !is_remark(anomaly)))
         decoding.packet->anomaly = (uint8_t)anomaly;
 }
 

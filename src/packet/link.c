@@ -20,7 +20,9 @@ static uint32_t pass_ppp(struct decoding decoding, struct slice *rest)
 {
     enum {
         PPP_IPV4 = 0x21,
+        PPP_VAN_JACOBSON = 0x2f, /* uncompressed */
         PPP_IPV6 = 0x57,
+        PPP_FIRST_CONTROL = 0x8000,
         PPP_COMPRESSED = 0xfd,
         PPP_MPLS = 0x281,
         PPP_MULTILINK = 0x3d
@@ -31,18 +33,30 @@ static uint32_t pass_ppp(struct decoding decoding, struct slice *rest)
     uint8_t first, second = 0;
     if (!cursor_u8(rest, &first) || (!(first & 1) && !cursor_u8(rest, &second)))
         return decoding_dead_end(decoding, COUNTER_PPP_PKT_TOO_SMALL);
-    switch (first & 1 ? first : first << 8 | second) {
+    unsigned protocol = first & 1 ? first : (unsigned)first << 8 | second;
+    switch (protocol) {
     case PPP_IPV4:
-        return ETHER_IPV4;
+        return rest->length < IPV4_HEADER
+                   ? decoding_dead_end(decoding, COUNTER_PPP_IP4_PKT_TOO_SMALL)
+                   : ETHER_IPV4;
     case PPP_IPV6:
-        return ETHER_IPV6;
+        return rest->length < IPV6_HEADER
+                   ? decoding_dead_end(decoding, COUNTER_PPP_IP6_PKT_TOO_SMALL)
+                   : ETHER_IPV6;
+    case PPP_VAN_JACOBSON:
+        return decoding_dead_end(decoding, rest->length < IPV4_HEADER
+                                               ? COUNTER_PPP_VJU_PKT_TOO_SMALL
+                                               : COUNTER_PPP_UNSUP_PROTO);
     case PPP_MPLS:
         return ETHER_MPLS;
     case PPP_COMPRESSED:
     case PPP_MULTILINK:
         return decoding_give_up(decoding, COUNTER_PPP_UNOPENED);
     default:
-        return ETHER_NOTHING;
+        if (!(protocol & 1))
+            return decoding_dead_end(decoding, COUNTER_PPP_WRONG_TYPE);
+        return protocol < PPP_FIRST_CONTROL ? decoding_dead_end(decoding, COUNTER_PPP_UNSUP_PROTO)
+                                            : ETHER_NOTHING;
     }
 }
 
@@ -52,6 +66,20 @@ static uint32_t pass_pppoe(struct decoding decoding, struct slice *rest)
         return decoding_dead_end(decoding, COUNTER_PPPOE_PKT_TOO_SMALL);
     decoding_count(decoding, COUNTER_DECODER_PPPOE);
     return ETHER_PPP;
+}
+
+static uint32_t check_pppoe_discovery(struct decoding decoding, struct slice rest)
+{
+    const struct slice codes = SLICE("\x09\x07\x19\x65\xa7");
+    struct slice header, tags;
+    if (!cursor_take(&rest, 6, &header))
+        return decoding_dead_end(decoding, COUNTER_PPPOE_PKT_TOO_SMALL);
+    if (slice_find_byte(codes, header.data[1]) == SLICE_NOT_FOUND)
+        return decoding_dead_end(decoding, COUNTER_PPPOE_WRONG_CODE);
+    bool whole = cursor_take(&rest, load_be16(header.data + 4), &tags);
+    for (uint32_t tag; whole && tags.length;)
+        whole = cursor_be32(&tags, &tag) && cursor_skip(&tags, (uint16_t)tag);
+    return whole ? ETHER_NOTHING : decoding_dead_end(decoding, COUNTER_PPPOE_MALFORMED_TAGS);
 }
 
 static void check_last_label(struct decoding decoding, uint32_t label)
@@ -165,7 +193,6 @@ static bool is_housekeeping(uint32_t type)
         0x8035, /* RARP and SLARP */
         0x8808, /* flow control */
         0x8809, /* LACP */
-        0x8863, /* PPPoE discovery */
         0x888e, /* EAPOL */
         0x88cc, /* LLDP */
         0x88f7, /* PTP */
@@ -178,8 +205,20 @@ static bool is_housekeeping(uint32_t type)
     return false;
 }
 
-static uint32_t pass_layer(struct decoding decoding, uint32_t type, struct slice *rest,
-                           unsigned *vlan_count, enum counter unknown)
+static uint32_t meet_unknown_type(struct decoding decoding, uint32_t outer, enum counter unknown)
+{
+    if (outer == ETHER_ETHERNET)
+        decoding_anomaly(decoding, COUNTER_ETHERNET_UNKNOWN_ETHERTYPE);
+    else if (outer == ETHER_VLAN || outer == ETHER_QINQ || outer == ETHER_OLD_QINQ)
+        decoding_anomaly(decoding, COUNTER_VLAN_UNKNOWN_TYPE);
+    else if (outer == ETHER_VNTAG)
+        decoding_anomaly(decoding, COUNTER_VNTAG_UNKNOWN_TYPE);
+    return decoding_give_up(decoding, unknown);
+}
+
+/* `outer` is the type of the layer before. */
+static uint32_t pass_layer(struct decoding decoding, uint32_t outer, uint32_t type,
+                           struct slice *rest, unsigned *vlan_count, enum counter unknown)
 {
     switch (type) {
     case ETHER_ETHERNET:
@@ -196,6 +235,8 @@ static uint32_t pass_layer(struct decoding decoding, uint32_t type, struct slice
         return link_pass_fixed(decoding, rest, 16, 14, COUNTER_DCE_PKT_TOO_SMALL);
     case ETHER_PPPOE:
         return pass_pppoe(decoding, rest);
+    case ETHER_PPPOE_DISCOVERY:
+        return check_pppoe_discovery(decoding, *rest);
     case ETHER_PPP:
         return pass_ppp(decoding, rest);
     case ETHER_MPLS:
@@ -225,7 +266,7 @@ static uint32_t pass_layer(struct decoding decoding, uint32_t type, struct slice
         /* 802.3 has its length here, and a cooked header a small number. */
         if (type <= ETHERNET_MAX_LENGTH)
             return ETHER_LLC;
-        return is_housekeeping(type) ? ETHER_NOTHING : decoding_give_up(decoding, unknown);
+        return is_housekeeping(type) ? ETHER_NOTHING : meet_unknown_type(decoding, outer, unknown);
     }
 }
 
@@ -233,12 +274,37 @@ void link_decode_or_count(struct decoding decoding, uint32_t type, struct slice 
                           enum counter unknown)
 {
     unsigned vlan_count = 0;
+    uint32_t outer = ETHER_NOTHING;
     while (type != ETHER_IPV4 && type != ETHER_IPV6 && type != ETHER_NOTHING) {
-        type = pass_layer(decoding, type, &rest, &vlan_count, unknown);
+        uint32_t inner = pass_layer(decoding, outer, type, &rest, &vlan_count, unknown);
+        outer = type;
+        type = inner;
         unknown = COUNTER_DECODER_UNKNOWN_ETHERTYPE;
     }
     if (type == ETHER_IPV4)
         ipv4_decode(decoding, rest);
     else if (type == ETHER_IPV6)
         ipv6_decode(decoding, rest);
+}
+
+static bool is_tag(unsigned type)
+{
+    return type == ETHER_VLAN || type == ETHER_QINQ || type == ETHER_OLD_QINQ;
+}
+
+/* A packet holds two IDs, and 0 for none. An Ethernet header tells of a third, and of an ID of 0.
+ */
+size_t packet_vlan_tags(const struct packet *packet, uint16_t ids[PACKET_MOST_TAGS])
+{
+    enum { ADDRESSES = 12 };
+    size_t count = 0;
+    struct slice rest = slice_from(slice_of(packet->frame, packet->frame_length), ADDRESSES);
+    for (uint32_t tag; packet->link == LINK_ETHERNET && count < PACKET_MOST_TAGS &&
+                       cursor_be32(&rest, &tag) && is_tag(tag >> 16);)
+        ids[count++] = tag & 0xfff;
+    size_t known = packet->vlans[1] ? 2 : packet->vlans[0] != 0;
+    if (count >= known && (!known || ids[0] == packet->vlans[0]))
+        return count;
+    memcpy(ids, packet->vlans, sizeof packet->vlans);
+    return known;
 }

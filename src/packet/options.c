@@ -2,7 +2,7 @@
 #include "layers.h"
 
 enum { OPTION_END = 0, OPTION_PAD = 1 };
-enum option_step { OPTION_FOUND, OPTIONS_DONE, OPTIONS_BROKEN };
+enum option_step { OPTION_FOUND, OPTIONS_DONE, OPTIONS_BROKEN, OPTIONS_UNENDED };
 
 static enum option_step option_next(struct slice *options, uint8_t *kind, struct slice *value)
 {
@@ -14,6 +14,8 @@ static enum option_step option_next(struct slice *options, uint8_t *kind, struct
             options->length = 0;
         return OPTION_FOUND;
     }
+    if (!options->length)
+        return OPTIONS_UNENDED;
     uint8_t length;
     bool whole =
         cursor_u8(options, &length) && length >= 2 && cursor_take(options, length - 2U, value);
@@ -61,6 +63,23 @@ static bool ipv4_option_known(uint8_t kind)
            SLICE_NOT_FOUND;
 }
 
+/* A route or a timestamp option points, counting from 1, at its next entry or just past its end. */
+static enum counter pointer_fault(uint8_t kind, struct slice value)
+{
+    enum { RECORD_ROUTE = 0x07, TIMESTAMP = 0x44, LOOSE_ROUTE = 0x83, STRICT_ROUTE = 0x89 };
+    bool stamps = kind == TIMESTAMP;
+    if (!stamps && kind != RECORD_ROUTE && kind != LOOSE_ROUTE && kind != STRICT_ROUTE)
+        return COUNTER_NONE;
+    if (value.length < 1U + stamps)
+        return COUNTER_IPV4_OPT_INVALID_LEN;
+    unsigned first = 4U + stamps, pointer = value.data[0], flags = stamps ? value.data[1] & 15 : 0;
+    if (flags == 2 || flags > 3)
+        return COUNTER_IPV4_OPT_INVALID;
+    bool inside =
+        pointer >= first && pointer <= value.length + 3 && (pointer - first) % (flags ? 8 : 4) == 0;
+    return inside ? COUNTER_NONE : COUNTER_IPV4_OPT_MALFORMED;
+}
+
 void options_check_ipv4(struct decoding decoding, struct slice options)
 {
     uint32_t met = 0;
@@ -74,9 +93,12 @@ void options_check_ipv4(struct decoding decoding, struct slice options)
             decoding_anomaly(decoding, COUNTER_IPV4_OPT_UNKNOWN);
         else if (met_before(&met, kind))
             decoding_anomaly(decoding, COUNTER_IPV4_OPT_DUPLICATE);
+        else if (pointer_fault(kind, value))
+            decoding_anomaly(decoding, pointer_fault(kind, value));
     }
-    if (step == OPTIONS_BROKEN)
-        decoding_anomaly(decoding, COUNTER_IPV4_OPT_INVALID_LEN);
+    if (step != OPTIONS_DONE)
+        decoding_anomaly(decoding, step == OPTIONS_BROKEN ? COUNTER_IPV4_OPT_INVALID_LEN
+                                                          : COUNTER_IPV4_OPT_EOL_REQUIRED);
 }
 
 void options_check_tcp(struct decoding decoding, struct slice options)
@@ -97,6 +119,6 @@ void options_check_tcp(struct decoding decoding, struct slice options)
         else if (met_before(&met, kind))
             decoding_anomaly(decoding, COUNTER_TCP_OPT_DUPLICATE);
     }
-    if (step == OPTIONS_BROKEN)
+    if (step != OPTIONS_DONE)
         decoding_anomaly(decoding, COUNTER_TCP_OPT_INVALID_LEN);
 }

@@ -20,7 +20,11 @@ void tunnel_look_in_udp(struct decoding decoding)
 void tunnel_look_in_gre(struct decoding decoding, struct slice rest)
 {
     decoding_count(decoding, COUNTER_DECODER_GRE);
-    note_tunnel(decoding, tunnel_read_gre(rest));
+    struct tunnel tunnel = tunnel_read_gre(rest);
+    note_tunnel(decoding, tunnel);
+    enum counter remark = tunnel.type ? tunnel_remark_on_gre(rest, decoding.packet) : COUNTER_NONE;
+    if (remark)
+        decoding_anomaly(decoding, remark);
 }
 
 void tunnel_look_in_l2tp(struct decoding decoding, struct slice rest)

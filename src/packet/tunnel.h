@@ -23,6 +23,8 @@ static inline struct tunnel tunnel_of(enum counter kind, uint32_t type, struct s
 
 struct tunnel tunnel_read_udp(const struct tunnel_ports *ports, const struct packet *packet);
 struct tunnel tunnel_read_gre(struct slice rest);
+/* What is odd about a GRE header that can be opened all the same. */
+enum counter tunnel_remark_on_gre(struct slice rest, const struct packet *outer);
 /* `missing` is what the capture lacks at the end of `rest`. */
 struct tunnel l2tp_read_in_udp(struct slice rest, size_t missing);
 struct tunnel l2tp_read_in_ip(struct slice rest, size_t missing);

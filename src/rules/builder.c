@@ -248,7 +248,7 @@ static void store_sections(struct loader *loader, const struct merged_sections *
     for (size_t place = 0; place < merged->count; place++) {
         const struct draft_section *section = &merged->sections[place];
         sections[place] =
-            (struct section){section->buffer, section->step_count, section->transforms, ops};
+            (struct section){section->buffer, section->step_count, false, section->transforms, ops};
         for (size_t step = 0; step < draft->step_count; step++)
             if (merged->place_of[draft->steps[step].section] == place)
                 *ops++ = draft->ops[step];

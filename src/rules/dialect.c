@@ -125,11 +125,11 @@ static unsigned statement_signs(const struct rule_language *language,
 {
     struct slice body = slice_head(reader->text, RULE_MAX_LENGTH);
     struct slice header = slice_split(&body, '(');
-    struct slice first = value_word(&header);
+    struct slice whole = header, first = value_word(&header);
     if (is_word(first, "var") || is_word(first, "ipvar") || is_word(first, "portvar") ||
         is_word(first, "include"))
         return SIGN_SNORT;
-    if (!is_action(first))
+    if (!begins_with_action(whole))
         return 0;
     struct slice protocol = value_word(&header);
     unsigned signs = body_signs(body);

@@ -14,6 +14,7 @@ static const struct action_name {
     {"block", ACTION_DROP, 0},
     {"sdrop", ACTION_DROP, RULE_NO_ALERT},
     {"log", ACTION_ALERT, RULE_NO_ALERT},
+    {"config", ACTION_ALERT, RULE_NO_ALERT},
     {"reject", ACTION_REJECT, 0},
     {"rejectsrc", ACTION_REJECT, 0},
     {"rejectdst", ACTION_REJECT, 0},
@@ -50,9 +51,14 @@ static const struct action_name *find_action(struct slice word)
     return NULL;
 }
 
-bool is_action(struct slice word)
+/* `config` also begins a setting, such as `config classification:`. */
+bool begins_with_action(struct slice text)
 {
-    return find_action(word) != NULL;
+    struct slice word = value_word(&text), header = slice_split(&text, '(');
+    if (!is_word(word, "config"))
+        return find_action(word) != NULL;
+    return slice_find_byte(value_word(&header), ':') == SLICE_NOT_FOUND &&
+           slice_find_byte(header, '>') != SLICE_NOT_FOUND;
 }
 
 bool header_fit_transport(const struct rule_language *language, struct rule *rule)

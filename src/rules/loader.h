@@ -164,7 +164,7 @@ void rule_file_normalise(struct text *bytes);
 bool rule_parse(struct loader *loader);
 /* header.c */
 bool header_parse(struct loader *loader, struct slice header);
-bool is_action(struct slice word);
+bool begins_with_action(struct slice text);
 /* Settles the transport from the application protocols. False if they do not fit. */
 bool header_fit_transport(const struct rule_language *language, struct rule *rule);
 /* options.c */

@@ -73,6 +73,9 @@ static void keep_rule(struct loader *loader, struct rule *rule)
         dropped = *kept;
         *kept = rule;
     }
+    /* A later revision with `requires` is meant to stand in for the plain one where it can. */
+    if ((*kept)->flags & RULE_CONDITIONAL && (*kept)->rev > dropped->rev)
+        return;
     error_set(&loader->error, "duplicate of sid %u at %s:%u, whose rev %u is used instead",
               rule->sid, (*kept)->file, (*kept)->line, (*kept)->rev);
     add_problem(loader, dropped->file, dropped->line, 1);
@@ -107,7 +110,7 @@ static void read_statement(struct loader *loader, const struct source *source)
     } else if (slice_find_byte(text, 0) != SLICE_NOT_FOUND) {
         error_set(&loader->error, "a rule cannot hold a zero byte; in a content, write |00|");
         add_problem_at(loader, source, indent + slice_find_byte(text, 0));
-    } else if (is_action(value_word(&rest))) {
+    } else if (begins_with_action(rest)) {
         read_rule(loader, source, text, indent);
     } else if (!directive_apply(loader, source, text)) {
         add_problem_at(loader, source, indent);

@@ -90,17 +90,12 @@ static void append_line(struct statement_reader *reader, struct slice line)
     joined->length = start + trim_end(slice_of(joined->data + start, line.length)).length;
 }
 
-static bool starts_rule(struct slice text)
-{
-    return is_action(value_word(&text));
-}
-
 /* A rule that lacks its `)` must not swallow the next one. */
 static bool take_next_part(struct statement_reader *reader, struct slice *line)
 {
     struct slice rest = reader->rest;
     uint32_t number = reader->line;
-    if (take_code_line(reader, line) && (reader->in_comment || !starts_rule(*line)))
+    if (take_code_line(reader, line) && (reader->in_comment || !begins_with_action(*line)))
         return true;
     reader->rest = rest;
     reader->line = number;
@@ -114,7 +109,7 @@ static void join_lines(struct statement_reader *reader, struct slice line)
     for (bool more = true, runs_on = false; more;) {
         append_line(reader, line);
         if (reader->starts.count == 1)
-            runs_on = reader->dialect == DIALECT_SNORT3 && starts_rule(text_slice(joined));
+            runs_on = reader->dialect == DIALECT_SNORT3 && begins_with_action(text_slice(joined));
         if (ends_with(text_slice(joined), '\\')) {
             joined->length--;
             more = take_code_line(reader, &line);

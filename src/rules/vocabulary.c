@@ -10,12 +10,11 @@ static const struct {
     const char *names, *reason;
 } unsupported[] = {
     {"lua luajit luaxform so soid", "Sounder runs no code from rules"},
-    {"replace resp react", "Sounder only watches traffic, and never changes or answers it"},
+    {"replace resp react nfq_set_mark",
+     "Sounder only watches traffic, and never changes or answers it"},
     {"filestore", "Sounder does not store files"},
     {"filemagic file.magic file_type file_group file_meta", "Sounder does not identify file types"},
-    {"geoip", "Sounder has no database of countries"},
     {"appids", "Sounder does not identify applications"},
-    {"bypass config", "a rule cannot turn off inspection or logging"},
     {"logto session", "the settings choose the outputs, and rules do not"},
     {"activates activated_by count", "use flowbits or tag"},
     {"regex sd_pattern protected_content", "use content or pcre"},

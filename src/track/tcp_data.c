@@ -130,10 +130,12 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
         (!encrypted && stream_held_segments(&half->stream)))
         return;
     stop_stream(tracker, side);
-    if (!encrypted)
+    if (!encrypted) {
         counter_bump(tracker->counters, COUNTER_TCP_DEPTH_REACHED);
-    else if (!half_of(tracker, !side)->stopped)
+        tcp_audit_note(tracker, COUNTER_AUDIT_REASSEMBLY_DEPTH_REACHED);
+    } else if (!half_of(tracker, !side)->stopped) {
         stop_stream(tracker, !side);
+    }
 }
 
 void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset)
@@ -141,6 +143,7 @@ void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset)
     struct half *half = half_of(tracker, side);
     settle(tracker, side, JOB_STREAM_END);
     app_gap(tracker, side, offset);
+    tcp_audit_note(tracker, COUNTER_AUDIT_REASSEMBLY_SEQ_GAP);
     stream_skip_to(&half->stream, tracker->streams.pool, offset);
     half->whole_since = offset;
 }

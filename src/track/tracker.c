@@ -36,6 +36,7 @@ void tracker_set_bypass(struct tracker *tracker, struct bypass *bypass)
 void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
 {
     tracker->shed_after = needs->shed_after;
+    tracker->audits = needs->audits;
     tracker->home_net = needs->home_net;
     tracker->long_matches = needs->long_matches;
     app_set_needs(tracker, needs);
@@ -70,6 +71,7 @@ void tracker_begin_job(struct tracker *tracker, unsigned side, struct job *job)
     sighting->stream_sizes[TO_CLIENT] = stream_size(track, !client);
     sighting->order = tracker->order;
     sighting->anomaly = COUNTER_NONE;
+    memset(sighting->audited, 0, sizeof sighting->audited);
     sighting->side = (uint8_t)side;
     sighting->direction = side != client;
     sighting->app = track->app;
@@ -98,6 +100,8 @@ void tracker_send_packet(struct tracker *tracker, unsigned flags, struct slice p
     tracker_begin_job(tracker, tracker->side, &job);
     bool first = tracker->track->totals.packets[job.sighting.direction] == 1;
     job.sighting.anomaly = tracker->anomaly;
+    if (UNLIKELY(tracker->audits))
+        tcp_audit_packet(tracker, &job.sighting);
     job.flags = (uint8_t)(flags | JOB_PACKET | (first ? JOB_FIRST : 0));
     job.payload = payload;
     job.payload_end = payload_end;

@@ -115,6 +115,7 @@ struct tracker {
     app_set cut_chunks; /* those whose messages end the chunks of raw rules, whatever is logged */
     const struct buffer_needs *rule_buffers, *output_buffers;
     uint64_t shed_after;
+    bool audits;
     const struct address_set *home_net;
     const struct long_matches *long_matches;
     void *thread_state[APP_COUNT];
@@ -173,6 +174,11 @@ void tcp_begin(struct tracker *tracker);
 void tcp_follow_handshake(struct tracker *tracker);
 /* Before a side's first data: starts its stream there, if the start so far cannot be right. */
 void tcp_check_start(struct tracker *tracker);
+
+/* tcp_audit.c */
+void tcp_audit_packet(struct tracker *tracker, struct sighting *sighting);
+/* Raises an event of reassembly with the flow's next job for a packet, if rules ask. */
+void tcp_audit_note(struct tracker *tracker, enum counter event);
 
 /* tcp_data.c */
 void tcp_packet(struct tracker *tracker, bool checksum_valid);

@@ -50,6 +50,18 @@ void transaction_begin_message(const struct transaction *transaction, struct pro
     head_add_known(transaction->heads[direction], context);
 }
 
+/* Whether the head rules a body out. A request in HTTP/2 may have one without stating a length. */
+static bool lacks_body(const struct transaction *transaction, enum direction direction)
+{
+    const struct head *head = transaction->heads[direction];
+    struct slice length = head->values[HEADER_CONTENT_LENGTH];
+    if (head->values[HEADER_TRANSFER_ENCODING].length)
+        return false;
+    if (length.length || direction == TO_CLIENT)
+        return slice_equal(length, SLICE("0"));
+    return !transaction->stream || slice_equal(head->line.method, SLICE("GET"));
+}
+
 void transaction_set_head(struct transaction *transaction, struct proto_context *context,
                           struct head *head)
 {
@@ -59,6 +71,8 @@ void transaction_set_head(struct transaction *transaction, struct proto_context 
     transaction->heads[context->direction] = head;
     begin(transaction, context, context->direction);
     head_add_fresh(head, context);
+    if (context->wanted & BUFFER_BIT(BUFFER_NO_BODY) && lacks_body(transaction, context->direction))
+        message_add(context, BUFFER_NO_BODY, SLICE(""));
     message_send(context, 0);
 }
 

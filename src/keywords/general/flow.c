@@ -62,9 +62,62 @@ static bool narrow_apps(struct rule_builder *builder, app_set apps)
            error_set(builder->error, "contradicts the protocol of the rest of the rule");
 }
 
+enum app_view {
+    VIEW_TO_SERVER,
+    VIEW_TO_CLIENT,
+    VIEW_DIRECTION,
+    VIEW_EITHER,
+    VIEW_ORIGINAL,
+    VIEW_FINAL
+};
+
+struct app_test {
+    app_set apps;
+    enum app_view view;
+};
+
+static bool direction_is(const struct sighting *sighting, unsigned direction, app_set apps)
+{
+    unsigned own = sighting->history.by_direction[direction];
+    return apps & APP_BIT(own ? own : sighting->app);
+}
+
+static bool app_passes(const void *data, const struct sighting *sighting)
+{
+    const struct app_test *test = data;
+    unsigned original = sighting->history.original;
+    if (test->view == VIEW_ORIGINAL)
+        return test->apps & APP_BIT(original ? original : sighting->app);
+    if (test->view == VIEW_EITHER)
+        return direction_is(sighting, TO_SERVER, test->apps) ||
+               direction_is(sighting, TO_CLIENT, test->apps);
+    return direction_is(sighting, test->view == VIEW_DIRECTION ? sighting->direction : test->view,
+                        test->apps);
+}
+
+static bool add_app_test(struct rule_builder *builder, app_set apps, struct slice mode)
+{
+    static const char *const views[] = {"to_server", "to_client", "direction",
+                                        "either",    "original",  "final"};
+    struct app_test test = {apps, 0};
+    while (test.view < COUNT_OF(views) && !header_word_is(mode, views[test.view]))
+        test.view++;
+    if (test.view == COUNT_OF(views))
+        return error_set(
+            builder->error,
+            "expected direction, to_server, to_client, either, original or final, not \"%.*s\"",
+            SLICE_FORMAT(mode));
+    if (test.view == VIEW_FINAL)
+        return narrow_apps(builder, apps);
+    builder_add_test(builder, app_passes, arena_copy(builder->arena, &test, sizeof test));
+    return true;
+}
+
 /* A negation holds only once the protocol is decided. */
 static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
 {
+    struct slice mode = value;
+    value = slice_trim(slice_split(&mode, ','));
     bool negated = value_negated(&value);
     if (!value_string(builder, value, &value))
         return false;
@@ -77,7 +130,8 @@ static bool parse_app_protocol(struct rule_builder *builder, struct slice value)
         return error_set(builder->error, "\"%.*s\" is not a protocol that Sounder recognises",
                          SLICE_FORMAT(value));
     builder->rule->facts |= FACT_FLOW;
-    return narrow_apps(builder, negated ? ~(apps | APP_BIT(APP_UNKNOWN)) : apps);
+    apps = negated ? ~(apps | APP_BIT(APP_UNKNOWN)) : apps;
+    return mode.length ? add_app_test(builder, apps, slice_trim(mode)) : narrow_apps(builder, apps);
 }
 
 /* A protocol may have several names in rules, and its counters begin with one of them. */

@@ -107,9 +107,30 @@ static bool parse_alert(struct rule_builder *builder, struct slice value)
 {
     (void)value;
     if (builder->rule->action == ACTION_PASS)
-        return error_set(builder->error, "a pass rule cannot alert; add an alert rule beside it");
+        builder->rule->flags |= RULE_PASS_ALERTS;
     builder->rule->flags &= (uint16_t)~RULE_NO_ALERT;
     return true;
+}
+
+static bool parse_bypass(struct rule_builder *builder, struct slice value)
+{
+    (void)value;
+    builder->rule->effects |= EFFECT_BYPASS;
+    return true;
+}
+
+static bool parse_config(struct rule_builder *builder, struct slice value)
+{
+    static const char *const words[] = {"logging", "disable", "type", "tx", "scope", "tx"};
+    struct slice item = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if ((i % 2 == 0 && (item.length || !value_next(&value, &item))) ||
+            !slice_equal(value_word(&item), slice_of_string(words[i])))
+            break;
+        else if (i + 1 == COUNT_OF(words) && !item.length && !value.length)
+            builder->rule->effects |= EFFECT_UNLOGS;
+    return builder->rule->effects & EFFECT_UNLOGS ||
+           error_set(builder->error, "expected \"logging disable, type tx, scope tx\"");
 }
 
 /* For options that by their definition cannot change a result. */
@@ -120,6 +141,10 @@ static bool parse_remark(struct rule_builder *builder, struct slice value)
 
 static bool finish(struct rule_builder *builder)
 {
+    const struct rule *rule = builder->rule;
+    if (rule->effects & EFFECT_UNLOGS && rule->buffers < BUFFER_BIT(BUFFER_APP_EVENT))
+        return error_set(builder->error,
+                         "config needs a protocol's buffer or keyword, to find the transaction");
     return builder->rule->sid ||
            error_set(builder->error, "the rule needs a sid; local rules use 1000000 and up");
 }
@@ -137,7 +162,9 @@ static const struct keyword keywords[] = {
     {"metadata", NULL, "Keys and values that go into the alert", VALUE_REQUIRED, parse_metadata},
     {"target", NULL, "Which end is attacked: src_ip or dest_ip", VALUE_REQUIRED, parse_target},
     {"noalert", NULL, "Take effect without an alert", VALUE_NONE, parse_noalert},
-    {"alert", NULL, "Undo an earlier noalert", VALUE_NONE, parse_alert},
+    {"alert", NULL, "Undo an earlier noalert, or let a pass rule alert", VALUE_NONE, parse_alert},
+    {"bypass", NULL, "Inspect and log no more of the flow", VALUE_NONE, parse_bypass},
+    {"config", NULL, "Keep the transaction out of the log", VALUE_REQUIRED, parse_config},
     {"prefilter", NULL, "A hint about speed; Sounder chooses its own prefilter", VALUE_NONE,
      parse_remark},
     {"rem", NULL, "A comment", VALUE_REQUIRED, parse_remark},

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "header.h"
+#include "sounder/tcp_audit.h"
 
 struct checksum_test {
     uint8_t ip_version;
@@ -72,25 +73,79 @@ bool header_icmpv6_csum(struct rule_builder *builder, struct slice value)
 static bool has_anomaly(const void *data, const struct sighting *sighting)
 {
     ptrdiff_t anomaly = (const struct counter_info *)data - counter_table;
-    return sighting->packet &&
-           (sighting->packet->anomaly == anomaly || sighting->anomaly == anomaly);
+    bool found = sighting->anomaly == anomaly;
+    for (size_t i = 0; i < COUNT_OF(sighting->audited); i++)
+        found |= sighting->audited[i] == anomaly;
+    return sighting->packet && (found || sighting->packet->anomaly == anomaly);
+}
+
+static bool has_impossible_fault(const void *data, const struct sighting *sighting)
+{
+    (void)data, (void)sighting;
+    return false;
+}
+
+/* The formats leave no way to have these faults, so a rule for one rightly matches no packet. */
+static const char *const impossible_events[] = {
+    "decoder.ipv4.opt_pad_required", /* a header's length is a number of words */
+    "decoder.ipv6.exthdr_dupl_eh",   /* nothing can be read after the first ESP header */
+};
+
+static const struct {
+    const char *name, *reason;
+} foreign_events[] = {
+    {"stream.wrong_thread", "it names a state of Suricata's threads"},
+    {"stream.reassembly_urgent_oob_limit_reached", "urgent data always stays in the stream"},
+    {"stream.reassembly_no_segment",
+     "it names a state of Suricata's memory; see the counter stream.memcap"},
+    {"stream.reassembly_insert_memcap",
+     "it names a state of Suricata's memory; see the counter stream.memcap"},
+    {"decoder.afpacket.trunc_pkt",
+     "it names a state of Suricata's capture; use ipv4.trunc_pkt and ipv6.trunc_pkt"},
+};
+
+static const struct {
+    const char *other, *name;
+} synonyms[] = {
+    {"decoder.tcp.invalid_optlen", "decoder.tcp.hlen_too_small"}, /* a length below zero */
+    {"stream.3whs_synack_resend_with_different_ack", "stream.3whs_synack_resend_with_diff_ack"},
+    {"stream.est_synack_resend_with_different_ack", "stream.est_synack_resend_with_diff_ack"},
+};
+
+static bool add_named_event(struct rule_builder *builder, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(foreign_events); i++)
+        if (strcmp(name, foreign_events[i].name) == 0)
+            return error_set(builder->error, "Sounder does not raise %s: %s", name,
+                             foreign_events[i].reason);
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        name = strcmp(name, synonyms[i].other) ? name : synonyms[i].name;
+    struct rule *rule = builder->rule;
+    struct slice text = slice_of_string(name);
+    bool of_decoder = slice_starts_with(text, SLICE("decoder."));
+    rule->flags |= RULE_NEEDS_ANOMALY | (of_decoder ? RULE_NEEDS_NO_IP : 0);
+    for (size_t i = 0; i < COUNT_OF(impossible_events); i++) {
+        if (strcmp(name, impossible_events[i]) == 0) {
+            header_add_test(builder, has_impossible_fault, NULL);
+            return true;
+        }
+    }
+    enum counter event = counter_find(text);
+    if (counter_is_audited(event))
+        rule->flags |= RULE_NEEDS_AUDIT;
+    else if ((counter_table[event].kind != COUNTS_ANOMALY && event != COUNTER_TOO_MANY_LAYERS) ||
+             !(of_decoder || slice_starts_with(text, SLICE("stream.")) ||
+               slice_starts_with(text, SLICE("app_layer."))))
+        return error_set(builder->error, "Sounder raises no event named \"%s\"", name);
+    header_add_test(builder, has_anomaly, &counter_table[event]);
+    return true;
 }
 
 static bool add_event(struct rule_builder *builder, const char *prefix, struct slice value)
 {
     char joined[96];
     (void)snprintf(joined, sizeof joined, "%s%.*s", prefix, SLICE_FORMAT(value));
-    struct slice name = slice_of_string(joined);
-    const struct counter_info *event = &counter_table[counter_find(name)];
-    bool of_decoder = slice_starts_with(name, SLICE("decoder."));
-    if (event->kind != COUNTS_ANOMALY ||
-        !(of_decoder || slice_starts_with(name, SLICE("stream.")) ||
-          slice_starts_with(name, SLICE("app_layer."))))
-        return error_set(builder->error, "Sounder raises no event named \"%s\"", joined);
-    if (of_decoder)
-        builder->rule->flags |= RULE_NEEDS_NO_IP;
-    header_add_test(builder, has_anomaly, event);
-    return true;
+    return add_named_event(builder, joined);
 }
 
 bool header_decode_event(struct rule_builder *builder, struct slice value)

@@ -52,5 +52,6 @@ keyword_parser header_stream_size, header_flow_age, header_flow_pkts, header_flo
     header_flow_bytes_toclient;
 keyword_parser header_ipv4_csum, header_tcpv4_csum, header_tcpv6_csum, header_udpv4_csum,
     header_udpv6_csum, header_icmpv4_csum, header_icmpv6_csum;
+keyword_parser header_vlan_id, header_vlan_layers, header_flow_rate;
 keyword_parser header_decode_event, header_stream_event, header_engine_event,
     header_recognition_event;

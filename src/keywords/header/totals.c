@@ -3,7 +3,7 @@
 
 #include "header.h"
 
-enum measure { STREAM_SIZE, FLOW_PACKETS, FLOW_BYTES };
+enum measure { STREAM_SIZE, FLOW_PACKETS, FLOW_BYTES, FLOW_RATE };
 enum whose { CLIENT, SERVER, EITHER, BOTH };
 
 struct total_test {
@@ -12,13 +12,22 @@ struct total_test {
     struct comparison comparison;
 };
 
+/* A flow has no rate until it is a second old. */
+static bool rate_of(const struct flow_totals *totals, uint64_t bytes, uint64_t *rate)
+{
+    uint64_t age = MAX_OF(totals->last, totals->start) - totals->start;
+    *rate = age < NANOSECONDS ? 0 : (uint64_t)((__uint128_t)bytes * NANOSECONDS / age);
+    return age >= NANOSECONDS;
+}
+
 static bool holds_for(const struct total_test *test, const struct sighting *sighting,
                       enum direction direction)
 {
     uint64_t total = test->measure == STREAM_SIZE    ? sighting->stream_sizes[direction]
                      : test->measure == FLOW_PACKETS ? sighting->totals->packets[direction]
                                                      : sighting->totals->bytes[direction];
-    return comparison_holds(&test->comparison, total);
+    return (test->measure != FLOW_RATE || rate_of(sighting->totals, total, &total)) &&
+           comparison_holds(&test->comparison, total);
 }
 
 static bool total_passes(const void *data, const struct sighting *sighting)
@@ -36,7 +45,7 @@ static bool add_total(struct rule_builder *builder, enum measure measure, enum w
 {
     struct total_test *test = ARENA_NEW(builder->arena, struct total_test);
     *test = (struct total_test){.measure = measure, .whose = whose};
-    if (!value_comparison(builder, value, measure == FLOW_BYTES ? INT64_MAX : UINT32_MAX,
+    if (!value_comparison(builder, value, measure >= FLOW_BYTES ? INT64_MAX : UINT32_MAX,
                           &test->comparison))
         return false;
     builder_add_test(builder, total_passes, test);
@@ -120,4 +129,18 @@ static bool read_age(const struct sighting *sighting, uint64_t *number)
 bool header_flow_age(struct rule_builder *builder, struct slice value)
 {
     return number_add_test(builder, value, UINT32_MAX, read_age);
+}
+
+static bool read_rate(const struct sighting *sighting, uint64_t *number)
+{
+    const struct flow_totals *totals = sighting->totals;
+    return totals && rate_of(totals, totals->bytes[TO_SERVER] + totals->bytes[TO_CLIENT], number);
+}
+
+bool header_flow_rate(struct rule_builder *builder, struct slice value)
+{
+    struct slice first = slice_split(&value, ',');
+    if (value.length)
+        return add_total_of(builder, FLOW_RATE, first, value);
+    return number_add_test(builder, first, INT64_MAX, read_rate);
 }

@@ -302,8 +302,6 @@ static const struct keyword keywords[] = {
     {"bsize", NULL, "Compares the buffer's length", VALUE_REQUIRED, measure_parse_bsize},
     {"entropy", NULL, "Compares the Shannon entropy of the buffer or a part of it", VALUE_REQUIRED,
      measure_parse_entropy},
-    {"absent", NULL, "Not supported: a rule is only tried when its buffers are present",
-     VALUE_OPTIONAL, measure_refuse_absent},
 };
 
 const struct keyword_family keywords_bytes = {

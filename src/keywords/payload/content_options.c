@@ -1,4 +1,5 @@
 /* The `content` keyword, and the options that modify the content before them. */
+#include "../general/requires.h"
 #include "content.h"
 
 enum { CONTENT_MAX_DISTANCE = 1 << 30 };
@@ -129,7 +130,8 @@ static bool parse_distance(struct rule_builder *builder, struct slice value)
     if (!content || !set_limit(builder, value, content, &content->distance, -CONTENT_MAX_DISTANCE))
         return false;
     content->step.relative = true;
-    content->loose = content->distance.variable && !dialect_is_snort(builder);
+    content->loose = content->distance.variable && !dialect_is_snort(builder) &&
+                     requires_major_version(builder) < 8;
     return true;
 }
 

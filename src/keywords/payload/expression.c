@@ -103,6 +103,22 @@ uint32_t expression_group_count(const struct expression *expression)
     return count;
 }
 
+bool expression_named_group(const struct expression *expression, uint32_t index, uint32_t *group,
+                            struct slice *name)
+{
+    uint32_t count = 0, size = 0;
+    const uint8_t *table = NULL;
+    pcre2_pattern_info(expression->code, PCRE2_INFO_NAMECOUNT, &count);
+    if (index >= count)
+        return false;
+    pcre2_pattern_info(expression->code, PCRE2_INFO_NAMEENTRYSIZE, &size);
+    pcre2_pattern_info(expression->code, PCRE2_INFO_NAMETABLE, (void *)&table);
+    const uint8_t *entry = table + (size_t)index * size;
+    *group = load_be16(entry);
+    *name = slice_of_string((const char *)entry + 2);
+    return true;
+}
+
 uint32_t expression_least_length(const struct expression *expression)
 {
     uint32_t length = 0;
@@ -114,7 +130,7 @@ struct expression_memory *expression_memory_new(struct counters *counters)
 {
     struct expression_memory *memory = must_allocate(1, sizeof *memory);
     memory->counters = counters;
-    memory->match = pcre2_match_data_create(2, NULL);
+    memory->match = pcre2_match_data_create(1 + EXPRESSION_MAX_GROUPS, NULL);
     memory->stack = pcre2_jit_stack_create(FIRST_STACK_SIZE, STACK_LIMIT, NULL);
     memory->context = pcre2_match_context_create(NULL);
     if (!memory->context || !memory->match)

@@ -12,10 +12,15 @@
 
 struct expression;
 
+enum { EXPRESSION_MAX_GROUPS = 16 }; /* that a search reports */
+
 /* Shared by the rules of a set, and freed with it. NULL after an error. `options` are PCRE2's. */
 struct expression *expression_compile(struct rule_builder *builder, struct slice pattern,
                                       uint32_t options);
 uint32_t expression_group_count(const struct expression *expression);
+/* False past the last of the groups that have a name. */
+bool expression_named_group(const struct expression *expression, uint32_t index, uint32_t *group,
+                            struct slice *name);
 uint32_t expression_least_length(const struct expression *expression);
 
 /* One thread's. */
@@ -29,7 +34,7 @@ struct expression_search {
     size_t start;
     bool continued; /* the subject is not the start of its buffer */
     bool patient;   /* the higher match limit applies */
-    /* After a match: its start and end, then those of the first group. */
+    /* After a match: its start and end, then those of the first groups. */
     const size_t *found;
 };
 

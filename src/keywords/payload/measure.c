@@ -217,10 +217,3 @@ bool measure_parse_entropy(struct rule_builder *builder, struct slice value)
     step_add(builder, &entropy_type, &test->step);
     return true;
 }
-
-bool measure_refuse_absent(struct rule_builder *builder, struct slice value)
-{
-    (void)value;
-    return error_set(builder->error,
-                     "not supported, since a rule is only tried when its buffers are present");
-}

@@ -6,4 +6,3 @@
 bool measure_parse_isdataat(struct rule_builder *builder, struct slice value);
 bool measure_parse_bsize(struct rule_builder *builder, struct slice value);
 bool measure_parse_entropy(struct rule_builder *builder, struct slice value);
-bool measure_refuse_absent(struct rule_builder *builder, struct slice value);

@@ -2,7 +2,16 @@
 #include "expression.h"
 #include "operand.h"
 #include "outline.h"
+#include "sounder/captures.h"
 #include "sounder/expression_filter.h"
+
+struct group_variable {
+    struct group_variable *next;
+    struct slice name;
+    uint32_t group;
+    uint32_t name_group; /* if not 0, this group gives the name */
+    enum capture_kind kind;
+};
 
 struct pcre {
     struct step step;
@@ -11,7 +20,28 @@ struct pcre {
     uint32_t options; /* PCRE2's */
     struct expression *expression;
     struct outline outline;
+    struct group_variable *captures;
 };
+
+static bool group_of(const struct expression_search *search, size_t group, struct slice *bytes)
+{
+    const size_t *ends = search->found + 2 * group;
+    if (ends[0] == PCRE2_UNSET)
+        return false;
+    *bytes = slice_from(slice_head(search->subject, ends[1]), ends[0]);
+    return true;
+}
+
+static void note_captures(const struct pcre *pcre, struct verifier *verifier,
+                          const struct expression_search *search)
+{
+    for (const struct group_variable *capture = pcre->captures; capture; capture = capture->next) {
+        struct slice name = capture->name, value;
+        if (group_of(search, capture->group, &value) &&
+            (!capture->name_group || group_of(search, capture->name_group, &name)))
+            verifier_note(verifier, capture->kind, name, value);
+    }
+}
 
 static bool pcre_run(const void *data, struct verifier *verifier, struct attempt *attempt,
                      struct place *place)
@@ -31,6 +61,8 @@ static bool pcre_run(const void *data, struct verifier *verifier, struct attempt
     attempt->matched =
         (struct range){start + (int64_t)search.found[0], start + (int64_t)search.found[1]};
     place->cursor = attempt->matched.end;
+    if (UNLIKELY(verifier->capturing))
+        note_captures(pcre, verifier, &search);
     return true;
 }
 
@@ -117,8 +149,6 @@ static bool parse_flags(struct rule_builder *builder, struct slice letters, stru
 {
     *flags = (struct flags){.buffer = BUFFER_NONE};
     for (uint8_t letter = 0; cursor_u8(&letters, &letter);) {
-        if (letter == ',')
-            return error_set(builder->error, "capturing into variables is not supported");
         enum buffer buffer = builder_flag_buffer(builder, letter);
         if (buffer != BUFFER_NONE) {
             if (!choose_buffer(builder, buffer, flags))
@@ -139,6 +169,79 @@ static bool parse_flags(struct rule_builder *builder, struct slice letters, stru
     return true;
 }
 
+/* Takes `flow`, `pkt` or `alert` and the separator off a variable's name. */
+static bool take_kind(struct slice *name, uint8_t separator, enum capture_kind *kind)
+{
+    static const char *const kinds[] = {
+        [CAPTURE_FLOW] = "flow", [CAPTURE_PACKET] = "pkt", [CAPTURE_ALERT] = "alert"};
+    struct slice word = slice_trim(slice_split(name, separator));
+    *name = slice_trim(*name);
+    for (*kind = 0; name->length && *kind < COUNT_OF(kinds); ++*kind)
+        if (word_is(word, kinds[*kind]))
+            return true;
+    return false;
+}
+
+static bool add_capture(struct rule_builder *builder, struct pcre *pcre,
+                        struct group_variable capture)
+{
+    if (pcre->step.negated)
+        return error_set(builder->error, "a negated expression captures nothing");
+    if (capture.group > MIN_OF(expression_group_count(pcre->expression), EXPRESSION_MAX_GROUPS))
+        return error_set(builder->error, "\"%.*s\" needs a group among the expression's first %d",
+                         SLICE_FORMAT(capture.name), EXPRESSION_MAX_GROUPS);
+    struct group_variable **end = &pcre->captures;
+    for (; *end; end = &(*end)->next) {
+        if (word_is((*end)->name, "key") && word_is(capture.name, "value") &&
+            (*end)->kind == capture.kind) {
+            (*end)->name_group = (*end)->group;
+            (*end)->group = capture.group;
+            return true;
+        }
+    }
+    capture.name = arena_slice(builder->arena, capture.name);
+    *end = arena_copy(builder->arena, &capture, sizeof capture);
+    builder->rule->effects |= EFFECT_CAPTURES;
+    return true;
+}
+
+/* The list after the flags names the groups in turn. Without one, a group may be named flow_NAME.
+ */
+static bool parse_captures(struct rule_builder *builder, struct pcre *pcre, struct slice list)
+{
+    struct group_variable capture = {0};
+    for (uint32_t i = 0; !list.length && !pcre->step.negated &&
+                         expression_named_group(pcre->expression, i, &capture.group, &capture.name);
+         i++)
+        if (take_kind(&capture.name, '_', &capture.kind) && !add_capture(builder, pcre, capture))
+            return false;
+    for (capture.group = 1; value_next(&list, &capture.name); capture.group++) {
+        if (!take_kind(&capture.name, ':', &capture.kind))
+            return error_set(builder->error, "expected flow:NAME, pkt:NAME or alert:NAME");
+        if (!add_capture(builder, pcre, capture))
+            return false;
+    }
+    return true;
+}
+
+/* Where a list of captures begins, whose names may hold the delimiter; or the text's length. */
+static size_t captures_start(struct slice text, uint8_t delimiter)
+{
+    for (size_t at = 0; at < text.length; at++) {
+        if (text.data[at] != delimiter || (at && text.data[at - 1] == '\\'))
+            continue;
+        size_t end = at + 1;
+        while (end < text.length && (uint8_t)(ascii_lower(text.data[end]) - 'a') < 26)
+            end++;
+        struct slice list = slice_trim(slice_from(text, end));
+        enum capture_kind kind = 0;
+        if (slice_starts_with(list, SLICE(",")) && cursor_skip(&list, 1) &&
+            take_kind(&list, ':', &kind))
+            return end;
+    }
+    return text.length;
+}
+
 /* "/pattern/letters", or Snort's "m#pattern#letters". PCRE2 reads the backslashes itself. */
 static bool split_expression(struct slice text, struct slice *pattern, struct slice *letters)
 {
@@ -148,7 +251,7 @@ static bool split_expression(struct slice text, struct slice *pattern, struct sl
     if (!cursor_u8(&text, &delimiter) ||
         (delimiter == 'm' ? !cursor_u8(&text, &delimiter) : delimiter != '/'))
         return false;
-    const uint8_t *close = memrchr(text.data, delimiter, text.length);
+    const uint8_t *close = memrchr(text.data, delimiter, captures_start(text, delimiter));
     if (!close)
         return false;
     *pattern = slice_head(text, (size_t)(close - text.data));
@@ -164,6 +267,8 @@ static bool parse_pcre(struct rule_builder *builder, struct slice value)
     struct flags flags;
     if (!split_expression(slice_trim(value), &pattern, &letters))
         return error_set(builder->error, "expected \"/expression/flags\"");
+    struct slice captures = letters;
+    letters = slice_trim(slice_split(&captures, ','));
     if (!parse_flags(builder, letters, &flags))
         return false;
 
@@ -182,7 +287,7 @@ static bool parse_pcre(struct rule_builder *builder, struct slice value)
         step_add(builder, &pcre_type, &pcre->step);
     else
         builder_add_op_to(builder, flags.buffer, &pcre_type, pcre);
-    return true;
+    return parse_captures(builder, pcre, captures);
 }
 
 static const struct keyword keywords[] = {

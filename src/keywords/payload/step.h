@@ -83,7 +83,8 @@ struct verifier {
     struct expression_memory *expression_memory;
     int32_t work_left;
     uint64_t variables[RULE_MAX_VARIABLES];
-    struct text decoded;
+    struct text decoded, captured;
+    bool capturing; /* see captures.h */
     struct attempt attempts[SECTION_MAX_STEPS];
 };
 

@@ -1,12 +1,17 @@
 /* Keywords that rewrite a sticky buffer before its steps see it. */
+#include <libpsl.h>
 #include <openssl/evp.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 #include "expression.h"
 #include "operand.h"
 #include "sounder/base64.h"
+#include "sounder/settings.h"
 
-/* No transform's output is longer than its input by more than this. */
+/* No output is longer than its input by more than this, but for what is inflated. */
 enum { MOST_GROWTH = EVP_MAX_MD_SIZE };
+enum { USUAL_INFLATED = 1 << 10, MOST_INFLATED = 16 << 20 };
 
 /* Writes to `output`, and gives the length; or NOTHING. */
 typedef size_t rewrite(const struct transform *transform, struct slice input, uint8_t *output);
@@ -16,7 +21,10 @@ struct transform {
     const struct transform *next;
     uint64_t identity; /* of this one alone */
     rewrite *rewrite;  /* NULL for pcrexform, which only narrows its input */
+    size_t most_inflated;
     union {
+        int window_bits; /* zlib's, which also choose the format */
+        const psl_ctx_t *suffixes;
         struct expression *expression;
         const EVP_MD *digest;
         struct slice key;
@@ -147,6 +155,41 @@ REWRITE(from_base64)
     return length ? length : NOTHING;
 }
 
+REWRITE(inflated)
+{
+    z_stream stream = {.next_in = input.data,
+                       .avail_in = (uInt)input.length,
+                       .next_out = output,
+                       .avail_out = (uInt)transform->most_inflated};
+    if (inflateInit2(&stream, transform->window_bits) != Z_OK)
+        out_of_memory();
+    inflate(&stream, Z_SYNC_FLUSH);
+    inflateEnd(&stream);
+    return stream.total_out ? stream.total_out : NOTHING;
+}
+
+/* The end of the name that `find` points to. A name keeps its case, and loses a last dot. */
+static size_t name_end(const struct transform *transform, struct slice input, uint8_t *output,
+                       const char *(*find)(const psl_ctx_t *suffixes, const char *name))
+{
+    input.length -= input.length && input.data[input.length - 1] == '.';
+    if (!input.length || slice_find_byte(input, 0) != SLICE_NOT_FOUND)
+        return NOTHING;
+    output[to_lowercase(transform, input, output)] = 0;
+    const char *found = find(transform->suffixes, (const char *)output);
+    return found ? copy_to(output, slice_from(input, input.length - strlen(found))) : NOTHING;
+}
+
+REWRITE(domain)
+{
+    return name_end(transform, input, output, psl_registrable_domain);
+}
+
+REWRITE(tld)
+{
+    return name_end(transform, input, output, psl_unregistrable_domain);
+}
+
 /* As in Suricata 7, a buffer that the expression does not match stays as it is. */
 static struct slice first_group(struct expression *expression, struct verifier *verifier,
                                 struct slice input)
@@ -166,10 +209,13 @@ bool transforms_apply(const struct transform *chain, struct verifier *verifier, 
             data = first_group(chain->expression, verifier, data);
             continue;
         }
-        uint8_t *output = arena_take(scratch, data.length + MOST_GROWTH);
+        uint8_t *output = arena_take(scratch, chain->most_inflated ? chain->most_inflated
+                                                                   : data.length + MOST_GROWTH);
         data = slice_of(output, chain->rewrite(chain, data, output));
         if (data.length == NOTHING)
             return false;
+        if (chain->most_inflated && data.length == chain->most_inflated)
+            counter_bump(verifier->counters, COUNTER_INFLATE_LIMIT);
     }
     *result = data;
     return true;
@@ -215,6 +261,61 @@ PLAIN_PARSER(strip_pseudo_headers, .rewrite = strip_pseudo_headers)
 PLAIN_PARSER(to_md5, .rewrite = digest, .digest = EVP_md5())
 PLAIN_PARSER(to_sha1, .rewrite = digest, .digest = EVP_sha1())
 PLAIN_PARSER(to_sha256, .rewrite = digest, .digest = EVP_sha256())
+
+static void free_suffixes(void *suffixes)
+{
+    psl_free(suffixes);
+}
+
+static bool add_name_part(struct rule_builder *builder, const char *name, rewrite *part)
+{
+    void **suffixes = builder_shared(builder, SLICE("public suffixes"));
+    if (!*suffixes) {
+        *suffixes = psl_latest(NULL);
+        if (!*suffixes)
+            return error_set(builder->error, "libpsl has no list of public suffixes");
+        builder_own(builder, free_suffixes, *suffixes);
+    }
+    return append(builder, name, SLICE(""),
+                  (struct transform){.rewrite = part, .suffixes = *suffixes});
+}
+
+static bool parse_domain(struct rule_builder *builder, struct slice value)
+{
+    (void)value;
+    return add_name_part(builder, "domain", domain);
+}
+
+static bool parse_tld(struct rule_builder *builder, struct slice value)
+{
+    (void)value;
+    return add_name_part(builder, "tld", tld);
+}
+
+static bool add_inflation(struct rule_builder *builder, const char *name, struct slice value,
+                          int window_bits)
+{
+    uint64_t most = USUAL_INFLATED;
+    struct slice size = value;
+    if (value.length && !(word_is(value_word(&size), "max-size") &&
+                          size_from_text(slice_trim(size), &most) && most && most <= MOST_INFLATED))
+        return error_set(builder->error, "expected max-size and a size from 1 to %d",
+                         MOST_INFLATED);
+    return append(
+        builder, name, value,
+        (struct transform){.rewrite = inflated, .most_inflated = most, .window_bits = window_bits});
+}
+
+static bool parse_gunzip(struct rule_builder *builder, struct slice value)
+{
+    enum { GZIP_FORMAT = 16 };
+    return add_inflation(builder, "gunzip", value, MAX_WBITS + GZIP_FORMAT);
+}
+
+static bool parse_zlib_deflate(struct rule_builder *builder, struct slice value)
+{
+    return add_inflation(builder, "zlib_deflate", value, MAX_WBITS);
+}
 
 static bool parse_pcrexform(struct rule_builder *builder, struct slice value)
 {
@@ -302,6 +403,12 @@ static const struct keyword keywords[] = {
      parse_pcrexform},
     {"xor", NULL, "Applies a repeating XOR key", VALUE_REQUIRED, parse_xor},
     {"from_base64", NULL, "Decodes Base64", VALUE_OPTIONAL, parse_from_base64},
+    {"gunzip", NULL, "Inflates gzip data, up to max-size bytes (1,024 by default)", VALUE_OPTIONAL,
+     parse_gunzip},
+    {"zlib_deflate", NULL, "The same for zlib data", VALUE_OPTIONAL, parse_zlib_deflate},
+    {"domain", NULL, "Keeps a name's registered domain, by the Public Suffix List", VALUE_NONE,
+     parse_domain},
+    {"tld", NULL, "Keeps a name's public suffix, such as co.uk", VALUE_NONE, parse_tld},
 };
 
 const struct keyword_family keywords_transform = {

@@ -24,6 +24,7 @@ void verifier_free(struct verifier *verifier)
         return;
     expression_memory_free(verifier->expression_memory);
     text_free(&verifier->decoded);
+    text_free(&verifier->captured);
     free(verifier);
 }
 
@@ -31,7 +32,7 @@ void verifier_start(struct verifier *verifier, const struct sighting *sighting)
 {
     verifier->sighting = sighting;
     verifier->work_left = RETRY_WORK_LIMIT;
-    verifier->decoded.length = 0;
+    verifier->decoded.length = verifier->captured.length = 0;
     memset(verifier->variables, 0, sizeof verifier->variables);
 }
 

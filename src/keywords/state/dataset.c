@@ -6,6 +6,7 @@
 
 #include "../payload/step.h"
 #include "lists.h"
+#include "sounder/captures.h"
 #include "sounder/settings.h"
 
 enum { MOST_HASHSIZE = 1 << 24, MOST_SCORE = UINT16_MAX, NO_SCORE = -1 };
@@ -21,6 +22,9 @@ struct dataset {
     struct names members;
     int32_t *scores;     /* by member, once datarep uses the set */
     struct text decoded; /* the line being read */
+    bool is_json;
+    struct names objects;        /* of a set in JSON */
+    ARRAY_OF(uint32_t) contexts; /* by member: its object */
 };
 
 struct definition {
@@ -28,12 +32,16 @@ struct definition {
     bool grows, saved;
     struct slice file;
     uint64_t memcap, hashsize; /* 0 if unstated */
+    bool is_json;
+    struct json_layout layout;
+    struct slice context_key;
 };
 
 struct membership {
     struct step step;
     const struct dataset *set;
     bool wanted;
+    struct slice context_key; /* empty if alerts get no context */
 };
 
 static bool decode_base64(struct slice line, struct text *bytes)
@@ -70,6 +78,10 @@ static bool decode_address(struct slice line, bool allows_ipv6, struct text *byt
 static bool decode_member(struct dataset *set, struct slice value)
 {
     set->decoded.length = 0;
+    if (set->type == TYPE_STRING && set->is_json) {
+        text_add(&set->decoded, value);
+        return true;
+    }
     if (set->type == TYPE_STRING)
         return decode_base64(value, &set->decoded);
     if (set->type == TYPE_MD5 || set->type == TYPE_SHA256)
@@ -77,10 +89,22 @@ static bool decode_member(struct dataset *set, struct slice value)
     return decode_address(value, set->type == TYPE_IP, &set->decoded);
 }
 
+static const char *const forms[] = {"base64", "32 hexadecimal digits", "64 hexadecimal digits",
+                                    "an IPv4 address", "an IP address"};
+
+/* A value's first object counts. */
+static const char *add_json_member(void *list, struct slice value, struct slice object)
+{
+    struct dataset *set = list;
+    if (!decode_member(set, value))
+        return forms[set->type];
+    if (names_intern(&set->members, text_slice(&set->decoded)) == set->contexts.count)
+        *ARRAY_PUSH(&set->contexts) = names_intern(&set->objects, object);
+    return NULL;
+}
+
 static const char *add_member(void *list, struct slice line)
 {
-    static const char *const forms[] = {"base64", "32 hexadecimal digits", "64 hexadecimal digits",
-                                        "an IPv4 address", "an IP address"};
     struct dataset *set = list;
     if (!decode_member(set, list_field(&line)))
         return forms[set->type];
@@ -109,6 +133,8 @@ static void free_dataset(void *object)
     struct dataset *set = object;
     names_free(&set->members);
     text_free(&set->decoded);
+    names_free(&set->objects);
+    free(set->contexts.items);
     free(set->scores);
     free(set);
 }
@@ -174,6 +200,15 @@ static bool complete_definition(struct rule_builder *builder, struct slice name,
 
 static bool can_honour(struct rule_builder *builder, const struct definition *definition)
 {
+    const struct json_layout *layout = &definition->layout;
+    if (definition->is_json && (definition->grows || !layout->value_key.length))
+        return error_set(builder->error, "a set in JSON needs value_key, and cannot be added to");
+    if (!definition->is_json &&
+        (layout->value_key.length || layout->array_key.length || layout->remove_key))
+        return error_set(builder->error,
+                         "value_key, array_key and remove_key need format json or ndjson");
+    if (layout->remove_key && slice_find_byte(layout->value_key, '.') != SLICE_NOT_FOUND)
+        return error_set(builder->error, "remove_key needs a value_key without dots");
     if (definition->grows && definition->saved)
         return error_set(builder->error, "what `set` adds lasts for the run and is not saved; "
                                          "take out `save`, and write `load` for `state`");
@@ -199,14 +234,19 @@ static uint64_t bytes_held(const struct names *members)
     return bytes;
 }
 
-static bool fill(struct rule_builder *builder, struct dataset *set, struct slice file)
+static bool fill(struct rule_builder *builder, struct dataset *set,
+                 const struct definition *definition)
 {
+    struct slice file = definition->file;
     if (set->hashsize)
         reserve_slots(&set->members, set->hashsize);
     set->path = file.length ? list_find(builder, file) : NULL;
-    if (set->path && !list_read(builder, set->path, LIST_ONE_GOOD_LINE, add_member, set))
+    if (set->path &&
+        !(set->is_json
+              ? list_read_json(builder, set->path, &definition->layout, add_json_member, set)
+              : list_read(builder, set->path, LIST_ONE_GOOD_LINE, add_member, set)))
         return false;
-    set->size = bytes_held(&set->members);
+    set->size = bytes_held(&set->members) + bytes_held(&set->objects);
     return !set->memcap || set->size < set->memcap ||
            error_set(builder->error, "the set takes %" PRIu64 " bytes, and its memcap is %" PRIu64,
                      set->size, set->memcap);
@@ -220,10 +260,11 @@ static struct dataset *load(struct rule_builder *builder, struct slice name,
     struct dataset *set = must_allocate(1, sizeof *set);
     *set = (struct dataset){.type = definition.type,
                             .grows = definition.grows,
+                            .is_json = definition.is_json,
                             .file = arena_string(builder->arena, definition.file),
                             .memcap = definition.memcap,
                             .hashsize = definition.hashsize};
-    if (!fill(builder, set, definition.file)) {
+    if (!fill(builder, set, &definition)) {
         free_dataset(set);
         return NULL;
     }
@@ -267,10 +308,24 @@ static struct dataset *find_or_load(struct rule_builder *builder, struct slice n
 static bool parse_setting(struct rule_builder *builder, struct slice name, struct slice value,
                           struct definition *definition)
 {
-    static const char *const names[] = {"type",   "load",     "state", "save",
-                                        "memcap", "hashsize", NULL};
-    enum { OPTION_TYPE, OPTION_LOAD, OPTION_STATE, OPTION_SAVE, OPTION_MEMCAP };
-    uint8_t option = 0;
+    static const char *const names[] = {"type",      "load",       "state",       "save",
+                                        "memcap",    "format",     "context_key", "value_key",
+                                        "array_key", "remove_key", "hashsize",    NULL};
+    enum {
+        OPTION_TYPE,
+        OPTION_LOAD,
+        OPTION_STATE,
+        OPTION_SAVE,
+        OPTION_MEMCAP,
+        OPTION_FORMAT,
+        OPTION_CONTEXT_KEY,
+        OPTION_VALUE_KEY,
+        OPTION_ARRAY_KEY,
+        OPTION_REMOVE_KEY
+    };
+    static const char *const formats[] = {"csv", "json", "ndjson", NULL};
+    enum { FORMAT_CSV, FORMAT_JSON, FORMAT_NDJSON };
+    uint8_t option = 0, format = 0;
     if (!state_choice(builder, name, "an option", names, &option))
         return false;
     switch (option) {
@@ -282,6 +337,21 @@ static bool parse_setting(struct rule_builder *builder, struct slice name, struc
         return value_string(builder, value, &definition->file);
     case OPTION_SAVE:
         return error_set(builder->error, "sets are not saved; take out `save`");
+    case OPTION_FORMAT:
+        if (!state_choice(builder, value, "format", formats, &format))
+            return false;
+        definition->is_json = format != FORMAT_CSV;
+        definition->layout.by_lines = format == FORMAT_NDJSON;
+        return true;
+    case OPTION_CONTEXT_KEY:
+        return value_string(builder, value, &definition->context_key);
+    case OPTION_VALUE_KEY:
+        return value_string(builder, value, &definition->layout.value_key);
+    case OPTION_ARRAY_KEY:
+        return value_string(builder, value, &definition->layout.array_key);
+    case OPTION_REMOVE_KEY:
+        definition->layout.remove_key = true;
+        return !value.length || error_set(builder->error, "remove_key takes no value");
     case OPTION_MEMCAP:
         return size_from_text(value, &definition->memcap) ||
                error_set(builder->error, "expected a size such as 10mb, not \"%.*s\"",
@@ -296,7 +366,7 @@ static bool parse_setting(struct rule_builder *builder, struct slice name, struc
 }
 
 static struct dataset *parse_set(struct rule_builder *builder, struct slice name,
-                                 struct slice options, bool grows)
+                                 struct slice options, bool grows, struct slice *context_key)
 {
     if (builder_buffer(builder) == BUFFER_PAYLOAD) {
         error_set(builder->error, "needs a sticky buffer before it");
@@ -306,6 +376,7 @@ static struct dataset *parse_set(struct rule_builder *builder, struct slice name
     for (struct slice option, value; state_next_option(&options, &option, &value);)
         if (!parse_setting(builder, option, value, &definition))
             return NULL;
+    *context_key = definition.context_key;
     return find_or_load(builder, name, definition);
 }
 
@@ -321,11 +392,14 @@ static bool has_type(struct slice value, enum dataset_type type)
 static bool run(const void *data, struct verifier *verifier, struct attempt *attempt,
                 struct place *place)
 {
-    (void)verifier;
     const struct membership *test = data;
     attempt->matched = (struct range){0, place_end(place)};
+    uint32_t member = names_find(&test->set->members, place->data);
+    if (UNLIKELY(verifier->capturing) && test->context_key.length && member != NAME_UNKNOWN)
+        verifier_note(verifier, CAPTURE_ALERT_JSON, test->context_key,
+                      test->set->objects.list.items[test->set->contexts.items[member]]);
     return place->data.length && (!test->set->grows || has_type(place->data, test->set->type)) &&
-           (names_find(&test->set->members, place->data) != NAME_UNKNOWN) == test->wanted;
+           (member != NAME_UNKNOWN) == test->wanted;
 }
 
 static void analyse(const void *data, struct analysis *analysis)
@@ -362,10 +436,14 @@ bool dataset_parse(struct rule_builder *builder, struct slice value)
     if (!state_choice(builder, word, "the command", commands, &command))
         return false;
     struct membership *test = ARENA_NEW(builder->arena, struct membership);
-    test->set = parse_set(builder, name, value, command == COMMAND_SET);
+    test->set = parse_set(builder, name, value, command == COMMAND_SET, &test->context_key);
     test->wanted = command == COMMAND_IS_SET;
     if (!test->set)
         return false;
+    if (test->context_key.length && !test->set->is_json)
+        return error_set(builder->error, "context_key needs format json or ndjson");
+    if (test->context_key.length && test->wanted)
+        builder->rule->effects |= EFFECT_CAPTURES;
     step_add(builder, &type, &test->step);
     return !test->set->grows || add_addition(builder, name, test);
 }
@@ -414,7 +492,10 @@ bool datarep_parse(struct rule_builder *builder, struct slice value)
                       &relation) ||
         !value_number(builder, slice_split(&value, ','), 0, MOST_SCORE, &score))
         return false;
-    struct dataset *set = parse_set(builder, name, value, false);
+    struct slice context_key;
+    struct dataset *set = parse_set(builder, name, value, false, &context_key);
+    if (set && (set->is_json || context_key.length))
+        return error_set(builder->error, "a set in JSON has no scores");
     if (!set || !read_scores(builder, set))
         return false;
     struct score_test *test = ARENA_NEW(builder->arena, struct score_test);

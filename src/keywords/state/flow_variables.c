@@ -63,8 +63,91 @@ static uint32_t operand_of(const struct flow_step *step, const struct flow_varia
     return entry ? entry->value : 0;
 }
 
+/* The bits of transactions are in the order of their setting. Each has its transaction as value. */
+enum { MOST_TRANSACTION_BITS = 256 };
+#define BIT_UNLOGGED UINT32_MAX
+
+static struct entry *find_of_transaction(const struct flow_variables *variables, struct entry bit)
+{
+    struct entry *bits = (void *)variables->of_transactions.data;
+    for (size_t i = variables->of_transactions.length / sizeof bit; i--;)
+        if (bits[i].variable == bit.variable && bits[i].value == bit.value)
+            return &bits[i];
+    return NULL;
+}
+
+static bool change_of_transaction(struct flow_variables *variables, struct pool *pool,
+                                  uint32_t variable, enum flow_operation operation)
+{
+    struct bytes *bits = &variables->of_transactions;
+    struct entry bit = {variable, variables->transaction};
+    struct entry *entry = find_of_transaction(variables, bit);
+    if (!entry)
+        return !bit.value || operation == FLOW_UNSET ||
+               bytes_add(bits, pool, slice_of(&bit, sizeof bit));
+    if (operation != FLOW_ASSIGN) {
+        bits->length -= (uint32_t)sizeof bit;
+        memmove(entry, entry + 1, bits->length - (size_t)((uint8_t *)entry - bits->data));
+    }
+    return true;
+}
+
+bool flow_variables_trim(struct flow_variables *variables)
+{
+    size_t most = MOST_TRANSACTION_BITS * sizeof(struct entry),
+           length = variables->of_transactions.length;
+    if (length >= most)
+        bytes_drop_front(&variables->of_transactions, length - most / 2);
+    return length >= most;
+}
+
+bool flow_variables_unlog(struct flow_variables *variables, struct pool *pool)
+{
+    return change_of_transaction(variables, pool, BIT_UNLOGGED, FLOW_ASSIGN);
+}
+
+bool flow_variables_unlogged(const struct flow_variables *variables, const struct message *message)
+{
+    return find_of_transaction(variables, (struct entry){BIT_UNLOGGED, transaction_key(message)});
+}
+
+static bool group_holds(const struct flow_step *step, const struct flow_variables *variables)
+{
+    bool found = !step->group->count && step->operation == FLOW_GROUP_LACKS;
+    for (size_t i = 0; i < step->group->count; i++)
+        found |=
+            (find(variables, step->group->items[i]) != NULL) == (step->operation == FLOW_GROUP_HAS);
+    return found != step->negated;
+}
+
+static bool change_group(const struct flow_step *step, struct flow_variables *variables,
+                         struct pool *pool)
+{
+    if (!step->group) {
+        size_t bits = position_of(variables, VARIABLE_INTEGER);
+        if (bits)
+            bytes_drop_front(&variables->entries, bits * sizeof(struct entry));
+        return true;
+    }
+    bool all_done = true;
+    for (size_t i = 0; step->operation != FLOW_GROUP_JOIN && i < step->group->count; i++) {
+        struct entry *entry = find(variables, step->group->items[i]);
+        if (entry)
+            erase(variables, entry);
+        else if (step->operation == FLOW_GROUP_TOGGLE)
+            all_done &= insert(variables, pool, (struct entry){step->group->items[i], 0});
+    }
+    return all_done;
+}
+
 static bool holds(const struct flow_step *step, const struct flow_variables *variables)
 {
+    if (UNLIKELY(step->group))
+        return group_holds(step, variables);
+    if (UNLIKELY(step->of_transaction))
+        return (find_of_transaction(
+                    variables, (struct entry){step->variable, variables->transaction}) != NULL) ==
+               (step->operation == FLOW_IS_SET);
     const struct entry *entry = find(variables, step->variable);
     if (!entry)
         return step->operation == FLOW_IS_NOT_SET;
@@ -90,6 +173,10 @@ static bool holds(const struct flow_step *step, const struct flow_variables *var
 static bool perform(const struct flow_step *step, struct flow_variables *variables,
                     struct pool *pool)
 {
+    if (UNLIKELY(step->operation >= FLOW_GROUP_JOIN))
+        return change_group(step, variables, pool);
+    if (UNLIKELY(step->of_transaction))
+        return change_of_transaction(variables, pool, step->variable, step->operation);
     uint32_t operand = operand_of(step, variables);
     struct entry *entry = find(variables, step->variable);
     if (!entry)
@@ -152,11 +239,17 @@ bool flow_options_allow(const struct flow_options *options, const struct flow_va
     return flow_options_obstacle(options, variables) == SIZE_MAX;
 }
 
-static enum variable_role role_of(enum flow_operation operation)
+static enum variable_role role_of(const struct flow_step *step)
 {
+    enum flow_operation operation = step->operation;
+    if (operation == FLOW_GROUP_HAS || operation == FLOW_GROUP_LACKS)
+        return (operation == FLOW_GROUP_HAS) == step->negated ? VARIABLE_FORBIDDEN
+                                                              : VARIABLE_NEEDED;
     if (operation < FLOW_ASSIGN)
         return operation == FLOW_IS_NOT_SET ? VARIABLE_FORBIDDEN : VARIABLE_NEEDED;
-    return operation == FLOW_UNSET || operation == FLOW_SUBTRACT ? VARIABLE_CLEARED : VARIABLE_SET;
+    return operation == FLOW_UNSET || operation == FLOW_SUBTRACT || operation == FLOW_GROUP_CLEAR
+               ? VARIABLE_CLEARED
+               : VARIABLE_SET;
 }
 
 bool flow_options_use(const struct flow_options *options, size_t index, struct variable_use *use)
@@ -166,7 +259,7 @@ bool flow_options_use(const struct flow_options *options, size_t index, struct v
     const struct flow_step *step = index < options->conditions.count
                                        ? &options->conditions.items[index]
                                        : &options->actions.items[index - options->conditions.count];
-    *use = (struct variable_use){step->variable & ~VARIABLE_INTEGER, role_of(step->operation),
+    *use = (struct variable_use){step->variable & ~VARIABLE_INTEGER, role_of(step),
                                  step->variable & VARIABLE_INTEGER, step->or_next};
     return true;
 }
@@ -183,6 +276,7 @@ bool flow_options_apply(const struct flow_options *options, struct flow_variable
 void flow_variables_free(struct flow_variables *variables, struct pool *pool)
 {
     bytes_free(&variables->entries, pool);
+    bytes_free(&variables->of_transactions, pool);
 }
 
 bool flow_notes_variable(const struct flow_notes *notes, size_t index,

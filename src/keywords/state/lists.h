@@ -29,8 +29,20 @@ bool list_number(struct slice field, uint64_t most, uint64_t *number);
 /* Exactly `length` bytes. */
 bool list_decode_hex(struct slice digits, size_t length, uint8_t *bytes);
 
+/* Where a set's members are in a file of JSON. A key is a path, with dots between its steps. */
+struct json_layout {
+    struct slice array_key, value_key;
+    bool by_lines, remove_key;
+};
+
+/* Takes a member, and the object around it as text. Returns what list_adder does. */
+typedef const char *json_adder(void *list, struct slice value, struct slice object);
+bool list_read_json(struct rule_builder *builder, const char *path,
+                    const struct json_layout *layout, json_adder *add, void *list);
+
 bool dataset_parse(struct rule_builder *builder, struct slice value);
 /* For a complete rule with dataset:set. */
 bool dataset_finish(struct rule_builder *builder);
 bool datarep_parse(struct rule_builder *builder, struct slice value);
+bool geoip_parse(struct rule_builder *builder, struct slice value);
 bool iprep_parse(struct rule_builder *builder, struct slice value);

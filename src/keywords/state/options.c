@@ -25,7 +25,8 @@ bool state_next_option(struct slice *rest, struct slice *name, struct slice *val
         if (!value_next(rest, &item))
             return false;
     size_t length = 0;
-    while (length < item.length && (uint8_t)(ascii_lower(item.data[length]) - 'a') < 26)
+    while (length < item.length &&
+           ((uint8_t)(ascii_lower(item.data[length]) - 'a') < 26 || item.data[length] == '_'))
         length++;
     *name = slice_head(item, length ? length : item.length);
     *value = slice_trim(slice_from(item, name->length));

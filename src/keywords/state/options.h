@@ -17,19 +17,30 @@ enum flow_operation {
     FLOW_AT_MOST,
     FLOW_GREATER,
     FLOW_AT_LEAST,
+    FLOW_GROUP_HAS,   /* a bit that is set */
+    FLOW_GROUP_LACKS, /* one that is not */
     /* Actions. */
     FLOW_ASSIGN,
     FLOW_UNSET,
     FLOW_TOGGLE,
     FLOW_ADD,
     FLOW_SUBTRACT,
+    FLOW_GROUP_JOIN, /* changes nothing: it tells that the rule sets a bit of the group */
+    FLOW_GROUP_CLEAR,
+    FLOW_GROUP_TOGGLE,
 };
+
+/* Snort's group: the bits that any rule of the set puts in it. */
+typedef ARRAY_OF(uint32_t) bit_group;
 
 struct flow_step {
     uint32_t variable, operand;
     uint8_t operation;
     bool operand_is_variable;
     bool or_next; /* this condition or the next one is enough */
+    bool negated; /* a test of a group */
+    bool of_transaction;
+    const bit_group *group; /* FLOW_GROUP_CLEAR without one clears every bit */
 };
 
 enum { FLOW_MAX_STEPS = 256 };
@@ -57,6 +68,9 @@ bool state_number(struct rule_builder *builder, struct slice value, uint32_t lea
                   uint32_t *number);
 bool state_name(struct rule_builder *builder, struct names *names, struct slice name,
                 uint32_t *number);
+
+/* xbits with `track tx`. */
+bool transaction_bit_add(struct rule_builder *builder, enum bit_command command, struct slice name);
 
 /* Made if the rule has none. */
 struct shared_options *shared_options_of(struct arena *arena, struct rule *rule);

@@ -2,6 +2,7 @@
 #include "lists.h"
 
 enum { XBITS_SECONDS = 30, HOSTBITS_SECONDS = 300, TAG_DEFAULT_PACKETS = 256 };
+enum { XBITS_OF_TRANSACTION = TRACK_PAIR + 1 }; /* these are kept with the flow */
 
 static bool parse_xbits_options(struct rule_builder *builder, struct slice rest,
                                 struct host_bit *bit)
@@ -9,7 +10,7 @@ static bool parse_xbits_options(struct rule_builder *builder, struct slice rest,
     /* Suricata reads past a `noalert` here, and alerts. */
     static const char *const names[] = {"track", "expire", "expires", "noalert", NULL};
     enum { OPTION_TRACK, OPTION_EXPIRE, OPTION_EXPIRES, OPTION_NO_ALERT };
-    static const char *const tracks[] = {"ip_src", "ip_dst", "ip_pair", NULL};
+    static const char *const tracks[] = {"ip_src", "ip_dst", "ip_pair", "tx", NULL};
     bool tracked = false;
     bit->seconds = XBITS_SECONDS;
     for (struct slice word, value; state_next_option(&rest, &word, &value);) {
@@ -22,7 +23,7 @@ static bool parse_xbits_options(struct rule_builder *builder, struct slice rest,
                                        !state_seconds(builder, value, 1, &bit->seconds))
             return false;
     }
-    return tracked || error_set(builder->error, "expected track ip_src, ip_dst or ip_pair");
+    return tracked || error_set(builder->error, "expected track ip_src, ip_dst, ip_pair or tx");
 }
 
 static bool parse_hostbits_options(struct rule_builder *builder, struct slice rest,
@@ -51,9 +52,11 @@ static bool parse_bit(struct rule_builder *builder, struct slice value,
     struct slice name = slice_trim(slice_split(&value, ','));
     if (!name.length)
         return error_set(builder->error, "a name is missing");
-    bit.name = names_intern(&builder->state_names->xbits, name);
     if (!parse_options(builder, value, &bit))
         return false;
+    if (bit.track == XBITS_OF_TRANSACTION)
+        return transaction_bit_add(builder, bit.command, name);
+    bit.name = names_intern(&builder->state_names->xbits, name);
     struct host_bit **end = &shared_options_of(builder->arena, builder->rule)->bits;
     while (*end)
         end = &(*end)->next;
@@ -115,7 +118,7 @@ static bool tests_bits(const struct shared_options *options)
 bool shared_options_test(const struct shared_options *options)
 {
     return options->threshold.type || options->filter.type || options->suppressions ||
-           options->addition || tests_bits(options);
+           options->rate_filters || options->addition || tests_bits(options);
 }
 
 /* Shared state is tested after the flow has moved on, so the answer cannot reach back to it. */
@@ -132,6 +135,10 @@ static bool finish(struct rule_builder *builder)
         tests_bits(rule->shared_options))
         return error_set(builder->error, "a rule that tests xbits or hostbits cannot change "
                                          "flowbits or flowint: set an xbit instead");
+    if (rule->effects & (EFFECT_BYPASS | EFFECT_UNLOGS) &&
+        (tests_bits(rule->shared_options) || rule->shared_options->addition))
+        return error_set(builder->error,
+                         "bypass and config cannot depend on xbits, hostbits or dataset:set");
     return !rule->shared_options->addition || dataset_finish(builder);
 }
 
@@ -139,7 +146,7 @@ static const struct keyword keywords[] = {
     {"threshold", NULL, "Limits how often the rule alerts", VALUE_REQUIRED, threshold_parse},
     {"detection_filter", NULL, "Alerts only after a number of matches in a period", VALUE_REQUIRED,
      detection_filter_parse},
-    {"xbits", NULL, "Sets, clears or tests a named bit of a host or a pair of hosts",
+    {"xbits", NULL, "Sets, clears or tests a named bit of a host, a pair of hosts or a transaction",
      VALUE_REQUIRED, parse_xbits},
     {"hostbits", NULL, "Sets, clears or tests a named bit of a host", VALUE_REQUIRED,
      parse_hostbits},
@@ -149,6 +156,7 @@ static const struct keyword keywords[] = {
     {"datarep", NULL, "Compares the score that a list gives the sticky buffer", VALUE_REQUIRED,
      datarep_parse},
     {"iprep", NULL, "Tests the reputation of an address", VALUE_REQUIRED, iprep_parse},
+    {"geoip", NULL, "Tests the country of an address", VALUE_REQUIRED, geoip_parse},
 };
 
 const struct keyword_family keywords_shared = {.title = "State across flows",

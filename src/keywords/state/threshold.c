@@ -110,16 +110,63 @@ static bool parse_suppression(struct rule_builder *builder, struct slice rest,
     return builder_address_set(builder, slice_trim(rest), &suppression->addresses);
 }
 
+static bool parse_rate_part(struct rule_builder *builder, enum part part, struct slice value,
+                            struct rate_filter *filter)
+{
+    static const char *const actions[] = {"pass", "sdrop",  "log",   "alert",
+                                          "drop", "reject", "block", NULL};
+    enum { SILENT_ACTIONS = 3 };
+    uint8_t action = 0;
+    switch (part) {
+    case PART_TYPE:
+        if (!state_choice(builder, value, "new_action", actions, &action))
+            return false;
+        filter->silences = action < SILENT_ACTIONS;
+        return true;
+    case PART_MULTIPLIER:
+        return state_seconds(builder, value, 0, &filter->timeout);
+    default:
+        return parse_part(builder, part, value, &filter->rate);
+    }
+}
+
+/* The action and the time-out stand where a threshold has its type and its multiplier. */
+static bool parse_rate_filter(struct rule_builder *builder, struct slice rest,
+                              struct rate_filter *filter)
+{
+    static const char *const names[] = {"new_action", "track", "count", "seconds", "timeout", NULL};
+    unsigned seen = 0;
+    struct slice name, value;
+    for (struct slice last = rest; state_next_option(&rest, &name, &value); last = rest) {
+        uint8_t part = 0;
+        if (slice_equal(name, SLICE("apply_to"))) {
+            last = slice_trim(slice_from(slice_trim(last), name.length));
+            if (filter->rate.track > TRACK_DESTINATION)
+                return error_set(builder->error, "apply_to needs track by_src or by_dst");
+            if (!builder_address_set(builder, last, &filter->addresses))
+                return false;
+            break;
+        }
+        if (!state_choice(builder, name, "an option", names, &part) ||
+            !parse_rate_part(builder, part, value, filter))
+            return false;
+        seen |= 1U << part;
+    }
+    for (size_t part = 0; names[part]; part++)
+        if (!(seen >> part & 1))
+            return error_set(builder->error, "\"%s\" is missing", names[part]);
+    return true;
+}
+
 bool threshold_config_line(struct rule_builder *builder, struct ruleset *ruleset, struct slice line)
 {
-    static const char *const commands[] = {"suppress", "threshold", "event_filter", NULL};
+    static const char *const commands[] = {"suppress", "threshold", "event_filter", "rate_filter",
+                                           NULL};
+    enum { COMMAND_SUPPRESS, COMMAND_RATE_FILTER = 3 };
     line = slice_trim(slice_split(&line, '#'));
     if (!line.length)
         return true;
     struct slice word = value_word(&line);
-    if (slice_equal(word, SLICE("rate_filter")))
-        return error_set(builder->error, "rate_filter is not supported: it changes a rule's "
-                                         "action, and Sounder blocks nothing");
     uint8_t command = 0;
     uint32_t gid = 0, sid = 0;
     if (!state_choice(builder, word, "the command", commands, &command) ||
@@ -127,10 +174,12 @@ bool threshold_config_line(struct rule_builder *builder, struct ruleset *ruleset
         return false;
     if (!gid && sid)
         return error_set(builder->error, "gen_id 0 means every rule, so sig_id must be 0 too");
-    bool suppresses = command == 0;
+    bool suppresses = command == COMMAND_SUPPRESS, rates = command == COMMAND_RATE_FILTER;
+    struct rate_filter filter = {0};
     struct suppression suppression = {0};
     struct threshold threshold = {0};
     if (suppresses ? !parse_suppression(builder, line, &suppression)
+        : rates    ? !parse_rate_filter(builder, line, &filter)
                    : !parse_parts(builder, line, &threshold))
         return false;
 
@@ -142,6 +191,9 @@ bool threshold_config_line(struct rule_builder *builder, struct ruleset *ruleset
         if (suppresses) {
             suppression.next = options->suppressions;
             options->suppressions = arena_copy(builder->arena, &suppression, sizeof suppression);
+        } else if (rates) {
+            filter.next = options->rate_filters;
+            options->rate_filters = arena_copy(builder->arena, &filter, sizeof filter);
         } else if (sid || (!options->threshold.type && !options->filter.type)) {
             options->threshold = threshold;
         }

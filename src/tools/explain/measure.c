@@ -60,8 +60,10 @@ static struct step_range find_nocase(struct slice bytes, struct slice literal)
 static struct step_range find_stray(const struct exhibit *exhibit, struct slice bytes)
 {
     uint32_t failed = exhibit->trace.passed;
-    const struct section alone = {exhibit->section->buffer, 1, NULL,
-                                  &exhibit->section->ops[failed]};
+    const struct section alone = {.buffer = exhibit->section->buffer,
+                                  .op_count = 1,
+                                  .transforms = NULL,
+                                  .ops = &exhibit->section->ops[failed]};
     struct required_literal literal;
     if (!exhibit_places(exhibit, failed) || !section_literals(&alone, &literal, 1))
         return (struct step_range){0};

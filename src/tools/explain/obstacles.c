@@ -182,8 +182,10 @@ static void word_absence(const struct subject *subject, const struct reading *re
 static void word_stray(const struct exhibit *exhibit, struct obstacle *obstacle)
 {
     struct step_range stray = exhibit->stray, searched = exhibit->trace.searched;
-    const struct section alone = {exhibit->section->buffer, 1, NULL,
-                                  &exhibit->section->ops[exhibit->trace.passed]};
+    const struct section alone = {.buffer = exhibit->section->buffer,
+                                  .op_count = 1,
+                                  .transforms = NULL,
+                                  .ops = &exhibit->section->ops[exhibit->trace.passed]};
     struct required_literal literal;
     section_literals(&alone, &literal, 1);
     struct slice there = slice_of(exhibit->bytes.data + stray.start, stray.end - stray.start);

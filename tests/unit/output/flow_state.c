@@ -80,7 +80,7 @@ RIG_TEST(bad_options_are_refused)
     rig_expect_refusal(rig, RULE("flowbits:isset,|; sid:1;"), "name is missing");
     rig_expect_refusal(rig, RULE("flowbits:set,a|b; sid:1;"), "only isset");
     rig_expect_refusal(rig, RULE("flowbits:isset,a|b&c; sid:1;"), "not by both");
-    rig_expect_refusal(rig, RULE("flowbits:setx,a,group; sid:1;"), "groups");
+    rig_expect_refusal(rig, RULE("flowbits:setx,a; sid:1;"), "needs a group");
     rig_expect_refusal(rig, RULE("flowint:n,*,2; sid:1;"), "must be one of");
     rig_expect_refusal(rig, RULE("flowint:n,=,4294967296; sid:1;"), "expected a number");
 }

@@ -108,7 +108,7 @@ RIG_TEST(threshold_config_applies_to_rules)
     assert_string_equal(play(rig, 3, "0000"), "!...");
     assert_string_equal(play(rig, 4, "0000"), "!!..");
     rig_write(rig, "threshold.config", "rate_filter gen_id 1, sig_id 1, track by_src\n");
-    rig_expect_refusal(rig, RULE("sid:1;"), "rate_filter is not supported");
+    rig_expect_refusal(rig, RULE("sid:1;"), "is missing");
 }
 
 static void match_many_sources(struct rig *rig, unsigned first, unsigned count, uint64_t second)

@@ -211,7 +211,7 @@ TEST(bad_options_are_refused_with_a_cause)
         {"to_md5; content:\"a\";", "sticky buffer"},
         {"http.uri; pcrexform:\"a\"; content:\"a\";", "one capturing group"},
         {"http.uri; xor:\"1\"; content:\"a\";", "pairs"},
-        {"http.referer; absent;", "not supported"},
+        {"http.referer; absent:or_else;", "needs another option"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct probe *probe = probe_try(DIALECT_SURICATA, cases[i][0]);

@@ -108,7 +108,7 @@ TEST(unmet_requirements_are_no_problem)
     const struct ruleset *ruleset =
         load(ANY "(requires: version >= 7.0.3 < 8 | >= 9, keyword http.uri; sid:1;)\n" ANY
                  "(from_the_future; requires: version >= 99; sid:2;)\n" ANY
-                 "(requires: feature geoip; sid:3;)\n");
+                 "(requires: feature lua; sid:3;)\n");
     assert_int_equal(ruleset->count, 1);
     assert_int_equal(ruleset->unmet_count, 2);
     assert_int_equal(ruleset->problem_count, 0);
