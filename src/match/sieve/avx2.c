@@ -1,3 +1,4 @@
+#if defined(__x86_64__)
 #include <immintrin.h>
 
 #include "split.h"
@@ -50,3 +51,4 @@ KERNEL static inline uint64_t top_bits(word_lanes words)
 #include "split_scan.h"
 
 const struct sieve_kernel sieve_avx2 = {SIMD_AVX2, split_build, split_free, split_scan};
+#endif

@@ -1,6 +1,3 @@
-sources += files('matcher.c', 'nibbles.c', 'portable.c', 'sieve.c', 'split_build.c')
-if host_machine.cpu_family() == 'x86_64'
-  sources += files('avx2.c', 'avx512.c', 'sse4.c', 'vbmi_build.c', 'vbmi_scan.c')
-elif host_machine.cpu_family() == 'aarch64' and host_machine.endian() == 'little'
-  sources += files('neon.c')
-endif
+sources += files('matcher.c', 'nibbles.c', 'sieve.c', 'split_build.c', 'vbmi_build.c')
+# The kernels. Those for another architecture compile to nothing.
+sources += files('avx2.c', 'avx512.c', 'neon.c', 'portable.c', 'sse4.c', 'vbmi_scan.c')

@@ -1,3 +1,4 @@
+#if defined(__AARCH64EL__)
 #include <arm_neon.h>
 
 #include "split.h"
@@ -50,3 +51,4 @@ static inline uint64_t top_bits(word_lanes words)
 #include "split_scan.h"
 
 const struct sieve_kernel sieve_neon = {SIMD_NEON, split_build, split_free, split_scan};
+#endif

@@ -126,7 +126,7 @@ static struct split_sieve *with_groups(struct split_sieve *sieve, const struct l
         for (unsigned i = 0; i < WIDE_NIBBLE_PROBES; i++)
             for (unsigned value = 0; value < 16; value++)
                 sieve->groups[at / BUCKETS].tables[i][value] |=
-                    (uint8_t)((best.buckets[at].values[i] >> value & 1U) << at % BUCKETS);
+                    (uint8_t)(((unsigned)best.buckets[at].values[i] >> value & 1U) << at % BUCKETS);
     return sieve;
 }
 

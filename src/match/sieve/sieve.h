@@ -26,7 +26,7 @@ struct sieve_scanning {
 
 struct sieve_kernel {
     enum simd_level level;
-    /* NULL if the table is so large that it would be slow. The literals outlive the result. */
+    /* NULL if the table would be slow. The literals outlive the result. */
     struct sieve *(*build)(const struct literal *literals, size_t count);
     void (*free)(struct sieve *sieve);
     /* Finds the literals of two bytes or more. */

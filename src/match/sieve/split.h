@@ -154,7 +154,7 @@ static inline unsigned gram_context_bit(const uint8_t *gram, bool before)
                   : (uint16_t)((unsigned)load_le16(gram + GRAM_LENGTH) * context_multiplier) >> 11U;
 }
 
-/* All but the filter of windows. */
+/* All but the filter of windows. NULL if the table would be slow. */
 struct split_sieve *split_build_without_groups(const struct literal *literals, size_t count);
 struct sieve *split_build(const struct literal *literals, size_t count);
 void split_free(struct sieve *common);

@@ -7,6 +7,7 @@ enum {
     MOST_LITERALS = 1 << 19,
     MOST_FOR_WINDOWS_ALONE = 48,
     MOST_SHORT = 1024,
+    MOST_IN_A_SLOT = 128, /* entries, which hostile traffic can have compared at each position */
     SHORTEST_FOR_GRAMS = GRAM_LENGTH + GRAM_STRIDE - 1,
     ROOMY_WORDS = 4096, /* half of a first-level cache */
     COMMON_COST = 24,   /* half bits, as all rarities here */
@@ -212,6 +213,14 @@ static struct split_index index_of(const entry_list *list, size_t least_slots)
     return index;
 }
 
+static bool is_crowded(const struct split_index *index)
+{
+    for (size_t slot = 0; index->count && slot <= UINT32_MAX >> index->shift; slot++)
+        if (index->firsts[slot + 1] - index->firsts[slot] > MOST_IN_A_SLOT)
+            return true;
+    return false;
+}
+
 static void make_words(struct split_sieve *sieve, size_t literals)
 {
     size_t words =
@@ -250,7 +259,10 @@ struct split_sieve *split_build_without_groups(const struct literal *literals, s
     free(building->windows.items);
     free(building->grams.items);
     free(building);
-    return sieve;
+    if (!is_crowded(&sieve->windows) && !is_crowded(&sieve->grams))
+        return sieve;
+    split_free(&sieve->common);
+    return NULL;
 }
 
 static void index_free(struct split_index *index)

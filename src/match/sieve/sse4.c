@@ -1,3 +1,4 @@
+#if defined(__x86_64__)
 #include <immintrin.h>
 
 #include "split.h"
@@ -51,3 +52,4 @@ KERNEL static inline uint64_t top_bits(word_lanes words)
 #include "split_scan.h"
 
 const struct sieve_kernel sieve_sse4 = {SIMD_SSE4, split_build, split_free, split_scan};
+#endif

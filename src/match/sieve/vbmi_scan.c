@@ -1,3 +1,4 @@
+#if defined(__x86_64__)
 #include "intrinsics.h"
 #include "vbmi.h"
 
@@ -246,3 +247,4 @@ VECTORS static void scan(const struct sieve *common, const struct sieve_scanning
 }
 
 const struct sieve_kernel sieve_vbmi = {SIMD_AVX512_VBMI, vbmi_build, vbmi_free, scan};
+#endif

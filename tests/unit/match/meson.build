@@ -8,7 +8,8 @@ unit_tests += {'rarity': files('rarity.c'), 'sieve': files('sieve.c')}
 if host_machine.cpu_family() == 'x86_64' and cc.has_header('simde/x86/avx512.h')
   kernels = '../../../src/match/sieve'
   emulated = static_library('emulated_kernels', kernels / 'avx512.c', kernels / 'vbmi_scan.c',
-                            c_args: ['-Wno-psabi', '-include', meson.current_source_dir() / 'emulation.h'],
+                            c_args: ['-Wno-psabi', '-fwrapv',
+                                     '-include', meson.current_source_dir() / 'emulation.h'],
                             include_directories: headers, build_by_default: false)
   test('emulated_sieve', executable('test_emulated_sieve', 'sieve.c', c_args: '-DEMULATED',
                                     link_whole: emulated, dependencies: [core, cmocka],

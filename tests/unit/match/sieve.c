@@ -172,6 +172,21 @@ TEST(a_held_level_picks_its_kernel)
     }
 }
 
+TEST(the_split_sieve_refuses_literals_that_it_cannot_tell_apart)
+{
+    struct literal literals[256];
+    for (unsigned capitals = 0; capitals < COUNT_OF(literals); capitals++) {
+        literals[capitals] = (struct literal){8, false, "password"};
+        for (unsigned at = 0; at < 8; at++)
+            literals[capitals].bytes[at] ^= (uint8_t)((capitals >> at & 1) << 5);
+    }
+    assert_true(simd_hold_to(SIMD_PORTABLE));
+    assert_null(sieve_build(literals, COUNT_OF(literals)));
+    struct sieve *fewer = sieve_build(literals, 20);
+    assert_non_null(fewer);
+    sieve_free(fewer);
+}
+
 TEST(leaves_a_huge_table_of_short_literals_to_an_automaton)
 {
     enum { COUNT = 40000, PLANTED = 12345 };
@@ -207,6 +222,7 @@ int main(void)
 #ifndef EMULATED
         cmocka_unit_test(a_held_level_picks_its_kernel),
         cmocka_unit_test(leaves_a_huge_table_of_short_literals_to_an_automaton),
+        cmocka_unit_test(the_split_sieve_refuses_literals_that_it_cannot_tell_apart),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
