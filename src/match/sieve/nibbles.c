@@ -36,7 +36,7 @@ static struct nibble_sets nibble_sets_for(const struct literal *literal, unsigne
     struct nibble_sets needs = {.length = MIN_OF(literal->length, (uint8_t)WINDOW_LENGTH)};
     for (unsigned i = 0; i < WIDE_NIBBLE_PROBES; i++)
         needs.values[i] =
-            bytes_read[i] > literal->length ? UINT16_MAX : (uint16_t)(1U << hashes[i] % 16);
+            (uint16_t)(bytes_read[i] > literal->length ? UINT16_MAX : 1U << hashes[i] % 16);
     return needs;
 }
 
