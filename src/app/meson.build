@@ -14,6 +14,7 @@ app_folders = [
   'ftp',
   'smb',
   'dcerpc',
+  'nfs',
   'sip',
   'sdp',
   'proxy',

@@ -6,36 +6,29 @@ enum { MAX_BINDINGS = 512 };
 enum { FLAG_FIRST = 0x01, FLAG_LAST = 0x02, FLAG_OBJECT = 0x80 };
 enum { CALL_HEADER = 24, SYNTAX_LENGTH = 20, AUTHENTICATION_HEADER = 8 };
 
-struct binding {
-    uint8_t interface[UUID_LENGTH];
-    uint32_t bound_by; /* the call */
-    uint16_t context, version;
-    bool accepted;
-};
-
 struct pdu {
-    struct slice bytes;
+    struct slice bytes; /* all of it, or as much as is needed */
     uint32_t call;
     uint8_t type, flags;
     bool little_endian;
 };
 
-static struct binding *bindings_of(const struct rpc_association *association, size_t *count)
+static struct rpc_binding *bindings_of(const struct rpc_association *association, size_t *count)
 {
-    *count = association->bindings.length / sizeof(struct binding);
+    *count = association->bindings.length / sizeof(struct rpc_binding);
     return (void *)association->bindings.data;
 }
 
 /* A request may overtake the answer to its bind, so an unanswered one is better than none. */
-static const struct binding *find_binding(const struct rpc_association *association,
-                                          uint16_t context)
+static const struct rpc_binding *find_binding(const struct rpc_association *association,
+                                              uint16_t context)
 {
     size_t count;
-    const struct binding *bindings = bindings_of(association, &count), *unanswered = NULL;
+    const struct rpc_binding *bindings = bindings_of(association, &count), *unanswered = NULL;
     while (count--) {
         if (bindings[count].context != context)
             continue;
-        if (bindings[count].accepted)
+        if (bindings[count].answered)
             return &bindings[count];
         unanswered = &bindings[count];
     }
@@ -43,7 +36,7 @@ static const struct binding *find_binding(const struct rpc_association *associat
 }
 
 static void add_binding(struct rpc_association *association, struct proto_context *context,
-                        const struct binding *binding)
+                        const struct rpc_binding *binding)
 {
     enum { DROPPED = MAX_BINDINGS / 8 };
     if (association->bindings.length == (MAX_BINDINGS + DROPPED) * sizeof *binding) {
@@ -53,22 +46,57 @@ static void add_binding(struct rpc_association *association, struct proto_contex
     framing_keep(&association->bindings, context, slice_of(binding, sizeof *binding));
 }
 
+static size_t pdu_length(const uint8_t *header)
+{
+    return rpc_load16(header + 8, rpc_is_little_endian(header[4]));
+}
+
+static struct rpc_call new_call(struct rpc_association *association, const struct pdu *pdu)
+{
+    return (struct rpc_call){.transaction = association->carrier->transactions++,
+                             .identifier = pdu->call,
+                             .rpc_version = {pdu->bytes.data[0], pdu->bytes.data[1]},
+                             .unlogged = true};
+}
+
+/* Logs the latest bind, whose offers are the last bindings. */
+static void log_bind(struct rpc_association *association, struct proto_context *context)
+{
+    struct slice all = bytes_slice(&association->bindings);
+    size_t length = MIN_OF(association->offer_count * sizeof(struct rpc_binding), all.length);
+    rpc_log(context, association->carrier, &association->bind,
+            slice_from(all, all.length - length));
+    association->offer_count = 0;
+}
+
+static void begin_bind(struct rpc_association *association, struct proto_context *context,
+                       const struct pdu *pdu)
+{
+    log_bind(association, context);
+    association->bind = new_call(association, pdu);
+}
+
 static bool read_bind(struct rpc_association *association, struct proto_context *context,
                       const struct pdu *pdu)
 {
     struct slice rest = slice_from(pdu->bytes, CALL_HEADER), list, item;
+    begin_bind(association, context, pdu);
+    rpc_count_fragment(&association->bind, association->carrier, TO_SERVER, pdu->type, 0);
     if (!cursor_take(&rest, 4, &list))
         return false;
     for (unsigned i = 0; i < list.data[0]; i++) {
         if (!cursor_take(&rest, 4 + SYNTAX_LENGTH, &item))
             return false;
-        struct binding binding = {
+        uint32_t version = rpc_load32(item.data + 4 + UUID_LENGTH, pdu->little_endian);
+        struct rpc_binding binding = {
             .bound_by = pdu->call,
             .context = rpc_load16(item.data, pdu->little_endian),
-            .version = (uint16_t)rpc_load32(item.data + 4 + UUID_LENGTH, pdu->little_endian),
+            .version = (uint16_t)version,
+            .minor_version = (uint16_t)(version >> 16),
         };
         rpc_load_uuid(item.data + 4, pdu->little_endian, binding.interface);
         add_binding(association, context, &binding);
+        association->offer_count++;
         rest = slice_from(rest, (size_t)item.data[2] * SYNTAX_LENGTH);
     }
     return true;
@@ -80,61 +108,59 @@ static struct slice bind_results(const struct pdu *pdu)
     if (pdu->type == PDU_BIND_NAK || pdu->bytes.length < CALL_HEADER + 2)
         return (struct slice){0};
     size_t end = CALL_HEADER + 2U + rpc_load16(pdu->bytes.data + CALL_HEADER, pdu->little_endian);
-    return slice_from(pdu->bytes, (end + 3) / 4 * 4 + 4);
+    struct slice list = slice_from(pdu->bytes, (end + 3) / 4 * 4);
+    return slice_head(slice_from(list, 4), list.length ? list.data[0] * (4UL + SYNTAX_LENGTH) : 0);
 }
 
-static void read_bind_answer(struct rpc_association *association, const struct pdu *pdu)
+static void read_bind_answer(struct rpc_association *association, struct proto_context *context,
+                             const struct pdu *pdu)
 {
     struct slice results = bind_results(pdu), result;
     size_t count, kept = 0;
-    struct binding *bindings = bindings_of(association, &count);
+    struct rpc_binding *bindings = bindings_of(association, &count);
     for (size_t i = 0; i < count; i++) {
-        if (!bindings[i].accepted && bindings[i].bound_by == pdu->call) {
-            if (!cursor_take(&results, 4 + SYNTAX_LENGTH, &result) || load_le16(result.data))
-                continue;
-            bindings[i].accepted = true;
-        }
-        bindings[kept++] = bindings[i];
+        if (bindings[i].answered || bindings[i].bound_by != pdu->call ||
+            !cursor_take(&results, 4 + SYNTAX_LENGTH, &result))
+            continue;
+        bindings[i].answered = true;
+        bindings[i].result = rpc_load16(result.data, pdu->little_endian);
+        bindings[i].reason = rpc_load16(result.data + 2, pdu->little_endian);
     }
+    if (!association->bind.unlogged || association->bind.identifier != pdu->call)
+        begin_bind(association, context, pdu);
+    rpc_count_fragment(&association->bind, association->carrier, TO_CLIENT, pdu->type, 0);
+    log_bind(association, context);
+    for (size_t i = 0; i < count; i++)
+        if (bindings[i].answered ? !bindings[i].result : bindings[i].bound_by != pdu->call)
+            bindings[kept++] = bindings[i];
     association->bindings.length = (uint32_t)(kept * sizeof *bindings);
-}
-
-static const struct rpc_call *find_call(const struct rpc_association *association,
-                                        uint32_t identifier)
-{
-    for (uint32_t age = 1; age <= MIN_OF(association->call_count, RPC_RECENT_CALLS); age++) {
-        const struct rpc_call *call =
-            &association->recent[(association->call_count - age) % RPC_RECENT_CALLS];
-        if (call->identifier == identifier)
-            return call;
-    }
-    return NULL;
 }
 
 static struct rpc_call identify_call(struct rpc_association *association,
                                      struct proto_context *context, const struct pdu *pdu)
 {
     bool request = pdu->type == PDU_REQUEST;
-    const struct rpc_call *earlier =
-        request && (pdu->flags & FLAG_FIRST) ? NULL : find_call(association, pdu->call);
+    const struct rpc_call *earlier = request && (pdu->flags & FLAG_FIRST)
+                                         ? NULL
+                                         : rpc_calls_find(&association->calls, pdu->call, NULL);
     if (earlier)
         return *earlier;
-    struct rpc_call call = {.transaction = association->carrier->transactions++,
-                            .identifier = pdu->call};
-    if (!request && association->call_count > RPC_RECENT_CALLS)
+    struct rpc_call call = new_call(association, pdu);
+    if (!request && association->calls.count > RPC_RECENT_CALLS)
         counter_bump(context->counters, COUNTER_DCERPC_TOO_MANY_CALLS);
     if (!request)
         return call;
     call.operation = rpc_load16(pdu->bytes.data + 22, pdu->little_endian);
     call.flags = CALL_HAS_OPERATION;
-    const struct binding *binding =
+    const struct rpc_binding *binding =
         find_binding(association, rpc_load16(pdu->bytes.data + 20, pdu->little_endian));
     if (binding) {
         memcpy(call.interface, binding->interface, UUID_LENGTH);
         call.version = binding->version;
+        call.minor_version = binding->minor_version;
         call.flags |= CALL_HAS_INTERFACE;
     }
-    association->recent[association->call_count++ % RPC_RECENT_CALLS] = call;
+    rpc_calls_add(&association->calls, context, association->carrier, &call);
     return call;
 }
 
@@ -143,14 +169,18 @@ static size_t header_length(const struct pdu *pdu)
     return CALL_HEADER + (pdu->type == PDU_REQUEST && (pdu->flags & FLAG_OBJECT) ? UUID_LENGTH : 0);
 }
 
-/* The end of the header, which Suricata counts as stub data: an object's UUID, or outside SMB all
+/* Where Suricata takes stub data to begin. So it includes an object's UUID, and outside SMB all
  * that a response adds to the common header. */
+static size_t counted_start(const struct rpc_association *association, const struct pdu *pdu)
+{
+    return pdu->type == PDU_RESPONSE && !association->carrier->add_fields ? RPC_HEADER
+                                                                          : CALL_HEADER;
+}
+
 static uint8_t prefix_length(const struct rpc_association *association, const struct pdu *pdu)
 {
-    if (!(pdu->flags & FLAG_FIRST))
-        return 0;
-    bool bare_response = pdu->type == PDU_RESPONSE && !association->carrier->smb_version;
-    return (uint8_t)(header_length(pdu) - (bare_response ? RPC_HEADER : CALL_HEADER));
+    return pdu->flags & FLAG_FIRST ? (uint8_t)(header_length(pdu) - counted_start(association, pdu))
+                                   : 0;
 }
 
 /* The last fragment keeps its authentication trailer, as in Suricata. In the others it would
@@ -180,8 +210,30 @@ static bool read_call(struct rpc_association *association, struct proto_context 
         rpc_stub_begin(stub, context, association->carrier, &call, pdu->little_endian);
         stub->prefix = prefix;
     }
-    rpc_stub_add(stub, context, association->carrier, stub_of(pdu, prefix), pdu->flags & FLAG_LAST);
+    bool response = pdu->type == PDU_RESPONSE, last = pdu->flags & FLAG_LAST;
+    struct rpc_call *call = rpc_stub_count(
+        stub, rpc_calls_find(&association->calls, pdu->call, NULL), association->carrier, pdu->type,
+        pdu_length(pdu->bytes.data) - counted_start(association, pdu));
+    rpc_stub_add(stub, context, association->carrier, stub_of(pdu, prefix), last);
+    if (response && last)
+        rpc_log(context, association->carrier, call, (struct slice){0});
     return true;
+}
+
+/* A fault ends its call. Any other PDU is logged by itself. */
+static void read_other(struct rpc_association *association, struct proto_context *context,
+                       const struct pdu *pdu)
+{
+    bool fault = pdu->type == PDU_FAULT;
+    struct rpc_call alone,
+        *call = fault ? rpc_calls_find(&association->calls, pdu->call, NULL) : NULL;
+    if (!call || !call->unlogged) {
+        alone = new_call(association, pdu);
+        call = &alone;
+    }
+    rpc_count_fragment(call, association->carrier, fault ? TO_CLIENT : context->direction,
+                       pdu->type, 0);
+    rpc_log(context, association->carrier, call, (struct slice){0});
 }
 
 static void read_pdu(struct rpc_association *association, struct proto_context *context,
@@ -205,18 +257,18 @@ static void read_pdu(struct rpc_association *association, struct proto_context *
     case PDU_BIND_ACK:
     case PDU_BIND_NAK:
     case PDU_ALTER_CONTEXT_RESPONSE:
-        read_bind_answer(association, &pdu);
+        read_bind_answer(association, context, &pdu);
+        break;
+    case PDU_AUTH3: /* ends a bind. Suricata logs it by itself only on a pipe. */
+        if (association->carrier->add_fields)
+            read_other(association, context, &pdu);
         break;
     default:
+        read_other(association, context, &pdu);
         break;
     }
     if (!valid)
         proto_anomaly(context, COUNTER_DCERPC_MALFORMED);
-}
-
-static size_t pdu_length(const uint8_t *header)
-{
-    return rpc_load16(header + 8, rpc_is_little_endian(header[4]));
 }
 
 bool rpc_header_valid(const uint8_t *header)
@@ -289,14 +341,25 @@ void rpc_association_parse(struct rpc_association *association, struct proto_con
 }
 
 /* What has come of a cut request or response is still inspected. */
-void rpc_association_finish(struct rpc_association *association, struct proto_context *context,
-                            enum direction direction)
+static void flush_side(struct rpc_association *association, struct proto_context *context,
+                       enum direction direction)
 {
     struct rpc_side *side = &association->sides[direction];
     if (direction == context->direction && side->held.length >= CALL_HEADER)
         read_pdu(association, context, bytes_slice(&side->held));
     side->held.length = 0;
     rpc_stub_flush(&side->stub, context, association->carrier);
+}
+
+void rpc_association_finish(struct rpc_association *association, struct proto_context *context,
+                            enum direction direction)
+{
+    flush_side(association, context, direction);
+    association->server_finished |= direction == TO_CLIENT;
+    if (!association->server_finished)
+        return;
+    log_bind(association, context);
+    rpc_calls_log(&association->calls, context, association->carrier);
 }
 
 void rpc_association_gap(struct rpc_association *association, struct proto_context *context,
@@ -306,7 +369,7 @@ void rpc_association_gap(struct rpc_association *association, struct proto_conte
     uint64_t left = side->skip;
     if (side->held.length >= RPC_HEADER && rpc_header_valid(side->held.data))
         left = pdu_length(side->held.data) - side->held.length;
-    rpc_association_finish(association, context, context->direction);
+    flush_side(association, context, context->direction);
     side->lost = length > left;
     side->skip = side->lost ? 0 : (uint32_t)(left - length);
 }

@@ -20,31 +20,26 @@ enum {
 bool rpc_datagram_valid(struct slice datagram)
 {
     const uint8_t *header = datagram.data;
-    return datagram.length >= RPC_DATAGRAM_HEADER && header[0] == 4 &&
+    return datagram.length >= RPC_DATAGRAM_HEADER && header[0] == RPC_DATAGRAM_VERSION &&
            header[AT_TYPE] <= LAST_DATAGRAM_TYPE &&
            rpc_representation_valid(header + AT_REPRESENTATION);
 }
 
-static bool same_call(const struct rpc_activity *side, const uint8_t *header, uint32_t sequence)
-{
-    return side->stub.call.flags && side->stub.call.identifier == sequence &&
-           memcmp(side->activity, header + AT_ACTIVITY, UUID_LENGTH) == 0;
-}
-
-static struct rpc_call identify_call(const struct rpc_datagrams *datagrams,
-                                     struct rpc_carrier *carrier, const uint8_t *header)
+static struct rpc_call read_header(const uint8_t *header)
 {
     bool little_endian = rpc_is_little_endian(header[AT_REPRESENTATION]);
+    uint32_t version = rpc_load32(header + AT_VERSION, little_endian);
     struct rpc_call call = {
         .identifier = rpc_load32(header + AT_SEQUENCE, little_endian),
-        .version = (uint16_t)rpc_load32(header + AT_VERSION, little_endian),
+        .version = (uint16_t)version,
+        .minor_version = (uint16_t)(version >> 16),
         .operation = rpc_load16(header + AT_OPERATION, little_endian),
+        .rpc_version = {RPC_DATAGRAM_VERSION},
         .flags = CALL_HAS_INTERFACE | CALL_HAS_OPERATION,
+        .unlogged = true,
     };
     rpc_load_uuid(header + AT_INTERFACE, little_endian, call.interface);
-    const struct rpc_activity *request = &datagrams->sides[TO_SERVER];
-    call.transaction = same_call(request, header, call.identifier) ? request->stub.call.transaction
-                                                                   : carrier->transactions++;
+    rpc_load_uuid(header + AT_ACTIVITY, little_endian, call.activity);
     return call;
 }
 
@@ -58,6 +53,12 @@ void rpc_datagrams_parse(struct rpc_datagrams *datagrams, struct proto_context *
     }
     const uint8_t *header = datagram.data;
     bool response = header[AT_TYPE] == PDU_RESPONSE;
+    struct rpc_call call = read_header(header);
+    struct rpc_call *waiting = rpc_calls_find(&datagrams->calls, call.identifier, call.activity);
+    if (waiting && (header[AT_TYPE] == PDU_FAULT || header[AT_TYPE] == PDU_REJECT)) {
+        rpc_count_fragment(waiting, carrier, TO_CLIENT, header[AT_TYPE], 0);
+        rpc_log(context, carrier, waiting, (struct slice){0});
+    }
     if (header[AT_TYPE] != PDU_REQUEST && !response)
         return;
     bool little_endian = rpc_is_little_endian(header[AT_REPRESENTATION]);
@@ -65,19 +66,27 @@ void rpc_datagrams_parse(struct rpc_datagrams *datagrams, struct proto_context *
     uint16_t fragment = fragmented ? rpc_load16(header + AT_FRAGMENT, little_endian) : 0;
     struct rpc_activity *side = &datagrams->sides[response ? TO_CLIENT : TO_SERVER];
     bool continues = fragmented && side->stub.open &&
-                     same_call(side, header, rpc_load32(header + AT_SEQUENCE, little_endian));
+                     side->stub.call.identifier == call.identifier && memcmp(side->stub.call.activity, call.activity, UUID_LENGTH) == 0;
     if (continues && fragment < side->next_fragment &&
         (side->stub.call.flags & CALL_FIRST_FRAGMENT))
         return; /* a retransmission */
     if (!continues || fragment != side->next_fragment) {
-        struct rpc_call call = identify_call(datagrams, carrier, header);
+        /* Only a response, or a request's later fragment, belongs to a call that is known. */
+        bool known = waiting && (response || fragment);
+        call.transaction = known ? waiting->transaction : carrier->transactions++;
+        if (!known && !response) {
+            rpc_calls_add(&datagrams->calls, context, carrier, &call);
+            waiting = rpc_calls_find(&datagrams->calls, call.identifier, call.activity);
+        }
         call.flags |= (fragment ? 0 : CALL_FIRST_FRAGMENT) | (response ? CALL_RESPONSE : 0);
         rpc_stub_begin(&side->stub, context, carrier, &call, little_endian);
-        memcpy(side->activity, header + AT_ACTIVITY, UUID_LENGTH);
     }
     side->next_fragment = fragment + 1U;
     struct slice stub = slice_head(slice_from(datagram, RPC_DATAGRAM_HEADER),
                                    rpc_load16(header + AT_LENGTH, little_endian));
-    rpc_stub_add(&side->stub, context, carrier, stub,
-                 !fragmented || (header[AT_FLAGS] & FLAG_LAST_FRAGMENT));
+    bool last = !fragmented || (header[AT_FLAGS] & FLAG_LAST_FRAGMENT);
+    waiting = rpc_stub_count(&side->stub, waiting, carrier, header[AT_TYPE], stub.length);
+    rpc_stub_add(&side->stub, context, carrier, stub, last);
+    if (response && last)
+        rpc_log(context, carrier, waiting, (struct slice){0});
 }

@@ -42,11 +42,12 @@ static void dcerpc_gap(void *state, struct proto_context *context, uint64_t leng
 static void dcerpc_finish(void *state, struct proto_context *context)
 {
     struct dcerpc *dcerpc = state;
-    if (dcerpc->over_udp)
-        rpc_stub_flush(&dcerpc->datagrams.sides[context->direction].stub, context,
-                       &dcerpc->carrier);
-    else
+    if (!dcerpc->over_udp) {
         rpc_association_finish(&dcerpc->association, context, context->direction);
+        return;
+    }
+    rpc_stub_flush(&dcerpc->datagrams.sides[context->direction].stub, context, &dcerpc->carrier);
+    rpc_calls_log(&dcerpc->datagrams.calls, context, &dcerpc->carrier);
 }
 
 static void dcerpc_close(void *state, struct pool *pool)
@@ -100,12 +101,7 @@ static void dcerpc_describe(const struct message *message, const struct proto_co
                             struct text *json)
 {
     (void)config;
-    const struct field *call = message_find(message, BUFFER_DCERPC_CALL);
-    if (!call)
-        return;
-    json_open_object(json, "dcerpc");
-    rpc_describe(call->value, json);
-    json_close_object(json);
+    rpc_describe(message, json);
 }
 
 const struct protocol protocol_dcerpc = {
@@ -126,6 +122,6 @@ const struct protocol protocol_dcerpc = {
     .gap = dcerpc_gap,
     .finish = dcerpc_finish,
     .close = dcerpc_close,
-    .described = BUFFER_BIT(BUFFER_DCERPC_CALL),
+    .described = RPC_DESCRIBED,
     .describe = dcerpc_describe,
 };

@@ -1,2 +1,2 @@
-sources += files('association.c', 'datagram.c', 'dcerpc.c', 'stub.c')
+sources += files('association.c', 'datagram.c', 'dcerpc.c', 'records.c', 'stub.c')
 protocols += {'dcerpc': ['dcerpc']}

@@ -1,5 +1,4 @@
 #include "numbers/dcerpc.h"
-#include "numbers/smb.h"
 #include "rpc.h"
 
 enum { MAX_STUB = 1 << 20 };
@@ -18,7 +17,7 @@ static void store_big_endian(uint8_t *at, uint32_t number, size_t length)
 }
 
 static void send_view(struct rpc_stub *stub, struct proto_context *context,
-                      const struct rpc_carrier *carrier, struct slice data, unsigned flags)
+                      const struct rpc_carrier *carrier, struct slice data)
 {
     const struct rpc_call *call = &stub->call;
     uint8_t encoded[CALL_LENGTH];
@@ -28,30 +27,28 @@ static void send_view(struct rpc_stub *stub, struct proto_context *context,
     store_big_endian(encoded + CALL_IDENTIFIER, call->identifier, 4);
     encoded[CALL_FLAGS] = call->flags;
 
-    message_begin(context, call->flags & CALL_RESPONSE ? TO_CLIENT : TO_SERVER, call->transaction);
+    rpc_begin_message(context, carrier, call, call->flags & CALL_RESPONSE ? TO_CLIENT : TO_SERVER);
     message_add(context, BUFFER_DCERPC_CALL, slice_of(encoded, sizeof encoded));
     if (data.length)
         message_add(context, BUFFER_DCERPC_STUB_DATA, data);
     message_add_known(context, BUFFER_BYTE_ORDER, slice_of(&stub->little_endian, 1));
-    if (carrier->smb_version)
-        message_add_known(context, BUFFER_SMB_VERSION, slice_of(&carrier->smb_version, 1));
-    message_send(context, flags);
+    message_send(context, 0);
 }
 
 /* Suricata's rules count offsets from before the prefix, and Snort's from after it. */
 static void deliver(struct rpc_stub *stub, struct proto_context *context,
-                    const struct rpc_carrier *carrier, struct slice data, unsigned flags)
+                    const struct rpc_carrier *carrier, struct slice data)
 {
-    send_view(stub, context, carrier, data, flags);
+    send_view(stub, context, carrier, data);
     if (stub->prefix && proto_wants(context, BUFFER_DCERPC_STUB_DATA))
-        send_view(stub, context, carrier, slice_from(data, stub->prefix), 0);
+        send_view(stub, context, carrier, slice_from(data, stub->prefix));
     stub->prefix = 0;
 }
 
 static void end(struct rpc_stub *stub, struct proto_context *context,
                 const struct rpc_carrier *carrier, struct slice data)
 {
-    deliver(stub, context, carrier, data, stub->call.flags & CALL_RESPONSE ? 0 : MESSAGE_LOG);
+    deliver(stub, context, carrier, data);
     bytes_free(&stub->data, context->pool);
     stub->open = false;
 }
@@ -71,6 +68,16 @@ void rpc_stub_begin(struct rpc_stub *stub, struct proto_context *context,
     *stub = (struct rpc_stub){.call = *call, .little_endian = little_endian, .open = true};
 }
 
+struct rpc_call *rpc_stub_count(struct rpc_stub *stub, struct rpc_call *waiting,
+                                const struct rpc_carrier *carrier, uint8_t type, size_t length)
+{
+    struct rpc_call *call = waiting ? waiting : &stub->call;
+    rpc_count_fragment(call, carrier, type == PDU_RESPONSE ? TO_CLIENT : TO_SERVER, type, length);
+    stub->call.envelope = call->envelope;
+    memmove(stub->call.halves, call->halves, sizeof call->halves);
+    return call;
+}
+
 void rpc_stub_add(struct rpc_stub *stub, struct proto_context *context,
                   const struct rpc_carrier *carrier, struct slice fragment, bool last)
 {
@@ -80,7 +87,7 @@ void rpc_stub_add(struct rpc_stub *stub, struct proto_context *context,
     }
     if (stub->data.length + fragment.length > MAX_STUB) {
         counter_bump(context->counters, COUNTER_DCERPC_LONG_STUB);
-        deliver(stub, context, carrier, bytes_slice(&stub->data), 0);
+        deliver(stub, context, carrier, bytes_slice(&stub->data));
         stub->data.length = 0;
         stub->call.flags &= (uint8_t)~CALL_FIRST_FRAGMENT;
     }
@@ -88,38 +95,4 @@ void rpc_stub_add(struct rpc_stub *stub, struct proto_context *context,
         framing_keep(&stub->data, context, fragment);
     if (last)
         rpc_stub_flush(stub, context, carrier);
-}
-
-static void describe_interface(struct slice call, struct text *json)
-{
-    static const char digits[] = "0123456789abcdef";
-    char uuid[2 * UUID_LENGTH + 4];
-    size_t length = 0;
-    for (size_t i = 0; i < UUID_LENGTH; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            uuid[length++] = '-';
-        uuid[length++] = digits[call.data[CALL_INTERFACE + i] >> 4];
-        uuid[length++] = digits[call.data[CALL_INTERFACE + i] & 15];
-    }
-    json_open_array(json, "interfaces");
-    json_open_object(json, NULL);
-    json_bytes(json, "uuid", slice_of(uuid, length));
-    json_close_object(json);
-    json_close_array(json);
-}
-
-void rpc_describe(struct slice call, struct text *json)
-{
-    uint8_t flags = call.data[CALL_FLAGS];
-    if (flags & CALL_HAS_OPERATION) {
-        json_string(json, "request", "REQUEST");
-        json_open_object(json, "req");
-        json_number(json, "opnum", load_be16(call.data + CALL_OPERATION));
-        json_close_object(json);
-    }
-    if (flags & CALL_HAS_INTERFACE)
-        describe_interface(call, json);
-    if (flags & CALL_RESPONSE)
-        json_string(json, "response", "RESPONSE");
-    json_number(json, "call_id", load_be32(call.data + CALL_IDENTIFIER));
 }

@@ -1,2 +1,2 @@
-sources += files('describe.c', 'digests.c', 'file.c')
+sources += files('describe.c', 'digests.c', 'file.c', 'ordered.c')
 libraries += dependency('libcrypto')

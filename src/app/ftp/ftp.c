@@ -1,49 +1,16 @@
-/*
- * FTP's control connection. A transaction is a command and its replies. Clients wait for each
- * answer, so replies are given to the latest command.
- */
+/* The lines of the control connection, and the transfers that they announce. */
+#include "ftp.h"
 #include "numbers/ftp.h"
 #include "numbers/tls.h"
-#include "wire/framing.h"
 
-enum { MAX_VERB = 8, MAX_REPLIES = 8 << 10, FTP_PORT = 21 };
+enum { FTP_PORT = 21 };
 enum {
     REPLY_FIRST_FINAL = 200,
+    REPLY_GREETING = 220,
     REPLY_PASSIVE = 227,
     REPLY_EXTENDED_PASSIVE = 229,
     REPLY_TLS_READY = 234,
 };
-
-struct ftp {
-    struct line_reader lines[2];
-    struct bytes argument, replies;
-    uint64_t transaction;
-    uint16_t data_port; /* for the next transfer, or 0 */
-    uint16_t open_code; /* of a reply of several lines that has not ended, or 0 */
-    uint8_t verb[MAX_VERB], verb_length;
-    bool asked_for_tls;
-};
-
-static struct slice verb_of(const struct ftp *ftp)
-{
-    return slice_of(ftp->verb, ftp->verb_length);
-}
-
-static void end_transaction(struct ftp *ftp, struct proto_context *context)
-{
-    if (!ftp->verb_length && !ftp->replies.length)
-        return;
-    message_begin(context, TO_CLIENT, ftp->transaction++);
-    if (ftp->verb_length)
-        message_add_known(context, BUFFER_FTP_COMMAND, verb_of(ftp));
-    if (ftp->argument.length)
-        message_add_known(context, BUFFER_FTP_COMMAND_DATA, bytes_slice(&ftp->argument));
-    if (ftp->replies.length)
-        message_add_known(context, BUFFER_FTP_REPLIES, bytes_slice(&ftp->replies));
-    message_send(context, MESSAGE_LOG);
-    ftp->verb_length = 0;
-    ftp->argument.length = ftp->replies.length = 0;
-}
 
 static struct slice next_digits(struct slice *rest)
 {
@@ -97,7 +64,7 @@ static uint16_t port_of_reply(struct slice text)
     return code == REPLY_EXTENDED_PASSIVE ? read_extended_port(text) : 0;
 }
 
-static void announce_transfer(struct ftp *ftp, struct proto_context *context, struct slice name)
+static void announce_transfer(struct ftp *ftp, struct proto_context *context, struct slice verb, struct slice name)
 {
     static const struct transfer {
         char verb[5];
@@ -106,76 +73,82 @@ static void announce_transfer(struct ftp *ftp, struct proto_context *context, st
         {"RETR", TO_CLIENT}, {"STOR", TO_SERVER}, {"APPE", TO_SERVER}, {"STOU", TO_SERVER},
         {"LIST", TO_CLIENT}, {"NLST", TO_CLIENT}, {"MLSD", TO_CLIENT},
     };
+    bool needs_name = slice_equal(verb, SLICE("RETR")) || slice_equal(verb, SLICE("STOR"));
+    if (needs_name && !ftp->data_port)
+        proto_anomaly(context, COUNTER_FTP_FILE_BEFORE_PORT);
+    else if (needs_name && !name.length)
+        proto_anomaly(context, COUNTER_FTP_FILE_WITHOUT_NAME);
     for (size_t i = 0; ftp->data_port && i < COUNT_OF(transfers); i++) {
-        if (!slice_equal(verb_of(ftp), slice_of_string(transfers[i].verb)))
+        if (!slice_equal(verb, slice_of_string(transfers[i].verb)))
             continue;
         struct expectation expectation = {
             .port = ftp->data_port,
             .app = APP_FTP_DATA,
             .direction = transfers[i].direction,
-            .command_length = ftp->verb_length,
+            .command_length = (uint8_t)verb.length,
             .name_length = (uint8_t)MIN_OF(name.length, sizeof expectation.name),
         };
         if (name.length > expectation.name_length)
             counter_bump(context->counters, COUNTER_FTP_LONG_FILE_NAME);
-        memcpy(expectation.command, ftp->verb, ftp->verb_length);
+        memcpy(expectation.command, verb.data, verb.length);
         if (name.length)
             memcpy(expectation.name, name.data, expectation.name_length);
         context->expect(context, &expectation);
     }
 }
 
-static void read_command(struct ftp *ftp, struct proto_context *context, struct slice text)
+static void read_command(struct ftp *ftp, struct proto_context *context, struct slice text, bool cut)
 {
     /* ABOR may come after Telnet's interrupt and synchronise sequences. */
     while (text.length && text.data[0] >= 0xf0)
         text = slice_from(text, 1);
     text = slice_trim(text);
-    struct slice verb = slice_head(slice_split(&text, ' '), MAX_VERB);
-    if (!verb.length)
+    struct slice verb = slice_head(slice_split(&text, ' '), FTP_MAX_VERB);
+    struct ftp_command *command = verb.length ? ftp_command_begin(ftp, context, false) : NULL;
+    if (cut)
+        proto_anomaly(context, COUNTER_FTP_LONG_COMMAND);
+    if (!command)
         return;
-    end_transaction(ftp, context);
     for (size_t i = 0; i < verb.length; i++) {
         uint8_t lower = ascii_lower(verb.data[i]);
-        ftp->verb[ftp->verb_length++] = lower >= 'a' && lower <= 'z' ? lower - ('a' - 'A') : lower;
+        command->verb[command->verb_length++] = lower >= 'a' && lower <= 'z' ? lower - ('a' - 'A') : lower;
     }
-    if (context->logged & APP_BIT(APP_FTP))
-        framing_replace(&ftp->argument, context, text);
-    message_begin(context, TO_SERVER, ftp->transaction);
-    message_add(context, BUFFER_FTP_COMMAND, verb_of(ftp));
-    if (text.length)
-        message_add(context, BUFFER_FTP_COMMAND_DATA, text);
-    message_send(context, 0);
-
-    ftp->asked_for_tls |= slice_equal(verb_of(ftp), SLICE("AUTH"));
-    uint16_t port = port_of_command(verb_of(ftp), text);
-    if (port)
-        ftp->data_port = port;
-    announce_transfer(ftp, context, text);
+    verb = ftp_verb(command);
+    command->truncated[TO_SERVER] = cut;
+    command->port = port_of_command(verb, text);
+    if (command->port)
+        ftp->data_port = command->port;
+    ftp->asked_for_tls |= slice_equal(verb, SLICE("AUTH"));
+    announce_transfer(ftp, context, verb, text);
+    ftp_command_send(command, context, text);
 }
 
-static void keep_reply(struct ftp *ftp, struct proto_context *context, struct slice text)
+static void read_reply(struct ftp *ftp, struct proto_context *context, struct slice text, bool cut)
 {
-    if (ftp->replies.length + text.length >= MAX_REPLIES)
-        counter_bump(context->counters, COUNTER_FTP_REPLIES_NOT_LOGGED);
-    else if (framing_keep(&ftp->replies, context, text))
-        framing_keep(&ftp->replies, context, SLICE("\n"));
-}
-
-static void read_reply(struct ftp *ftp, struct proto_context *context, struct slice text)
-{
-    if (context->logged & APP_BIT(APP_FTP))
-        keep_reply(ftp, context, text);
     unsigned code = line_reply_code(text);
-    if (!code || (ftp->open_code && code != ftp->open_code))
+    /* A hasty client's first command may come before the greeting. */
+    bool unasked = !ftp->first || (!ftp->greeted && code == REPLY_GREETING);
+    ftp->greeted = true;
+    if (cut)
+        proto_anomaly(context, COUNTER_FTP_LONG_REPLY);
+    struct ftp_command *command = unasked ? ftp_command_begin(ftp, context, true) : ftp->first;
+    if (!command)
+        return;
+    command->truncated[TO_CLIENT] |= cut;
+    while (text.length && ascii_is_space(text.data[text.length - 1]))
+        text.length--;
+    ftp_command_reply(ftp, context, text);
+    if (ftp->open_code && code != ftp->open_code)
         return;
     ftp->open_code = slice_starts_with(slice_from(text, 3), SLICE("-")) ? (uint16_t)code : 0;
     uint16_t port = port_of_reply(text);
-    if (port)
-        ftp->data_port = port;
-    if (ftp->open_code || code < REPLY_FIRST_FINAL)
+    if (port) {
+        ftp->data_port = command->port = port;
+        command->passive = true;
+    }
+    if (ftp->open_code || (code && code < REPLY_FIRST_FINAL))
         return;
-    end_transaction(ftp, context);
+    ftp_command_end(ftp, context);
     if (code == REPLY_TLS_READY && ftp->asked_for_tls) {
         ftp->asked_for_tls = false;
         context->switched = context->tentative = true;
@@ -183,19 +156,31 @@ static void read_reply(struct ftp *ftp, struct proto_context *context, struct sl
     }
 }
 
+/* Joins the pieces of a long line, and reads it when it ends or reaches the limit. */
+static void read_piece(struct ftp *ftp, struct proto_context *context, struct line line)
+{
+    struct ftp_side *side = &ftp->sides[context->direction];
+    uint64_t setting = context->config->own[APP_FTP][FTP_LONGEST_LINE];
+    size_t longest = setting ? setting : LINE_PIECE;
+    if (line.continued && side->cut)
+        return;
+    if (!line.continued)
+        side->long_line.length = 0;
+    if (line.continued || !line.ending) {
+        framing_keep(&side->long_line, context, line.text);
+        line.text = bytes_slice(&side->long_line);
+    }
+    side->cut = line.text.length >= longest;
+    if (side->cut || line.ending)
+        (context->direction == TO_SERVER ? read_command : read_reply)(ftp, context, slice_head(line.text, longest), side->cut);
+}
+
 static void ftp_parse(void *state, struct proto_context *context, struct slice data)
 {
     struct ftp *ftp = state;
-    bool from_client = context->direction == TO_SERVER;
     struct line line;
-    while (!context->switched &&
-           line_next(&ftp->lines[context->direction], context, &data, &line)) {
-        if (line.continued)
-            continue;
-        if (!line.ending)
-            proto_anomaly(context, from_client ? COUNTER_FTP_LONG_COMMAND : COUNTER_FTP_LONG_REPLY);
-        (from_client ? read_command : read_reply)(ftp, context, line.text);
-    }
+    while (!context->switched && line_next(&ftp->sides[context->direction].reader, context, &data, &line))
+        read_piece(ftp, context, line);
     if (context->switched)
         context->unread = data;
 }
@@ -205,14 +190,19 @@ static void ftp_gap(void *state, struct proto_context *context, uint64_t length)
     (void)length;
     struct ftp *ftp = state;
     struct line line;
-    line_rest(&ftp->lines[context->direction], &line);
+    line_rest(&ftp->sides[context->direction].reader, &line);
     ftp->open_code = 0;
+    /* Their replies may be lost, and then later ones would go to the wrong commands. */
+    while (context->direction == TO_CLIENT && ftp->command_count > 1)
+        ftp_command_end(ftp, context);
 }
 
 static void ftp_finish(void *state, struct proto_context *context)
 {
-    if (context->direction == TO_CLIENT)
-        end_transaction(state, context);
+    struct ftp *ftp = state;
+    ftp->server_finished |= context->direction == TO_CLIENT;
+    while (ftp->server_finished && ftp->first)
+        ftp_command_end(ftp, context);
 }
 
 static void *ftp_open(struct proto_context *context)
@@ -223,9 +213,12 @@ static void *ftp_open(struct proto_context *context)
 static void ftp_close(void *state, struct pool *pool)
 {
     struct ftp *ftp = state;
-    bytes_free(&ftp->lines[TO_SERVER].held, pool);
-    bytes_free(&ftp->lines[TO_CLIENT].held, pool);
-    bytes_free(&ftp->argument, pool);
+    for (size_t i = 0; i < COUNT_OF(ftp->sides); i++) {
+        bytes_free(&ftp->sides[i].reader.held, pool);
+        bytes_free(&ftp->sides[i].long_line, pool);
+    }
+    while (ftp->first)
+        ftp_command_drop(ftp, pool);
     bytes_free(&ftp->replies, pool);
     pool_give(pool, ftp, sizeof *ftp);
 }
@@ -263,45 +256,18 @@ static enum probe_result ftp_search(const struct probe_input *input)
     return result;
 }
 
-/* Writes the codes and the texts, and gives the port that a reply offers, or 0. */
-static uint16_t describe_replies(struct text *json, struct slice replies)
-{
-    uint16_t port = 0;
-    json_open_array(json, "completion_code");
-    for (struct slice rest = replies; rest.length;) {
-        struct slice text = slice_split(&rest, '\n');
-        if (line_reply_code(text) && !slice_starts_with(slice_from(text, 3), SLICE("-")))
-            json_bytes(json, NULL, slice_head(text, 3));
-        port = port ? port : port_of_reply(text);
-    }
-    json_close_array(json);
-    json_open_array(json, "reply");
-    while (replies.length) {
-        struct slice text = slice_split(&replies, '\n');
-        json_bytes(json, NULL, slice_from(text, line_reply_code(text) ? 4 : 0));
-    }
-    json_close_array(json);
-    return port;
-}
+static const struct setting_row settings[] = {
+    [FTP_MOST_COMMANDS] = {"max-tx", SETTING_NUMBER, "1024", "Commands that may wait for a reply", .least = 1, .most = 32768},
+    [FTP_LONGEST_LINE] = {"max-line-length", SETTING_SIZE, "4kb", "A longer command or line of a reply is cut", .least = 32, .most = 1 << 20},
+    {0},
+};
 
-static void ftp_describe(const struct message *message, const struct proto_config *config,
-                         struct text *json)
+static bool ftp_configure(struct proto_config *config, const struct setting *node, struct error *error)
 {
-    (void)config;
-    const struct field *verb = message_find(message, BUFFER_FTP_COMMAND);
-    const struct field *argument = message_find(message, BUFFER_FTP_COMMAND_DATA);
-    const struct field *replies = message_find(message, BUFFER_FTP_REPLIES);
-    json_open_object(json, "ftp");
-    json_field(json, "command", message, BUFFER_FTP_COMMAND);
-    json_field(json, "command_data", message, BUFFER_FTP_COMMAND_DATA);
-    uint16_t active = verb && argument ? port_of_command(verb->value, argument->value) : 0;
-    uint16_t passive = replies ? describe_replies(json, replies->value) : 0;
-    if (active || passive) {
-        json_number(json, "dynamic_port", active ? active : passive);
-        json_string(json, "mode", active ? "active" : "passive");
-    }
-    json_string(json, "reply_received", replies ? "yes" : "no");
-    json_close_object(json);
+    for (size_t i = 0; settings[i].key; i++)
+        if (!setting_read_number(node, &settings[i], &config->own[APP_FTP][i], error))
+            return false;
+    return true;
 }
 
 const struct protocol protocol_ftp = {
@@ -311,6 +277,8 @@ const struct protocol protocol_ftp = {
     .over_tcp = true,
     .traits = TRAIT_GUIDES_TRACKING,
     .usual_port = FTP_PORT,
+    .settings = settings,
+    .configure = ftp_configure,
     .probe = ftp_probe,
     .search = ftp_search,
     .open = ftp_open,
@@ -318,7 +286,6 @@ const struct protocol protocol_ftp = {
     .gap = ftp_gap,
     .finish = ftp_finish,
     .close = ftp_close,
-    .described = BUFFER_BIT(BUFFER_FTP_COMMAND) | BUFFER_BIT(BUFFER_FTP_COMMAND_DATA),
-    .logged = BUFFER_BIT(BUFFER_FTP_REPLIES),
+    .described = BUFFER_BIT(BUFFER_FTP_COMMAND) | BUFFER_BIT(BUFFER_FTP_COMMAND_DATA) | BUFFER_BIT(BUFFER_FTP_COMPLETION_CODE) | BUFFER_BIT(BUFFER_FTP_REPLY) | BUFFER_BIT(BUFFER_FTP_DYNAMIC_PORT) | BUFFER_BIT(BUFFER_FTP_MODE) | BUFFER_BIT(BUFFER_FTP_TRUNCATED),
     .describe = ftp_describe,
 };

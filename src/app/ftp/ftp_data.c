@@ -9,14 +9,22 @@ struct transfer {
     bool begun;
 };
 
-static void begin_message(void *owner, struct proto_context *context)
+static void begin_toward(const struct transfer *transfer, struct proto_context *context,
+                         enum direction direction)
 {
-    const struct transfer *transfer = owner;
     const struct expectation *expectation = &transfer->expectation;
-    message_begin(context, transfer->direction, 0);
+    message_begin(context, direction, 0);
     (transfer->begun ? message_add_known
                      : message_add)(context, BUFFER_FTP_DATA_COMMAND,
                                     slice_of(expectation->command, expectation->command_length));
+    message_add_known(context, BUFFER_FTP_DATA_NAME,
+                      slice_of(expectation->name, expectation->name_length));
+}
+
+static void begin_message(void *owner, struct proto_context *context)
+{
+    const struct transfer *transfer = owner;
+    begin_toward(transfer, context, transfer->direction);
 }
 
 static struct file_owner owner_of(struct transfer *transfer)
@@ -29,7 +37,8 @@ static bool carries_file(struct transfer *transfer, struct proto_context *contex
 {
     if (!transfer->begun) {
         transfer->direction = (uint8_t)context->direction;
-        begin_message(transfer, context);
+        /* For rules, RETR is to the client and STOR to the server, whoever connected. */
+        begin_toward(transfer, context, transfer->expectation.direction);
         message_send(context, 0);
         transfer->begun = true;
         struct slice name = slice_of(transfer->expectation.name, transfer->expectation.name_length);
@@ -61,8 +70,6 @@ static void transfer_finish(void *state, struct proto_context *context)
     file_close(transfer->file, context, owner_of(transfer), true);
     transfer->file = NULL;
     begin_message(transfer, context);
-    message_add_known(context, BUFFER_FILE_NAME,
-                      slice_of(transfer->expectation.name, transfer->expectation.name_length));
     message_send(context, MESSAGE_LOG);
 }
 
@@ -86,7 +93,7 @@ static void transfer_describe(const struct message *message, const struct proto_
 {
     (void)config;
     json_open_object(json, "ftp_data");
-    json_field(json, "filename", message, BUFFER_FILE_NAME);
+    json_field(json, "filename", message, BUFFER_FTP_DATA_NAME);
     json_field(json, "command", message, BUFFER_FTP_DATA_COMMAND);
     json_close_object(json);
 }
@@ -106,6 +113,7 @@ const struct protocol protocol_ftp_data = {
     .gap = transfer_gap,
     .finish = transfer_finish,
     .close = transfer_close,
-    .described = BUFFER_BIT(BUFFER_FTP_DATA_COMMAND) | BUFFER_BIT(BUFFER_FILE_NAME),
+    .described = BUFFER_BIT(BUFFER_FTP_DATA_COMMAND) | BUFFER_BIT(BUFFER_FTP_DATA_NAME) |
+                 BUFFER_BIT(BUFFER_FILE_NAME),
     .describe = transfer_describe,
 };

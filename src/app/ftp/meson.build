@@ -1,3 +1,3 @@
-sources += files('announcer.c', 'ftp.c', 'ftp_data.c')
+sources += files('announcer.c', 'commands.c', 'ftp.c', 'ftp_data.c')
 protocols += {'ftp': ['ftp'], 'ftp_data': ['ftp', 'file']}
 announcers += 'ftp'

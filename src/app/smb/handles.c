@@ -1,51 +1,13 @@
-/* Open files and pipes, and the requests that wait for a response. */
+/* Open files and pipes. */
 #include "numbers/smb.h"
 #include "smb.h"
 
-enum { MAX_HANDLES = 256, MAX_REQUESTS = 256 };
-
-static void drop_request(struct smb *smb, struct smb_request **link, struct pool *pool)
-{
-    struct smb_request *request = *link;
-    *link = request->next;
-    smb->request_count--;
-    pool_give(pool, request, sizeof *request);
-}
-
-void smb_expect_response(const struct smb_unit *unit, struct smb_request request)
-{
-    struct smb *smb = unit->smb;
-    if (smb->request_count == MAX_REQUESTS) {
-        counter_bump(unit->context->counters, COUNTER_SMB_TOO_MANY_REQUESTS);
-        drop_request(smb, &smb->requests, unit->context->pool);
-    }
-    struct smb_request **link = &smb->requests;
-    while (*link)
-        link = &(*link)->next;
-    *link = framing_new(unit->context, sizeof request);
-    if (!*link)
-        return;
-    request.message = unit->message;
-    **link = request;
-    smb->request_count++;
-}
-
-struct smb_request smb_take_request(const struct smb_unit *unit)
-{
-    for (struct smb_request **link = &unit->smb->requests; *link; link = &(*link)->next) {
-        if ((*link)->message == unit->message) {
-            struct smb_request request = **link;
-            drop_request(unit->smb, link, unit->context->pool);
-            return request;
-        }
-    }
-    return (struct smb_request){0};
-}
+enum { MAX_HANDLES = 256 };
 
 void smb_handle_finish(struct smb_handle *handle, struct proto_context *context,
                        enum direction direction, bool whole)
 {
-    smb_file_close(&handle->files[direction], context, whole);
+    ordered_file_close(&handle->files[direction].ordered, context, whole);
     if (handle->pipe)
         rpc_association_finish(handle->pipe, context, direction);
 }
@@ -57,8 +19,10 @@ static void free_handle(struct smb_handle *handle, struct pool *pool)
         link = &(*link)->next;
     *link = handle->next;
     handle->smb->handle_count--;
-    smb_file_free(&handle->files[TO_SERVER], pool);
-    smb_file_free(&handle->files[TO_CLIENT], pool);
+    for (size_t i = 0; i < COUNT_OF(handle->files); i++) {
+        ordered_file_free(&handle->files[i].ordered, pool);
+        bytes_free(&handle->files[i].logged.notes, pool);
+    }
     if (handle->pipe)
         rpc_association_clear(handle->pipe, pool);
     pool_give(pool, handle->pipe, sizeof *handle->pipe);
@@ -80,7 +44,7 @@ void smb_handle_closing(const struct smb_unit *unit, struct smb_handle *handle)
     if (!handle)
         return;
     smb_handle_finish(handle, unit->context, TO_SERVER, true);
-    smb_expect_response(unit, (struct smb_request){.handle = handle->serial});
+    unit->request->handle = handle->serial;
 }
 
 void smb_handles_free(struct smb *smb, struct pool *pool)
@@ -89,8 +53,6 @@ void smb_handles_free(struct smb *smb, struct pool *pool)
         next = handle->next;
         free_handle(handle, pool);
     }
-    while (smb->requests)
-        drop_request(smb, &smb->requests, pool);
 }
 
 static struct smb_handle *new_handle(const struct smb_unit *unit)
@@ -110,7 +72,8 @@ static struct smb_handle *new_handle(const struct smb_unit *unit)
     handle->smb = smb;
     handle->serial = ++smb->serials;
     handle->kind = (uint8_t)smb_tree_kind(unit);
-    handle->files[TO_SERVER].handle = handle->files[TO_CLIENT].handle = handle;
+    handle->tree = unit->tree;
+    smb_files_start(handle);
     smb->handles = handle;
     smb->handle_count++;
     return handle;
@@ -118,13 +81,13 @@ static struct smb_handle *new_handle(const struct smb_unit *unit)
 
 void smb_handle_requested(const struct smb_unit *unit, struct slice name)
 {
+    name = slice_head(smb_text(unit->context, name), FILE_MAX_NAME);
+    smb_unit_note(unit, NOTE_NAME, name);
     struct smb_handle *handle = new_handle(unit);
     if (!handle)
         return;
-    if (proto_wants(unit->context, BUFFER_FILE_NAME))
-        framing_keep(&handle->name, unit->context,
-                     slice_head(smb_text(unit->context, name), FILE_MAX_NAME));
-    smb_expect_response(unit, (struct smb_request){.handle = handle->serial});
+    framing_keep(&handle->name, unit->context, name);
+    unit->request->handle = handle->serial;
 }
 
 void smb_handle_opened(struct smb_handle *handle, struct slice id, uint64_t size)
@@ -132,7 +95,7 @@ void smb_handle_opened(struct smb_handle *handle, struct slice id, uint64_t size
     if (!handle)
         return;
     memcpy(handle->id, id.data, id.length);
-    handle->has_id = true;
+    handle->id_length = (uint8_t)id.length;
     handle->size = size;
 }
 
@@ -162,7 +125,7 @@ struct smb_handle *smb_handle_by_id(const struct smb_unit *unit, struct slice id
     if (ones == id.length && smb->handles)
         return smb->handles;
     for (struct smb_handle **link = &smb->handles; *link; link = &(*link)->next)
-        if ((*link)->has_id && memcmp((*link)->id, id.data, id.length) == 0)
+        if ((*link)->id_length && memcmp((*link)->id, id.data, id.length) == 0)
             return move_to_front(smb, link);
     struct smb_handle *handle = new_handle(unit);
     smb_handle_opened(handle, id, 0);
@@ -182,7 +145,11 @@ bool smb_transfer(const struct smb_unit *unit, struct smb_handle *handle, uint64
         handle->kind =
             present.length >= RPC_HEADER && rpc_header_valid(present.data) ? KIND_PIPE : KIND_DISK;
     if (handle->kind == KIND_DISK) {
-        smb_file_seek(&handle->files[context->direction], context, offset, (uint32_t)length);
+        struct smb_file *file = &handle->files[context->direction];
+        file->messages[0] =
+            file->ordered.file ? MIN_OF(file->messages[0], unit->message) : unit->message;
+        file->messages[1] = unit->message;
+        ordered_file_seek(&file->ordered, context, offset, (uint32_t)length);
     } else if (!handle->pipe) {
         handle->pipe = framing_new(context, sizeof *handle->pipe);
         if (handle->pipe)
@@ -198,12 +165,22 @@ bool smb_transfer(const struct smb_unit *unit, struct smb_handle *handle, uint64
     return valid;
 }
 
+static void add_to_file(struct smb_handle *handle, struct proto_context *context, struct slice data)
+{
+    struct ordered_file *file = &handle->files[context->direction].ordered;
+    ordered_file_add(file, context, data);
+    /* A file that has been read to its end need not wait for the client to close it. */
+    if (!file->left && context->direction == TO_CLIENT && file->offset &&
+        file->offset == handle->size)
+        ordered_file_close(file, context, true);
+}
+
 void smb_handle_add(struct smb_handle *handle, struct proto_context *context, struct slice data)
 {
     if (handle && handle->pipe)
         rpc_association_parse(handle->pipe, context, data);
     else if (handle && handle->kind == KIND_DISK)
-        smb_file_add(&handle->files[context->direction], context, data);
+        add_to_file(handle, context, data);
 }
 
 void smb_handle_gap(struct smb_handle *handle, struct proto_context *context, uint32_t length)
@@ -211,5 +188,5 @@ void smb_handle_gap(struct smb_handle *handle, struct proto_context *context, ui
     if (handle && handle->pipe)
         rpc_association_gap(handle->pipe, context, length);
     else if (handle && handle->kind == KIND_DISK)
-        smb_file_gap(&handle->files[context->direction], context, length);
+        ordered_file_gap(&handle->files[context->direction].ordered, context, length);
 }

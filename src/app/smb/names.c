@@ -1,4 +1,4 @@
-/* The names that rules can test: of users, shares and trees of pipes. */
+/* The names of trees and files. */
 #include "numbers/smb.h"
 #include "smb.h"
 
@@ -12,26 +12,15 @@ struct slice smb_text(struct proto_context *context, struct slice raw)
     return slice_of(text, length);
 }
 
-void smb_begin_message(struct smb *smb, struct proto_context *context, enum direction direction,
-                       uint64_t transaction)
-{
-    message_begin(context, direction, transaction);
-    message_add_known(context, BUFFER_SMB_VERSION, slice_of(&smb->carrier.smb_version, 1));
-}
-
-bool smb_begin_unit(const struct smb_unit *unit, uint8_t version, bool response)
+bool smb_begin_unit(const struct smb_unit *unit, struct rpc_envelope header, bool response)
 {
     struct proto_context *context = unit->context;
-    struct rpc_carrier *carrier = &unit->smb->carrier;
-    if (context->direction == TO_SERVER)
+    if (context->direction == TO_SERVER) {
         smb_tree_unconfirmed(unit->smb, context);
-    carrier->smb_version = version;
-    if (proto_wants(context, BUFFER_SMB_VERSION)) {
-        message_begin(context, context->direction, carrier->transactions);
-        message_add(context, BUFFER_SMB_VERSION, slice_of(&version, 1));
-        message_send(context, 0);
+        header.status = 0;
+        header.status_form = STATUS_ABSENT;
     }
-    carrier->transactions++;
+    unit->smb->carrier.envelopes[context->direction] = header;
     if (response == (context->direction == TO_CLIENT))
         return true;
     proto_anomaly(context,
@@ -40,74 +29,84 @@ bool smb_begin_unit(const struct smb_unit *unit, uint8_t version, bool response)
     return response;
 }
 
-/* `at` is that of a length, a capacity and an offset. */
-static bool read_ntlm_field(struct slice ntlm, size_t at, struct slice *field)
+struct smb_record *smb_change_begin(const struct smb_unit *unit, enum smb_record_kind kind,
+                                    const struct smb_handle *handle, struct slice id)
 {
-    struct slice rest = ntlm;
-    return cursor_skip(&rest, load_le32(ntlm.data + at + 4)) &&
-           cursor_take(&rest, load_le16(ntlm.data + at), field);
+    struct smb_record *record = smb_record_begin(unit, kind);
+    smb_record_id(record, id);
+    if (handle)
+        smb_unit_note(unit, NOTE_NAME, bytes_slice(&handle->name));
+    return record;
 }
 
-void smb_login(const struct smb_unit *unit, struct slice security)
+void smb_tree_requested(const struct smb_unit *unit, struct slice path, struct slice service)
 {
-    enum { AT_DOMAIN = 28, AT_USER = 36, FIELDS_END = 44 };
-    static const char signature[] = "NTLMSSP\0\3\0\0";
-    struct proto_context *context = unit->context;
-    const uint8_t *found = security.length
-                               ? memmem(security.data, security.length, signature, sizeof signature)
-                               : NULL;
-    if (!found)
-        return;
-    struct slice ntlm = slice_from(security, (size_t)(found - security.data)), domain, user;
-    if (ntlm.length < FIELDS_END || !read_ntlm_field(ntlm, AT_DOMAIN, &domain) ||
-        !read_ntlm_field(ntlm, AT_USER, &user)) {
-        proto_anomaly(context, COUNTER_SMB_MALFORMED_NTLMSSP);
-        return;
-    }
-    smb_begin_message(unit->smb, context, TO_SERVER, unit->smb->carrier.transactions++);
-    message_add(context, BUFFER_SMB_NTLMSSP_DOMAIN, smb_text(context, domain));
-    message_add(context, BUFFER_SMB_NTLMSSP_USER, smb_text(context, user));
-    message_send(context, MESSAGE_LOG);
-}
-
-void smb_tree_requested(const struct smb_unit *unit, struct slice path, bool pipes)
-{
+    struct smb *smb = unit->smb;
     struct slice suffix = SLICE("\\IPC$");
-    pipes |= path.length >= suffix.length &&
-             slice_equal_nocase(slice_from(path, path.length - suffix.length), suffix);
-    smb_begin_message(unit->smb, unit->context, TO_SERVER, unit->smb->carrier.transactions++);
-    message_add(unit->context, pipes ? BUFFER_SMB_NAMED_PIPE : BUFFER_SMB_SHARE, path);
-    message_send(unit->context, MESSAGE_LOG);
-    if (pipes)
-        framing_replace(&unit->smb->unconfirmed, unit->context, path);
+    struct smb_record *record = smb_record_begin(unit, RECORD_TREE_CONNECT);
+    record->pipes = slice_starts_with(service, SLICE("IPC")) ||
+                    (path.length >= suffix.length &&
+                     slice_equal_nocase(slice_from(path, path.length - suffix.length), suffix));
+    smb_unit_note(unit, NOTE_NAME, path);
+    if (record->header.version == 1)
+        smb_unit_note(unit, NOTE_SERVICE + TO_SERVER, service);
+    smb_begin_message(smb, unit->context, TO_SERVER, unit->request);
+    message_add(unit->context, record->pipes ? BUFFER_SMB_NAMED_PIPE : BUFFER_SMB_SHARE, path);
+    message_send(unit->context, 0);
+    if (record->pipes && proto_wants(unit->context, BUFFER_SMB_SHARE)) {
+        smb->unconfirmed.transaction = unit->request->transaction;
+        smb->unconfirmed.record = *record;
+        smb->unconfirmed.record.pipes = false;
+        framing_replace(&smb->unconfirmed.notes, unit->context, bytes_slice(&unit->request->notes));
+        framing_replace(&smb->unconfirmed_path, unit->context, path);
+    }
 }
 
 void smb_tree_unconfirmed(struct smb *smb, struct proto_context *context)
 {
-    if (!smb->unconfirmed.length)
+    if (!smb->unconfirmed_path.length)
         return;
-    smb_begin_message(smb, context, TO_SERVER, smb->carrier.transactions++);
-    message_add(context, BUFFER_SMB_SHARE, bytes_slice(&smb->unconfirmed));
+    smb_begin_message(smb, context, TO_SERVER, &smb->unconfirmed);
+    message_add(context, BUFFER_SMB_SHARE, bytes_slice(&smb->unconfirmed_path));
     message_send(context, 0);
-    smb->unconfirmed.length = 0;
+    smb->unconfirmed_path.length = 0;
 }
 
-void smb_tree_connected(struct smb *smb, uint32_t id, enum smb_kind kind)
+void smb_tree_connected(const struct smb_unit *unit, enum smb_kind kind)
 {
+    struct smb *smb = unit->smb;
+    struct slice notes = bytes_slice(&unit->request->notes), path;
     if (kind == KIND_PIPE)
-        smb->unconfirmed.length = 0;
-    smb->trees[smb->tree_count++ % SMB_TREES] = (struct smb_tree){id, (uint8_t)kind};
+        smb->unconfirmed_path.length = 0;
+    unit->request->record.pipes = kind == KIND_PIPE;
+    unit->request->record.header.tree = unit->tree;
+    struct smb_tree *tree = &smb->trees[smb->tree_count++ % SMB_TREES];
+    tree->id = unit->tree;
+    tree->kind = (uint8_t)kind;
+    framing_replace(&tree->path, unit->context,
+                    smb_note_next(&notes, NOTE_NAME, &path) ? path : SLICE(""));
+}
+
+static const struct smb_tree *find_tree(const struct smb *smb, uint32_t id)
+{
+    for (uint32_t age = 1; age <= MIN_OF(smb->tree_count, SMB_TREES); age++) {
+        const struct smb_tree *tree = &smb->trees[(smb->tree_count - age) % SMB_TREES];
+        if (tree->id == id)
+            return tree;
+    }
+    return NULL;
+}
+
+struct slice smb_tree_path(const struct smb *smb, uint32_t id)
+{
+    const struct smb_tree *tree = find_tree(smb, id);
+    return tree ? bytes_slice(&tree->path) : SLICE("");
 }
 
 enum smb_kind smb_tree_kind(const struct smb_unit *unit)
 {
-    const struct smb *smb = unit->smb;
-    for (uint32_t age = 1; age <= MIN_OF(smb->tree_count, SMB_TREES); age++) {
-        const struct smb_tree *tree = &smb->trees[(smb->tree_count - age) % SMB_TREES];
-        if (tree->id == unit->tree)
-            return tree->kind;
-    }
-    if (smb->tree_count > SMB_TREES)
+    const struct smb_tree *tree = find_tree(unit->smb, unit->tree);
+    if (!tree && unit->smb->tree_count > SMB_TREES)
         counter_bump(unit->context->counters, COUNTER_SMB_TOO_MANY_TREES);
-    return KIND_UNKNOWN;
+    return tree ? tree->kind : KIND_UNKNOWN;
 }

@@ -107,7 +107,9 @@ static size_t smb2_unit_length(const uint8_t *header, size_t record_left)
 static void read_unit(struct smb *smb, struct proto_context *context, struct slice *data)
 {
     struct smb_side *side = &smb->sides[context->direction];
-    struct smb_unit unit = {.smb = smb, .context = context, .length = side->record_left};
+    struct smb_request request;
+    struct smb_unit unit = {
+        .smb = smb, .context = context, .request = &request, .length = side->record_left};
     if (!peek(side, context, data, MIN_OF(unit.length, SMB2_HEADER), &unit.head))
         return;
     const uint8_t *header = unit.head.data;
@@ -190,13 +192,28 @@ static void smb_finish(void *state, struct proto_context *context)
         smb_tree_unconfirmed(smb, context);
     for (struct smb_handle *handle = smb->handles; handle; handle = handle->next)
         smb_handle_finish(handle, context, context->direction, false);
+    smb->server_finished |= context->direction == TO_CLIENT;
+    if (smb->server_finished)
+        smb_requests_give_up(smb, context);
+}
+
+/* For a call on a pipe. */
+static void add_fields(const struct rpc_carrier *carrier, struct proto_context *context,
+                       const struct rpc_envelope *envelope)
+{
+    struct smb_record record = {.header = *envelope, .kind = RECORD_DCERPC};
+    smb_add_record((const struct smb *)carrier, context,
+                   arena_copy(context->scratch, &record, sizeof record), SLICE(""));
 }
 
 static void *smb_open(struct proto_context *context)
 {
     struct smb *smb = pool_zeroed(context->pool, sizeof *smb);
-    if (smb)
-        smb->sides[TO_SERVER].lost = smb->sides[TO_CLIENT].lost = context->midstream;
+    if (!smb)
+        return NULL;
+    smb->sides[TO_SERVER].lost = smb->sides[TO_CLIENT].lost = context->midstream;
+    smb->requests_end = &smb->requests;
+    smb->carrier.add_fields = add_fields;
     return smb;
 }
 
@@ -204,7 +221,11 @@ static void smb_close(void *state, struct pool *pool)
 {
     struct smb *smb = state;
     smb_handles_free(smb, pool);
-    bytes_free(&smb->unconfirmed, pool);
+    smb_requests_free(smb, pool);
+    for (size_t i = 0; i < SMB_TREES; i++)
+        bytes_free(&smb->trees[i].path, pool);
+    bytes_free(&smb->unconfirmed.notes, pool);
+    bytes_free(&smb->unconfirmed_path, pool);
     bytes_free(&smb->sides[TO_SERVER].held, pool);
     bytes_free(&smb->sides[TO_CLIENT].held, pool);
     pool_give(pool, smb, sizeof *smb);
@@ -251,29 +272,6 @@ static enum probe_result smb_probe(const struct probe_input *input)
     return data.length ? probe_record(data, true) : PROBE_NO;
 }
 
-static void smb_describe(const struct message *message, const struct proto_config *config,
-                         struct text *json)
-{
-    (void)config;
-    json_open_object(json, "smb");
-    json_field(json, "share", message, BUFFER_SMB_SHARE);
-    json_field(json, "named_pipe", message, BUFFER_SMB_NAMED_PIPE);
-    json_field(json, "filename", message, BUFFER_FILE_NAME);
-    if (message_find(message, BUFFER_SMB_NTLMSSP_USER)) {
-        json_open_object(json, "ntlmssp");
-        json_field(json, "domain", message, BUFFER_SMB_NTLMSSP_DOMAIN);
-        json_field(json, "user", message, BUFFER_SMB_NTLMSSP_USER);
-        json_close_object(json);
-    }
-    const struct field *call = message_find(message, BUFFER_DCERPC_CALL);
-    if (call) {
-        json_open_object(json, "dcerpc");
-        rpc_describe(call->value, json);
-        json_close_object(json);
-    }
-    json_close_object(json);
-}
-
 const struct protocol protocol_smb = {
     .name = "smb",
     .help = "SMB 1, 2 and 3, with files and DCE/RPC over named pipes",
@@ -283,6 +281,10 @@ const struct protocol protocol_smb = {
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_PROBES_BOTH_SIDES | TRAIT_PAST_DEPTH,
     .over_tcp = true,
     .usual_port = PORT_SMB,
+    .settings = smb_settings,
+    .log_settings = smb_log_settings,
+    .configure = smb_configure,
+    .configure_log = smb_configure_log,
     .probe = smb_probe,
     .search = smb_probe,
     .open = smb_open,
@@ -290,8 +292,8 @@ const struct protocol protocol_smb = {
     .gap = smb_gap,
     .finish = smb_finish,
     .close = smb_close,
-    .described = BUFFER_BIT(BUFFER_SMB_SHARE) | BUFFER_BIT(BUFFER_SMB_NAMED_PIPE) |
-                 BUFFER_BIT(BUFFER_SMB_NTLMSSP_USER) | BUFFER_BIT(BUFFER_SMB_NTLMSSP_DOMAIN) |
-                 BUFFER_BIT(BUFFER_DCERPC_CALL) | BUFFER_BIT(BUFFER_FILE_NAME),
+    .described = BUFFER_BIT(BUFFER_SMB_RECORD) | BUFFER_BIT(BUFFER_SMB_NOTES) | RPC_DESCRIBED |
+                 BUFFER_BIT(BUFFER_FILE_NAME),
     .describe = smb_describe,
+    .log = smb_log,
 };

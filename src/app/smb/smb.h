@@ -1,28 +1,36 @@
 /*
- * SMB, as far as rules need it: logins, trees, and what is read from and written to files and
- * pipes. smb.c cuts the stream into units: an SMB 1 record, or one command of an SMB 2 record. Only
- * a unit's head is gathered for smb1.c or smb2.c; data beyond it streams to its handle.
+ * SMB 1, 2 and 3. A transaction is a command with its response, a call on a pipe, or all that is
+ * read from or written to a file. smb.c cuts the stream into units: an SMB 1 record, or one command
+ * of an SMB 2 record. Only a unit's head is gathered for smb1.c or smb2.c; data beyond it streams
+ * to its handle.
  */
 #pragma once
 
-#include "../dcerpc/rpc.h"
-#include "sounder/file.h"
+#include "../file/ordered.h"
+#include "record.h"
 
-enum { SMB_FILE_ID = 16, SMB_TREES = 32 };
+enum { SMB_TREES = 32, SMB1_NEGOTIATE = 0x72 };
 enum { SMB1_HEADER = 32, SMB2_HEADER = 64 };
 
 enum smb_kind { KIND_UNKNOWN, KIND_DISK, KIND_PIPE };
 
+/* A request whose response matters. */
+struct smb_request {
+    struct smb_request *next;
+    uint64_t message, transaction;
+    uint64_t handle; /* a serial number, or 0 */
+    uint64_t offset;
+    struct smb_record record;
+    struct bytes notes;
+    enum { SEQUEL_USUAL, SEQUEL_NO_RESPONSE, SEQUEL_ANOTHER_RESPONSE } sequel;
+};
+
 /* What travels of a handle's contents in one direction. */
 struct smb_file {
+    struct ordered_file ordered;
     struct smb_handle *handle;
-    struct file *file;
-    struct smb_piece *early;   /* pieces that came before their turn, by offset */
-    struct smb_piece *filling; /* the one that takes the current read or write, or NULL */
-    uint64_t transaction;
-    uint64_t offset;   /* of the next byte that `file` takes */
-    uint64_t position; /* of the next byte of the current read or write */
-    uint32_t left;     /* of the current read or write */
+    struct smb_request logged;
+    uint64_t messages[2]; /* the numbers of the first write and of the latest */
 };
 
 /* An open file or pipe. Others hold its serial number, since it may be closed at any time. */
@@ -35,16 +43,9 @@ struct smb_handle {
     struct bytes name;
     struct rpc_association *pipe;
     struct smb_file files[2]; /* by direction */
+    uint32_t tree;
     uint8_t kind;
-    bool has_id;
-};
-
-/* A request whose response matters. */
-struct smb_request {
-    struct smb_request *next;
-    uint64_t message;
-    uint64_t handle; /* a serial number, or 0 */
-    uint64_t offset;
+    uint8_t id_length; /* 0 until it is known */
 };
 
 struct smb_side {
@@ -63,13 +64,19 @@ struct smb {
     struct rpc_carrier carrier;
     struct smb_side sides[2];
     struct smb_handle *handles;
-    struct smb_request *requests; /* oldest first */
-    struct bytes unconfirmed;     /* the path of a tree of pipes, until the server agrees */
+    struct smb_request *requests, **requests_end; /* oldest first */
+    struct smb_request unconfirmed;               /* a tree of pipes, until the server agrees */
+    struct bytes unconfirmed_path;
+    struct smb_dialect dialect;
+    struct early_total early[2]; /* by direction */
     uint64_t serials;
     uint16_t handle_count, request_count;
-    uint32_t early_count, early_bytes; /* of all files */
+    uint8_t told[2];     /* the version that rules last saw, by direction */
+    uint8_t negotiating; /* the version of an unanswered negotiation, or 0 */
+    bool overflowed, server_finished;
     uint32_t tree_count;
     struct smb_tree {
+        struct bytes path;
         uint32_t id;
         uint8_t kind;
     } trees[SMB_TREES]; /* the latest */
@@ -78,6 +85,7 @@ struct smb {
 struct smb_unit {
     struct smb *smb;
     struct proto_context *context;
+    struct smb_request *request; /* of the current command, or the one that it answers */
     struct slice head;
     size_t length;
     uint64_t message; /* the same in a request and its response */
@@ -93,21 +101,78 @@ bool smb2_read(struct smb_unit *unit);
 
 /* names.c. Text comes as ASCII or UTF-16, and loses its zero bytes, as in Suricata. */
 struct slice smb_text(struct proto_context *context, struct slice raw);
-/* Checks the direction, and tells smb.version rules of the unit. False if it is to be ignored. */
-bool smb_begin_unit(const struct smb_unit *unit, uint8_t version, bool response);
-void smb_begin_message(struct smb *smb, struct proto_context *context, enum direction direction,
-                       uint64_t transaction);
-void smb_login(const struct smb_unit *unit, struct slice security);
-void smb_tree_requested(const struct smb_unit *unit, struct slice path, bool pipes);
+/* Keeps the header, and checks the direction. False if the unit is to be ignored. */
+bool smb_begin_unit(const struct smb_unit *unit, struct rpc_envelope header, bool response);
+void smb_tree_requested(const struct smb_unit *unit, struct slice path, struct slice service);
 /* As in Suricata, a tree also counts as a share unless the server says in time that it is not. */
 void smb_tree_unconfirmed(struct smb *smb, struct proto_context *context);
-void smb_tree_connected(struct smb *smb, uint32_t id, enum smb_kind kind);
+void smb_tree_connected(const struct smb_unit *unit, enum smb_kind kind);
 enum smb_kind smb_tree_kind(const struct smb_unit *unit);
+/* Empty if it is not known. */
+struct slice smb_tree_path(const struct smb *smb, uint32_t id);
+/* Begins the record of a change to a file, which is named by `handle` if that is not NULL. */
+struct smb_record *smb_change_begin(const struct smb_unit *unit, enum smb_record_kind kind,
+                                    const struct smb_handle *handle, struct slice id);
+
+/* login.c */
+void smb_negotiation_begin(const struct smb_unit *unit);
+void smb_login(const struct smb_unit *unit, struct slice security);
+
+/* requests.c. Each command is read between these two. The second queues a request, and logs a
+ * response. */
+void smb_command_begin(const struct smb_unit *unit, uint16_t command);
+void smb_command_end(const struct smb_unit *unit);
+/* Makes the waiting request with the unit's message number the unit's own. False if there is none.
+ */
+bool smb_take_request(const struct smb_unit *unit, uint16_t command);
+/* Makes the unit's request a transaction, which will be logged. */
+struct smb_record *smb_record_begin(const struct smb_unit *unit, enum smb_record_kind kind);
+void smb_note(struct bytes *notes, struct proto_context *context, unsigned tag, struct slice text);
+void smb_add_record(const struct smb *smb, struct proto_context *context, struct smb_record *record,
+                    struct slice notes);
+void smb_begin_message(const struct smb *smb, struct proto_context *context,
+                       enum direction direction, struct smb_request *request);
+/* Has smb.version rules try the message that is being built. */
+void smb_renew_version(struct smb *smb, struct proto_context *context);
+/* Logs them without a response. */
+void smb_requests_give_up(struct smb *smb, struct proto_context *context);
+void smb_requests_free(struct smb *smb, struct pool *pool);
+
+static inline void smb_unit_note(const struct smb_unit *unit, unsigned tag, struct slice text)
+{
+    smb_note(&unit->request->notes, unit->context, tag, text);
+}
+
+static inline void smb_record_id(struct smb_record *record, struct slice id)
+{
+    record->id_length = (uint8_t)MIN_OF(id.length, sizeof record->id);
+    if (id.length)
+        memcpy(record->id, id.data, record->id_length);
+}
+
+/* From the CreateOptions and the CreateDisposition that both versions have. */
+static inline void smb_create_requested(const struct smb_unit *unit, uint32_t disposition,
+                                        uint32_t options)
+{
+    enum { DIRECTORY = 1, DELETE_ON_CLOSE = 0x1000 };
+    struct smb_record *record = smb_record_begin(unit, RECORD_CREATE);
+    record->detail = disposition;
+    record->directory = options & DIRECTORY;
+    record->deletes = options & DELETE_ON_CLOSE;
+}
+
+/* `at` has the four times, in both versions. */
+static inline void smb_create_answered(const struct smb_unit *unit, struct slice id,
+                                       const uint8_t *at, uint64_t size)
+{
+    struct smb_record *record = &unit->request->record;
+    smb_record_id(record, id);
+    for (size_t i = 0; i < COUNT_OF(record->times); i++)
+        record->times[i] = load_le64(at + 8 * i);
+    record->size = size;
+}
 
 /* handles.c. Each accepts a NULL handle, which is what the memory cap gives. */
-void smb_expect_response(const struct smb_unit *unit, struct smb_request request);
-/* Removes the request that a response answers. It is zeroed if there is none. */
-struct smb_request smb_take_request(const struct smb_unit *unit);
 /* A handle whose identifier the response will bring. */
 void smb_handle_requested(const struct smb_unit *unit, struct slice name);
 void smb_handle_opened(struct smb_handle *handle, struct slice id, uint64_t size);
@@ -133,10 +198,10 @@ void smb_handle_closing(const struct smb_unit *unit, struct smb_handle *handle);
 void smb_handle_close(struct smb_handle *handle, struct proto_context *context, bool whole);
 void smb_handles_free(struct smb *smb, struct pool *pool);
 
-/* files.c. A read or write is one seek, and then adds and gaps that make up its length. */
-void smb_file_seek(struct smb_file *file, struct proto_context *context, uint64_t offset,
-                   uint32_t length);
-void smb_file_add(struct smb_file *file, struct proto_context *context, struct slice data);
-void smb_file_gap(struct smb_file *file, struct proto_context *context, uint32_t length);
-void smb_file_close(struct smb_file *file, struct proto_context *context, bool whole);
-void smb_file_free(struct smb_file *file, struct pool *pool);
+/* files.c */
+void smb_files_start(struct smb_handle *handle);
+/* Gives a response's status to the file whose writes had its message number. */
+void smb_write_answered(const struct smb_unit *unit);
+/* Raises `anomaly` if a transfer in `direction` is larger than the server or the settings allow. */
+void smb_check_size(const struct smb_unit *unit, enum direction direction, uint32_t length,
+                    enum counter anomaly);

@@ -10,8 +10,9 @@ TEST(transfers_are_announced)
     CLIENT(&d, "RETR a b.txt\r\nEPSV\r\n");
     SERVER(&d, "229 Extended (|||6446|)\r\n");
     CLIENT(&d, "PORT 1,2,3,4,256,1\r\nLIST\r\n");
-    dialogue_expect(&d, "expect 1025 > STOR up.bin\nexpect 2000 > APPE log\n"
-                        "expect 5001 < RETR a b.txt\nexpect 6446 < LIST \n");
+    dialogue_expect(&d,
+                    "expect 1025 > STOR up.bin\nexpect 2000 > APPE log\n"
+                    "expect 5001 < RETR a b.txt\nexpect 6446 < LIST \n! ftp.file_before_port\n");
 }
 
 TEST(a_command_is_logged_with_its_replies)
@@ -21,11 +22,25 @@ TEST(a_command_is_logged_with_its_replies)
     CLIENT(&d, "USER pig\r\n");
     SERVER(&d, "230-Welcome\r\n500 is only text\r\n230 in\r\n");
     CLIENT(&d, "QUIT\r\n");
-    dialogue_expect(&d, "> ftp.command_data=pig\n"
-                        "{'ftp':{'command':'USER','command_data':'pig',"
-                        "'completion_code':['500','230'],'reply':['Welcome','is only text','in'],"
-                        "'reply_received':'yes'}}\n"
-                        "{'ftp':{'command':'QUIT','reply_received':'no'}}\n");
+    dialogue_expect(&d,
+                    "> ftp.command_data=pig\n"
+                    "{'ftp':{'command':'USER','command_data':'pig','command_truncated':false,"
+                    "'completion_code':['230','500','230'],'reply':['Welcome','is only text','in'],"
+                    "'reply_received':'yes','reply_truncated':false}}\n"
+                    "{'ftp':{'command':'QUIT','command_truncated':false,'reply_received':'no','"
+                    "reply_truncated':false}}\n");
+}
+
+TEST(replies_go_to_the_oldest_command)
+{
+    struct dialogue d = {.app = APP_FTP,
+                         .wanted = BUFFER_BIT(BUFFER_FTP_COMMAND) | BUFFER_BIT(BUFFER_FTP_REPLY) |
+                                   BUFFER_BIT(BUFFER_FTP_MODE)};
+    CLIENT(&d, "NOOP\r\nEPSV\r\n");
+    SERVER(&d, "220 hello\r\n200 fine\r\n229 (|||7|)\r\n");
+    dialogue_expect(&d, "> ftp.command=NOOP\n> ftp.command=EPSV\n< ftp.reply=hello\n"
+                        "< ftp.command=NOOP ftp.reply=fine\n< ftp.command=EPSV ftp.mode=passive "
+                        "ftp.reply=(|||7|)\n");
 }
 
 TEST(tls_needs_both_ends)
@@ -47,7 +62,7 @@ TEST(a_long_command_is_counted_once)
 
 TEST(a_data_connection_is_a_file)
 {
-    struct expectation expectation = {1025, APP_FTP_DATA, TO_CLIENT, 4, 5, "RETR", "a.txt"};
+    struct expectation expectation = {1025, APP_FTP_DATA, TO_CLIENT, 4, 5, "RETR", "a.txt", 0};
     struct dialogue d = {.app = APP_FTP_DATA,
                          .expectation = &expectation,
                          .wanted = BUFFER_BIT(BUFFER_FTP_DATA_COMMAND) |
@@ -72,6 +87,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transfers_are_announced),
         cmocka_unit_test(a_command_is_logged_with_its_replies),
+        cmocka_unit_test(replies_go_to_the_oldest_command),
         cmocka_unit_test(tls_needs_both_ends),
         cmocka_unit_test(a_long_command_is_counted_once),
         cmocka_unit_test(a_data_connection_is_a_file),

@@ -295,7 +295,38 @@ TEST(a_login_is_found_after_a_gap)
     put(&ntlm, 64, SLICE("D\0C\0u\0"));
     put_smb2_buffer(&unit, 12, 24, wire_slice(&ntlm));
     send_smb2(&d, TO_SERVER, SESSION_SETUP, &unit);
-    dialogue_expect(&d, "{'smb':{'ntlmssp':{'domain':'DC','user':'u'}}}\n");
+    dialogue_expect(
+        &d, "{'smb':{'id':1,'dialect':'unknown','command':'SMB2_COMMAND_SESSION_SETUP',"
+            "'session_id':0,'tree_id':0,'ntlmssp':{'domain':'DC','user':'u','host':''}}}\n");
+}
+
+TEST(commands_are_logged_with_their_responses)
+{
+    struct dialogue d = {.app = APP_SMB, .described = true};
+    open_smb2(&d, SLICE("C$"), 1);
+    dialogue_expect(&d, "{'smb':{'id':1,'dialect':'unknown','command':'SMB2_COMMAND_TREE_CONNECT',"
+                        "'status':'STATUS_SUCCESS','status_code':'0x0','session_id':0,'tree_id':0,"
+                        "'share':'C$','share_type':'FILE'}}\n"
+                        "{'smb':{'id':2,'dialect':'unknown','command':'SMB2_COMMAND_CREATE',"
+                        "'status':'STATUS_SUCCESS','status_code':'0x0','session_id':0,'tree_id':0,"
+                        "'filename':'f.x','disposition':'FILE_SUPERSEDE','access':'normal',"
+                        "'created':0,'accessed':0,'modified':0,'changed':0,'size':0,"
+                        "'fuid':'00010203-0405-0607-0908-0b0a0f0e0d0c'}}\n");
+}
+
+TEST(a_call_is_logged_with_its_fragments)
+{
+    struct dialogue d = {.app = APP_DCERPC, .described = true};
+    struct wire stream = {0};
+    add_call(&stream, REQUEST, FIRST, 3, 0, "jo");
+    add_call(&stream, REQUEST, LAST, 3, 0, "in");
+    send_wire(&d, TO_SERVER, &stream);
+    add_call(&stream, RESPONSE, FIRST | LAST, 3, 0, "x");
+    send_wire(&d, TO_CLIENT, &stream);
+    dialogue_expect(
+        &d, "{'dcerpc':{'request':'REQUEST','req':{'opnum':9,'frag_cnt':2,'stub_data_size':4},"
+            "'response':'RESPONSE','res':{'frag_cnt':1,'stub_data_size':9},"
+            "'call_id':3,'rpc_version':'5.0'}}\n");
 }
 
 enum { WORDS = 33 };
@@ -414,6 +445,8 @@ int main(void)
         cmocka_unit_test(a_pipe_carries_calls_in_any_pieces),
         cmocka_unit_test(unconfirmed_pipes_are_also_a_share),
         cmocka_unit_test(a_login_is_found_after_a_gap),
+        cmocka_unit_test(commands_are_logged_with_their_responses),
+        cmocka_unit_test(a_call_is_logged_with_its_fragments),
         cmocka_unit_test(smb1_chains_an_open_and_a_write),
         cmocka_unit_test(smb1_transactions_carry_calls),
         cmocka_unit_test(open_files_are_bounded),

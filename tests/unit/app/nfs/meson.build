@@ -1,0 +1,1 @@
+unit_tests += {'nfs': files('nfs.c') + dialogue}
