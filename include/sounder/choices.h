@@ -32,6 +32,13 @@ static inline unsigned choose_most_unsequenced(struct crew crew)
     return crew.dedicated_producer ? 1 : crew.workers + 1;
 }
 
+/* Blocks that are read and not yet sequenced count against the ring too. */
+static inline bool may_read_block(struct crew crew, uint32_t ring_size, uint64_t unsequenced,
+                                  uint64_t in_ring)
+{
+    return unsequenced < choose_most_unsequenced(crew) && unsequenced + in_ring < ring_size;
+}
+
 /* Each shard costs a batch a few cache misses, so there are no more than keep the threads apart. */
 static inline unsigned choose_shards(struct crew crew)
 {

@@ -22,6 +22,8 @@ enum phase {
     PHASES
 };
 
+enum { MOST_LOOPS = 20000 };
+
 struct thread_counts {
     const unsigned *items; /* rising, and all different */
     size_t count;
@@ -75,11 +77,20 @@ struct measurement {
 
 enum bottleneck { BOTTLENECK_CORES, BOTTLENECK_STEERING, BOTTLENECK_OUTPUT, BOTTLENECK_FLOWS };
 
+/* Each gives every prediction one forecast. The count is odd, so that one is the median. */
+enum { RECORDINGS = 5 };
+
 struct prediction {
     const struct scheduler *scheduler;
     unsigned threads;
-    double speedup; /* over the measured thread */
-    enum bottleneck bottleneck;
+    uint32_t ring_size; /* in batches, as an engine with these settings has it */
+    struct forecast {
+        double speedup; /* over the measured thread */
+        enum bottleneck bottleneck;
+    } forecasts[RECORDINGS];
+    struct spread speedup;              /* of the forecasts */
+    struct spread relative;             /* speed over the reference scheduler's, by recording */
+    enum bottleneck bottleneck;         /* of the median forecast */
     const struct measurement *measured; /* NULL unless the machine ran what was assumed */
 };
 
@@ -108,6 +119,9 @@ struct study {
     struct trace_description trace;
     double phases[PHASES]; /* shares of one thread's time */
     struct machine machine;
+    struct spread slowdown; /* the machine's, by round */
+    double others_share;    /* of the processors' time, which other programs took meanwhile */
+    size_t batches;         /* of a recording */
     const struct measurement *dissenter; /* the first whose events differ from the first run's */
 };
 

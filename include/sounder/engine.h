@@ -58,6 +58,7 @@ struct engine_statistics {
     struct counters counters; /* of the capture, the engine and the outputs */
     struct worker_statistics workers[MAX_WORKERS];
     unsigned worker_count;
+    uint32_t ring_size;     /* in batches */
     uint64_t reorder_peak;  /* the most parcels that one flow had out */
     uint64_t tracked_bytes; /* all that flows hold */
     double seconds;

@@ -82,7 +82,7 @@ static const struct flag run_flags[] = {
     {'r', NULL, "FILE|DIR|-", "the trace, which is read into memory; may be repeated", FLAG_STRINGS,
      .offset = offsetof(struct request, files)},
     {0, "loop", "N", "play it N times in each run", FLAG_NUMBER, offsetof(struct request, loops), 1,
-     20000, NULL},
+     MOST_LOOPS, NULL},
     {0, "runs", "N", "runs of each scheduler at each thread count (7)", FLAG_NUMBER,
      offsetof(struct request, runs), 1, MOST_RUNS, NULL},
     {0, "schedulers", "LIST", "such as flow,optimistic (all)", FLAG_CUSTOM,

@@ -213,6 +213,7 @@ void engine_stop(struct engine *engine)
 void engine_statistics(const struct engine *engine, struct engine_statistics *statistics)
 {
     *statistics = (struct engine_statistics){.worker_count = engine->options.threads};
+    statistics->ring_size = engine->ring_size;
     capture_add_counters(engine->options.capture, &statistics->counters);
     for (unsigned i = 0; i < engine->thread_count; i++)
         counters_add_all(&statistics->counters, &engine->workers[i].counters);

@@ -39,8 +39,7 @@ static bool has_room(const struct engine *engine)
     uint64_t unsequenced =
         atomic_load_explicit(&engine->reader.blocks, memory_order_seq_cst) - turn;
     return !atomic_load_explicit(&engine->reader.input_ended, memory_order_seq_cst) &&
-           unsequenced < choose_most_unsequenced(engine->crew) &&
-           unsequenced + in_ring < engine->ring_size;
+           may_read_block(engine->crew, engine->ring_size, unsequenced, in_ring);
 }
 
 bool producer_is_wanted(const struct engine *engine)

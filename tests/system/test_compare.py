@@ -58,6 +58,20 @@ def test_predictions_cover_the_measured_counts_too(sounder: Sounder) -> None:
     assert two.get("measured_speedup") == (result["measured"][1]["speedup"]["median"] if result["cores"] > 1 else None)
 
 
+def test_a_short_study_is_called_one(sounder: Sounder) -> None:
+    result = study(sounder, "--threads", "2", "--predict", "64")
+    assert not result["recommendation"]["beyond_spread"] or result["cores"] == 1
+    assert any("too short to predict 2 threads" in warning for warning in result["warnings"])
+    for row in result["predicted"]:
+        assert row["speedup_spread"]["low"] <= row["speedup"] <= row["speedup_spread"]["high"]
+
+
+def test_predictions_take_the_ring_that_the_settings_allow(sounder: Sounder) -> None:
+    usual, small = (study(sounder, "--threads", "1", "--predict", "64", *more)["predicted"][-1]["ring_batches"]
+                    for more in ((), ("--set", "memory=256mb")))
+    assert small < usual / 4
+
+
 def test_assumptions_scale_their_stages(sounder: Sounder) -> None:
     result = study(sounder, "--threads", "1", "--matcher-speedup", "4", "--core-speed", "0.5")
     assert result["predicted"][0]["speedup"] == pytest.approx(0.5 / (1 - 0.75 * result["stages"]["match"]), rel=1e-3)

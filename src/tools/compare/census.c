@@ -71,6 +71,24 @@ static void note_job(struct engine_observer *observer, const struct flow *flow,
         item->jobs++;
 }
 
+static void count_at_once(struct recording *recording)
+{
+    uint64_t open = 0, packets = 0;
+    double total = 0;
+    for (size_t i = 0; i < recording->items.count; i++) {
+        const struct recorded_item *item = &recording->items.items[i];
+        const struct recorded_flow *flow = &recording->flows.items[item->flow];
+        if (item->flow == NO_FLOW || item->marks & ITEM_NO_PACKET)
+            continue;
+        open += flow->first == i;
+        recording->most_at_once = MAX_OF(recording->most_at_once, open);
+        total += (double)open;
+        packets++;
+        open -= flow->last == i;
+    }
+    recording->usually_at_once = packets ? total / (double)packets : 0;
+}
+
 bool recording_take_census(struct recording *recording, const struct compare_options *options,
                            struct error *error)
 {
@@ -82,33 +100,17 @@ bool recording_take_census(struct recording *recording, const struct compare_opt
     struct engine_options engine = trial_alone(options);
     engine.observer = &census.observer;
     bool done = trial_run(engine, options->trace, recording->loops, NULL, error);
+    count_at_once(recording);
     names_free(&census.places);
     free(census.tenants.items);
     return done;
 }
 
-static void count_at_once(const struct recording *recording, struct trace_description *trace)
-{
-    uint64_t open = 0, packets = 0;
-    double total = 0;
-    for (size_t i = 0; i < recording->items.count; i++) {
-        const struct recorded_item *item = &recording->items.items[i];
-        const struct recorded_flow *flow = &recording->flows.items[item->flow];
-        if (item->flow == NO_FLOW || item->marks & ITEM_NO_PACKET)
-            continue;
-        open += flow->first == i;
-        trace->most_at_once = MAX_OF(trace->most_at_once, open);
-        total += (double)open;
-        packets++;
-        open -= flow->last == i;
-    }
-    trace->usually_at_once = packets ? total / (double)packets : 0;
-}
-
 struct trace_description recording_describe(struct recording *recording)
 {
-    struct trace_description trace = {.flows = (recording->flows.count - 1) / recording->loops};
-    count_at_once(recording, &trace);
+    struct trace_description trace = {.flows = (recording->flows.count - 1) / recording->loops,
+                                      .most_at_once = recording->most_at_once,
+                                      .usually_at_once = recording->usually_at_once};
     double bytes = 0, cost = 0;
     for (size_t i = 0; i < recording->batches.count; i++) {
         const struct recorded_batch *batch = &recording->batches.items[i];

@@ -1,11 +1,14 @@
-/* Speed-up over threads, as SVG. Measurements are solid and predictions are dashed. */
+/*
+ * Speed-up over threads, as SVG. Measurements are solid and predictions are dashed. Both axes are
+ * logarithmic, so that 1, 2 and 4 threads stay apart beside 64, and a linear speed-up is straight.
+ */
 #include <math.h>
 #include <stdlib.h>
 
 #include "present.h"
 
 enum { WIDTH = 440, HEIGHT = 300, LEFT = 42, RIGHT = 18, TOP = 12, BOTTOM = 44 };
-enum { MOST_TICKS = 6, LABEL_ROOM = 20, DODGE = 4 };
+enum { LABEL_ROOM = 20, DODGE = 4, INSET = 12, FEW_DOUBLINGS = 3 };
 
 struct point {
     size_t scheduler;
@@ -18,17 +21,20 @@ struct chart {
     const struct compare_options *options;
     bool predicted;
     ARRAY_OF(struct point) points; /* by scheduler, then by threads */
-    double most_threads, step, top;
+    double most_threads;
+    int bottom, top; /* of the speed-ups, as powers of two */
 };
 
 static double x_of(const struct chart *chart, double threads)
 {
-    return LEFT + (threads - 0.9) / (chart->most_threads - 0.8) * (WIDTH - LEFT - RIGHT);
+    return LEFT + INSET +
+           log2(threads) / log2(chart->most_threads) * (WIDTH - LEFT - RIGHT - 2 * INSET);
 }
 
 static double y_of(const struct chart *chart, double speedup)
 {
-    return HEIGHT - BOTTOM - fmin(speedup / chart->top, 1) * (HEIGHT - TOP - BOTTOM);
+    return HEIGHT - BOTTOM -
+           (log2(speedup) - chart->bottom) / (chart->top - chart->bottom) * (HEIGHT - TOP - BOTTOM);
 }
 
 static void gather(struct chart *chart, const struct study *study, size_t scheduler)
@@ -36,10 +42,9 @@ static void gather(struct chart *chart, const struct study *study, size_t schedu
     const struct scheduler *record = chart->options->schedulers[scheduler];
     for (size_t i = 0; chart->predicted && i < study->predictions.count; i++) {
         const struct prediction *prediction = &study->predictions.items[i];
-        double speedup = prediction->speedup;
         if (prediction->scheduler == record)
             *ARRAY_PUSH(&chart->points) =
-                (struct point){scheduler, prediction->threads, {speedup, speedup, speedup}};
+                (struct point){scheduler, prediction->threads, prediction->speedup};
     }
     for (size_t i = 0; !chart->predicted && i < study->measurements.count; i++) {
         const struct measurement *measurement = &study->measurements.items[i];
@@ -51,25 +56,31 @@ static void gather(struct chart *chart, const struct study *study, size_t schedu
 
 static void choose_scales(struct chart *chart)
 {
-    double highest = 1;
+    double lowest = 1, highest = 2;
     chart->most_threads = 2;
     for (size_t i = 0; i < chart->points.count; i++) {
+        lowest = fmin(lowest, chart->points.items[i].speedup.low);
         highest = fmax(highest, chart->points.items[i].speedup.high);
         chart->most_threads = fmax(chart->most_threads, chart->points.items[i].threads);
     }
-    for (chart->step = 0.5; highest / chart->step > MOST_TICKS;)
-        chart->step *= 2;
-    chart->top = (floor(highest / chart->step) + 1) * chart->step;
+    chart->bottom = (int)floor(log2(lowest * 1.01)); /* a hair below a line needs no other */
+    chart->top = (int)ceil(log2(highest));
+}
+
+static void draw_grid_line(const struct chart *chart, double speedup)
+{
+    double y = y_of(chart, speedup);
+    text_format(chart->html,
+                "<path class=grid d='M%d %.1fH%d'/><text x=%d y=%.1f text-anchor=end>%.3g×</text>",
+                LEFT, y, WIDTH - RIGHT, LEFT - 7, y + 4, speedup);
 }
 
 static void draw_axes(const struct chart *chart)
 {
-    for (int tick = 0; tick * chart->step <= chart->top; tick++) {
-        double y = y_of(chart, tick * chart->step);
-        text_format(
-            chart->html,
-            "<path class=grid d='M%d %.1fH%d'/><text x=%d y=%.1f text-anchor=end>%g×</text>", LEFT,
-            y, WIDTH - RIGHT, LEFT - 7, y + 4, tick * chart->step);
+    for (int power = chart->bottom; power <= chart->top; power++) {
+        draw_grid_line(chart, exp2(power));
+        if (power < chart->top && chart->top - chart->bottom <= FEW_DOUBLINGS)
+            draw_grid_line(chart, 1.5 * exp2(power));
     }
     double last = -INFINITY;
     for (size_t i = 0; i < chart->points.count && !chart->points.items[i].scheduler; i++) {
@@ -80,7 +91,7 @@ static void draw_axes(const struct chart *chart)
                     HEIGHT - BOTTOM + 18, chart->points.items[i].threads);
         last = x;
     }
-    double end = fmin(chart->most_threads, chart->top);
+    double end = fmin(chart->most_threads, exp2(chart->top));
     text_format(chart->html,
                 "<text x=%d y=%d text-anchor=middle>threads</text>"
                 "<path class=linear d='M%.1f %.1fL%.1f %.1f'/>\n",
@@ -92,9 +103,8 @@ static void draw_axes(const struct chart *chart)
 static double x_of_point(const struct chart *chart, const struct point *point)
 {
     double middle = (double)(chart->options->scheduler_count - 1) / 2;
-    return x_of(chart, point->threads) + (point->threads > 1 && !chart->predicted
-                                              ? ((double)point->scheduler - middle) * DODGE
-                                              : 0);
+    return x_of(chart, point->threads) +
+           (point->threads > 1 ? ((double)point->scheduler - middle) * DODGE : 0);
 }
 
 static void draw_curve(const struct chart *chart, size_t scheduler)

@@ -80,8 +80,11 @@ static void add_predictions(struct text *json, const struct study *study)
         json_open_object(json, NULL);
         json_number(json, "threads", prediction->threads);
         json_string(json, "scheduler", prediction->scheduler->name);
-        add_rates(json, study, prediction->speedup);
-        json_real(json, "speedup", prediction->speedup);
+        add_rates(json, study, prediction->speedup.median);
+        json_real(json, "speedup", prediction->speedup.median);
+        add_spread(json, "speedup_spread", prediction->speedup);
+        add_spread(json, "speed_over_reference", prediction->relative);
+        json_number(json, "ring_batches", prediction->ring_size);
         json_string(json, "limited_by", bottleneck_name(prediction->bottleneck));
         if (prediction->measured) {
             json_real(json, "measured_speedup", prediction->measured->speedup.median);
@@ -102,6 +105,26 @@ static void add_assumptions(struct text *json, const struct study *study)
     json_real(json, "fetched_line_nanoseconds", study->machine.line_fetched);
     json_real(json, "streamed_line_nanoseconds", study->machine.line_streamed);
     json_close_object(json);
+}
+
+static void add_advice(struct text *json, const struct study *study)
+{
+    struct text sentence = {0};
+    struct verdict verdict = verdict_of(study);
+    json_real(json, "others_share_of_processors", study->others_share);
+    json_open_array(json, "warnings");
+    for (enum doubt doubt = 0; doubt < DOUBTS; doubt++, sentence.length = 0)
+        if (say_doubt(study, doubt, &sentence))
+            json_bytes(json, NULL, text_slice(&sentence));
+    json_close_array(json);
+    say_recommendation(study, &sentence);
+    json_open_object(json, "recommendation");
+    if (verdict.threads)
+        json_string(json, "scheduler", verdict.choice.scheduler->name);
+    json_bool(json, "beyond_spread", verdict.clear);
+    json_bytes(json, "text", text_slice(&sentence));
+    json_close_object(json);
+    text_free(&sentence);
 }
 
 void study_json(const struct study *study, struct text *json)
@@ -127,15 +150,7 @@ void study_json(const struct study *study, struct text *json)
     add_predictions(json, study);
     if (study->predictions.count)
         add_assumptions(json, study);
-
-    struct text sentence = {0};
-    const struct scheduler *recommended = say_recommendation(study, &sentence);
-    json_open_object(json, "recommendation");
-    if (recommended)
-        json_string(json, "scheduler", recommended->name);
-    json_bytes(json, "text", text_slice(&sentence));
-    json_close_object(json);
-    text_free(&sentence);
+    add_advice(json, study);
     json_close_object(json);
     text_add_char(json, '\n');
 }

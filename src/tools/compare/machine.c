@@ -1,6 +1,10 @@
-/* What a cache line costs when another core wrote it: write on one, move over, and read. */
+/* What a cache line costs when another core wrote it, and what other programs take. */
+#include <ctype.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "measure.h"
 #include "sounder/clock.h"
@@ -34,6 +38,7 @@ static double read_lines(const struct line *lines, bool chained)
     return (double)(clock_steady() - start) / LINES;
 }
 
+/* Writes on one core, moves over, and reads. */
 static double crossing_cost(struct line *lines, const unsigned cpus[2], bool chained)
 {
     double costs[ROUNDS];
@@ -69,4 +74,39 @@ void machine_measure_lines(struct machine *machine, const struct engine_options 
     machine->line_streamed = crossing_cost(lines, cpus, false);
     free(lines);
     sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+/* A line of /proc/stat, such as "cpu3 user nice system idle iowait irq softirq steal". */
+static void add_processor(struct processor_time *time, char *line, const cpu_set_t *allowed)
+{
+    enum { IDLE_COLUMN = 3, IOWAIT_COLUMN, COLUMNS = 8 };
+    if (strncmp(line, "cpu", 3) != 0 || !isdigit((unsigned char)line[3]))
+        return;
+    size_t cpu = strtoul(line + 3, &line, 10);
+    for (unsigned column = 0; column < COLUMNS && CPU_ISSET(cpu, allowed); column++) {
+        double seconds = (double)strtoull(line, &line, 10) / (double)sysconf(_SC_CLK_TCK);
+        time->all += seconds;
+        time->idle += column == IDLE_COLUMN || column == IOWAIT_COLUMN ? seconds : 0;
+    }
+}
+
+struct processor_time machine_processor_time(void)
+{
+    struct processor_time time = {.own = (double)clock() / CLOCKS_PER_SEC};
+    cpu_set_t allowed;
+    FILE *file = sched_getaffinity(0, sizeof allowed, &allowed) ? NULL : fopen("/proc/stat", "re");
+    if (!file)
+        return time;
+    for (char line[256]; fgets(line, sizeof line, file);)
+        add_processor(&time, line, &allowed);
+    (void)fclose(file);
+    return time;
+}
+
+double machine_others_share(struct processor_time before, struct processor_time after)
+{
+    static const double LEAST_SECONDS = 1; /* the kernel counts in hundredths */
+    double all = after.all - before.all;
+    double others = all - (after.idle - before.idle) - (after.own - before.own);
+    return all < LEAST_SECONDS ? 0 : MAX_OF(others, 0) / all;
 }

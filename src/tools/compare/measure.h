@@ -14,8 +14,13 @@ bool trial_run(struct engine_options options, const struct trace *trace, unsigne
  */
 bool trial_run_crowd(const struct compare_options *options, unsigned crowd, double *seconds,
                      struct error *error);
+/* Asks an engine that is made and never started. */
+bool trial_ring_size(const struct compare_options *options, unsigned threads, uint32_t *ring_size,
+                     struct error *error);
 
 /* spread.c */
+enum { FEWEST_FOR_CONFIDENCE = 6 }; /* with fewer values, even their range is not a 95% interval */
+
 /* Sorts the values. There is at least one. */
 struct spread spread_of(double *values, size_t count);
 /* Of the speeds of `subject` over those of `other`, round by round. */
@@ -26,6 +31,15 @@ struct sample sample_typical(const struct sample *samples, size_t rounds);
 /* machine.c */
 /* Fills in the costs of cache lines. They stay 0 without two processors. */
 void machine_measure_lines(struct machine *machine, const struct engine_options *options);
+
+/* Seconds so far, summed over the processors that this process may use. */
+struct processor_time {
+    double all, idle, own;
+};
+
+struct processor_time machine_processor_time(void);
+/* What other programs and the hypervisor took between the two. 0 if that is too brief to tell. */
+double machine_others_share(struct processor_time before, struct processor_time after);
 
 /* study.c */
 /* NULL if it was not measured. */

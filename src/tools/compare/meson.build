@@ -1,2 +1,3 @@
-sources += files('census.c', 'chart.c', 'json.c', 'machine.c', 'model.c', 'page.c', 'predict.c',
-                 'sentences.c', 'spread.c', 'study.c', 'tables.c', 'terminal.c', 'timing.c', 'trial.c')
+sources += files('advice.c', 'census.c', 'chart.c', 'json.c', 'machine.c', 'model.c', 'page.c',
+                 'predict.c', 'sentences.c', 'spread.c', 'study.c', 'tables.c', 'terminal.c',
+                 'timing.c', 'trial.c')

@@ -41,12 +41,14 @@ struct queued_share {
     uint32_t batch, weight;
     uint32_t first, last; /* of its items in the batch, which are chained */
     uint8_t producer;
+    bool lasting; /* it has a flow with packets in other batches too */
 };
 
 enum { END_OF_SHARE = INT32_MAX };
 
 struct slot {
     uint32_t unfinished;
+    bool prepared;
     struct handover handover;
     struct placed_item {
         struct placement placement;
@@ -62,7 +64,8 @@ struct thread {
     struct queued_share queue[MOST_BATCHES];
     uint32_t head, tail, finished, load;
     bool in_share;
-    uint32_t at; /* the share's next item */
+    uint32_t at;        /* the share's next item */
+    uint32_t preparing; /* the batch */
 
     uint32_t kept_weight; /* of the share whose parcels it has kept */
     struct parcel_line kept;
@@ -77,6 +80,7 @@ struct model {
     double now;
     struct thread *threads;
     unsigned thread_count, busy;
+    unsigned lasting_trackers; /* threads that are tracking a lasting share */
     struct flow_state *flows;
     struct sched_flow flowless;
     struct sched_view view;
@@ -84,7 +88,7 @@ struct model {
     struct slot ring[MOST_BATCHES];
     struct crew crew;
     const struct sched_flow *dominant;
-    uint32_t ring_size, begun, prepared, published, retired; /* batches */
+    uint32_t begun, published, retired; /* batches */
     bool producing, reporting;
     struct parcel_line waiting;
     struct model_outcome outcome;
@@ -106,7 +110,7 @@ static struct parcel *line_pop(struct parcel_line *line)
 
 static struct slot *slot_of(struct model *model, uint32_t batch)
 {
-    return &model->ring[batch % model->ring_size];
+    return &model->ring[batch % model->options->ring_size];
 }
 
 /* It grows up to the crowd that was measured. A larger machine is taken to be no worse. */
@@ -145,7 +149,8 @@ static struct placement place(struct model *model, size_t index, bool *moved)
     else if (model->view.workers > 1)
         placement =
             sched_assign(model->options->scheduler, &model->view, flow,
-                         model_flow_hash(flowless ? index : item->flow), unplaced, item->weight);
+                         model_flow_hash(flowless ? index : item->flow, model->options->hash_seed),
+                         unplaced, item->weight);
     *moved = !unplaced && placement.worker != before;
     return placement;
 }
@@ -171,20 +176,30 @@ static double steering_cost(const struct model *model, const struct recorded_bat
 static bool try_preparing(struct model *model, struct thread *thread)
 {
     if (model->begun == model->recording->batches.count ||
-        model->begun - model->retired >= model->ring_size ||
-        model->begun - model->published >= choose_most_unsequenced(model->crew))
+        !may_read_block(model->crew, model->options->ring_size, model->begun - model->published,
+                        model->published - model->retired))
         return false;
+    thread->preparing = model->begun;
     const struct recorded_batch *batch = &model->recording->batches.items[model->begun++];
     double steering = steering_cost(model, batch) * (1 - busiest_shard_share(model, batch));
     return begin(model, thread, PREPARING, batch->classify + steering, 0);
+}
+
+static bool outlasts_batch(const struct recording *recording, const struct recorded_item *item,
+                           const struct recorded_batch *batch)
+{
+    const struct recorded_flow *flow = &recording->flows.items[item->flow];
+    return item->flow != NO_FLOW && !(item->marks & ITEM_NO_PACKET) &&
+           (flow->first < batch->first || flow->last >= batch->first + batch->count);
 }
 
 /* The serial part. */
 static bool try_producing(struct model *model, struct thread *thread)
 {
     const struct model_options *options = model->options;
-    if (model->producing || model->published == model->prepared)
+    if (model->producing || !slot_of(model, model->published)->prepared)
         return false;
+    slot_of(model, model->published)->prepared = false;
     model->producing = true;
     model->view.batch = model->published;
     model->view.retired = model->retired;
@@ -211,6 +226,7 @@ static bool try_producing(struct model *model, struct thread *thread)
         *(share->first == END_OF_SHARE ? &share->first : &slot->items[share->last].next) = at;
         share->last = at;
         share->weight += item->weight;
+        share->lasting |= outlasts_batch(model->recording, item, batch);
     }
     slot->handover = model->view.handover;
     model->dominant = sched_end_vote(&model->view, model->view.placed);
@@ -259,7 +275,12 @@ static void close_parcels(struct thread *thread, bool all)
     }
 }
 
-/* Tracks until a parcel is full or the share ends. False if it waits for a relayed flow. */
+/*
+ * Tracks until a parcel is full or the share ends. False if it has to wait.
+ *
+ * A large ring lets a replay work on flows side by side that came one after another. A sensor that
+ * keeps up with a link cannot, so no more lasting flows are tracked at once than were ever open.
+ */
 static bool try_tracking(struct model *model, struct thread *thread)
 {
     const struct model_options *options = model->options;
@@ -271,10 +292,12 @@ static bool try_tracking(struct model *model, struct thread *thread)
     const struct handover *handover = &slot->handover;
     if (!handover_allows(handover, thread->index, model->threads[handover->from].finished))
         return false;
+    if (share->lasting && model->lasting_trackers == model->recording->most_at_once)
+        return false;
+    model->lasting_trackers += share->lasting;
     if (!thread->in_share) {
         thread->in_share = true;
         thread->at = share->first;
-
         fetched += far ? LINES_OF_A_HANDOVER : 0;
     }
     for (; thread->at != END_OF_SHARE && !full; thread->at = slot->items[thread->at].next) {
@@ -392,9 +415,11 @@ static void finish_activity(struct model *model, struct thread *thread)
     model->busy--;
     thread->activity = IDLE;
     if (activity == PREPARING) {
-        model->prepared++;
+        slot_of(model, thread->preparing)->prepared = true;
     } else if (activity == PRODUCING) {
         finish_producing(model);
+    } else if (activity == TRACKING) {
+        model->lasting_trackers -= thread->queue[thread->head % MOST_BATCHES].lasting;
     } else if (activity == INSPECTING || activity == COMMITTING) {
         finish_parcel_step(model, thread, activity);
     } else if (activity == REPORTING) {
@@ -426,10 +451,9 @@ struct model_outcome model_play(const struct recording *recording,
     model->threads = must_allocate(model->thread_count, sizeof *model->threads);
     model->flows = must_allocate(recording->flows.count, sizeof *model->flows);
     model->crew = (struct crew){options->threads, options->dedicated_producer};
-    model->ring_size = choose_ring_size(model->crew);
     size_t largest = recording_largest_batch(recording);
-    struct placed_item *placed = must_allocate(model->ring_size * largest + 1, sizeof *placed);
-    for (uint32_t i = 0; i < model->ring_size; i++)
+    struct placed_item *placed = must_allocate(options->ring_size * largest + 1, sizeof *placed);
+    for (uint32_t i = 0; i < options->ring_size; i++)
         model->ring[i].items = placed + i * largest;
     model->view.workers = options->threads;
     model->view.reassign_threshold = options->reassign_threshold;

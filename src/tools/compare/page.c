@@ -7,17 +7,18 @@ static const char HEAD[] =
     "<meta http-equiv=Content-Security-Policy content=\"default-src 'none';style-src "
     "'unsafe-inline'\">\n<style>\n"
     ":root{color-scheme:light dark;--page:#fbfaf8;--card:#fff;--ink:#1d2127;--soft:#616a76;"
-    "--rule:#e3e1dc;--good:#17794a;--bad:#c22f2f}\n"
+    "--rule:#e3e1dc;--good:#17794a;--bad:#c22f2f;--warn:#946200}\n"
     "@media(prefers-color-scheme:dark){:root{--page:#14171c;--card:#1b1f26;--ink:#e6e8eb;"
-    "--soft:#9aa3af;--rule:#303641;--good:#56c98c;--bad:#ff8080}}\n"
+    "--soft:#9aa3af;--rule:#303641;--good:#56c98c;--bad:#ff8080;--warn:#e8b84a}}\n"
     ".c0{--c:#8b93a1}.c1{--c:#dd9418}.c2{--c:#1ba784}.c3{--c:#3d82e6}.c4{--c:#a468d8}"
-    ".c5{--c:#e0608c}.c6{--c:#a8763e}\n"
+    ".c5{--c:#e0608c}.c6{--c:#a8763e}.c7{--c:#35b3c9}.c8{--c:#8aa82e}\n"
     "body{margin:0 auto;max-width:60rem;padding:2rem 1rem;background:var(--page);color:var(--ink);"
     "font:15px/1.5 system-ui,sans-serif}\n"
     "h1{margin:0;font-size:1.7rem;overflow-wrap:anywhere}h2{margin:0 0 .7rem;font-size:1.05rem}\n"
     "p{margin:.3rem 0}.soft{color:var(--soft)}.note{color:var(--soft);font-size:.85rem;"
     "margin-top:.7rem}\n"
-    ".advice{font-size:1.15rem;font-weight:600}.good{color:var(--good)}.bad{color:var(--bad)}\n"
+    ".advice{font-size:1.15rem;font-weight:600}.good{color:var(--good)}.bad{color:var(--bad)}"
+    ".warn{color:var(--warn)}\n"
     "section{margin-top:1rem;padding:1rem 1.2rem;background:var(--card);border:1px solid "
     "var(--rule);border-radius:10px;overflow-x:auto}\n"
     ".charts{display:flex;flex-wrap:wrap;gap:1rem;justify-content:center}"
@@ -64,6 +65,11 @@ static void add_header(struct text *html, const struct study *study)
     say_recommendation(study, html);
     text_format(html, "</p><p class=%s>", study->dissenter ? "bad" : "good");
     say_agreement(study, html);
+    struct text words = {0};
+    for (enum doubt doubt = 0; doubt < DOUBTS; doubt++, words.length = 0)
+        if (say_doubt(study, doubt, &words))
+            text_format(html, "</p><p class=warn>%.*s", SLICE_FORMAT(text_slice(&words)));
+    text_free(&words);
     text_add_string(html, "</p></section>\n");
 }
 

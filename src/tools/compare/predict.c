@@ -27,7 +27,7 @@ static double placing_cost(const struct recording *recording, const struct model
             if (i % PLACED_PER_BATCH == 0)
                 sched_begin_batch(&view, 0);
             sched_assign(options->scheduler, &view, &flows[item->flow % PLACED_FLOWS],
-                         model_flow_hash(item->flow), item->marks & ITEM_NEW, item->weight);
+                         model_flow_hash(item->flow, 0), item->marks & ITEM_NEW, item->weight);
         }
         least = fmin(least, (double)(clock_steady() - start) / (double)count);
     }
@@ -43,37 +43,77 @@ static enum bottleneck bottleneck_of(const struct model_outcome *outcome, unsign
     return BOTTLENECK_FLOWS;
 }
 
-static struct prediction predict(const struct study *study, const struct recording *recording,
-                                 const struct scheduler *scheduler, unsigned threads)
-{
-    const struct compare_options *options = study->options;
-    struct model_options model = {
-        .scheduler = scheduler,
-        .threads = threads,
-        .dedicated_producer = options->engine.dedicated_producer,
-        .reassign_threshold = options->engine.reassign_threshold,
-        .machine = study->machine,
-        .core_speed = options->core_speed,
-        .matcher_speedup = options->matcher_speedup,
-    };
-    model.placing = placing_cost(recording, &model);
-    struct model_outcome outcome = model_play(recording, &model);
-    double alone =
-        study->measurements.items[0].typical.seconds * 1e9 * recording->loops / options->loops;
-    bool comparable = study_fits(study, threads) && !assumes_another_machine(options);
-    return (struct prediction){scheduler, threads, alone / outcome.time,
-                               bottleneck_of(&outcome, threads),
-                               comparable ? study_find(study, scheduler, threads) : NULL};
-}
-
-void study_predict(struct study *study, const struct recording *recording)
+bool predictions_plan(struct study *study, struct error *error)
 {
     const struct compare_options *options = study->options;
     for (size_t i = 0; i < options->predicted.count; i++) {
+        struct prediction prediction = {.threads = options->predicted.items[i]};
+        if (!trial_ring_size(options, prediction.threads, &prediction.ring_size, error))
+            return false;
         for (size_t j = 0; j < options->scheduler_count; j++) {
-            struct prediction prediction =
-                predict(study, recording, options->schedulers[j], options->predicted.items[i]);
+            prediction.scheduler = options->schedulers[j];
+            if (study_fits(study, prediction.threads) && !assumes_another_machine(options))
+                prediction.measured = study_find(study, prediction.scheduler, prediction.threads);
             *ARRAY_PUSH(&study->predictions) = prediction;
         }
     }
+    return true;
+}
+
+/* The takes step through the slowdown's interval, so that a prediction's interval includes it. */
+static double slowdown_of_take(struct spread slowdown, unsigned take)
+{
+    double step = 2.0 * take / (RECORDINGS - 1) - 1;
+    return slowdown.median +
+           step * (step < 0 ? slowdown.median - slowdown.low : slowdown.high - slowdown.median);
+}
+
+void predictions_forecast(struct study *study, const struct recording *recording, unsigned take)
+{
+    const struct compare_options *options = study->options;
+    double alone =
+        study->measurements.items[0].typical.seconds * 1e9 * recording->loops / options->loops;
+    for (size_t i = 0; i < study->predictions.count; i++) {
+        struct prediction *prediction = &study->predictions.items[i];
+        struct model_options model = {
+            .scheduler = prediction->scheduler,
+            .threads = prediction->threads,
+            .dedicated_producer = options->engine.dedicated_producer,
+            .reassign_threshold = options->engine.reassign_threshold,
+            .ring_size = prediction->ring_size,
+            .hash_seed = take,
+            .machine = study->machine,
+            .core_speed = options->core_speed,
+            .matcher_speedup = options->matcher_speedup,
+        };
+        model.machine.slowdown = slowdown_of_take(study->slowdown, take);
+        model.placing = placing_cost(recording, &model);
+        struct model_outcome outcome = model_play(recording, &model);
+        prediction->forecasts[take] =
+            (struct forecast){alone / outcome.time, bottleneck_of(&outcome, model.threads)};
+    }
+}
+
+static void judge(struct prediction *prediction, const struct prediction *reference)
+{
+    double speedups[RECORDINGS], ratios[RECORDINGS];
+    for (unsigned take = 0; take < RECORDINGS; take++) {
+        speedups[take] = prediction->forecasts[take].speedup;
+        ratios[take] = speedups[take] / reference->forecasts[take].speedup;
+    }
+    prediction->speedup = spread_of(speedups, RECORDINGS);
+    prediction->relative = spread_of(ratios, RECORDINGS);
+    for (unsigned take = 0; take < RECORDINGS; take++)
+        if (prediction->forecasts[take].speedup == prediction->speedup.median)
+            prediction->bottleneck = prediction->forecasts[take].bottleneck;
+}
+
+void predictions_judge(struct study *study)
+{
+    struct prediction *predictions = study->predictions.items;
+    size_t group = study->options->scheduler_count, reference = 0;
+    while (study->options->schedulers[reference] != study->reference)
+        reference++;
+    for (size_t i = 0; i < study->predictions.count; i++)
+        judge(&predictions[i], &predictions[i - i % group + reference]);
 }

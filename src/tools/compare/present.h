@@ -39,8 +39,30 @@ struct figure grouped(double count);
 void say_size(const struct study *study, struct text *out);
 void say_flows(const struct study *study, struct text *out);
 void say_agreement(const struct study *study, struct text *out);
-/* Returns the scheduler that it recommends, or NULL if nothing ran on several threads. */
-const struct scheduler *say_recommendation(const struct study *study, struct text *out);
+
+/* advice.c. No sentence holds untrusted text. */
+struct contender {
+    const struct scheduler *scheduler;
+    struct spread speedup, relative;
+};
+
+struct verdict {
+    unsigned threads; /* 0 if nothing ran on several */
+    bool predicted;
+    bool clear;              /* the choice leads by more than the spread */
+    struct contender choice; /* the reference scheduler, unless another clearly beats it */
+    struct contender rival;  /* the best of the rest; its scheduler is NULL if there is none */
+};
+
+enum doubt { DOUBT_BUSY, DOUBT_NOISY, DOUBT_BRIEF, DOUBT_RING, DOUBTS };
+
+struct verdict verdict_of(const struct study *study);
+/* Whether this row of a table is the one that the headline recommends. */
+bool verdict_recommends(const struct verdict *verdict, const struct scheduler *scheduler,
+                        unsigned threads, bool predicted);
+void say_recommendation(const struct study *study, struct text *out);
+/* Says nothing, and returns false, if the study gives no cause for it. */
+bool say_doubt(const struct study *study, enum doubt doubt, struct text *out);
 
 /* chart.c */
 void chart_of_speedups(const struct study *study, bool predicted, struct text *html);
@@ -58,5 +80,5 @@ static inline double packet_rate_at(const struct study *study, double speedup)
 
 static inline double prediction_error(const struct prediction *prediction)
 {
-    return prediction->speedup / prediction->measured->speedup.median - 1;
+    return prediction->speedup.median / prediction->measured->speedup.median - 1;
 }

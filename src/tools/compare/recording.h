@@ -37,6 +37,8 @@ struct recorded_flow {
 
 struct recording {
     unsigned loops;
+    uint64_t most_at_once; /* flows between their first and last packets */
+    double usually_at_once;
     ARRAY_OF(struct recorded_item) items;
     ARRAY_OF(struct recorded_batch) batches;
     ARRAY_OF(struct recorded_flow) flows; /* the first stands for packets without one */

@@ -99,7 +99,9 @@ static bool run_rounds(struct study *study, struct error *error)
     }
     for (unsigned round = 0; done && round < options->runs; round++)
         slowdowns[round] /= measurements[0].samples[round].own_seconds;
-    machine->slowdown = machine->crowd ? spread_of(slowdowns, options->runs).median : 1;
+    study->slowdown =
+        machine->crowd ? spread_of(slowdowns, options->runs) : (struct spread){1, 1, 1};
+    machine->slowdown = study->slowdown.median;
     free(slowdowns);
     return done;
 }
@@ -120,6 +122,35 @@ static void judge(struct study *study)
     study->dissenter = study_dissenter(study);
 }
 
+static int by_matching(const void *a, const void *b)
+{
+    double first = ((const double *)a)[PHASE_MATCH], second = ((const double *)b)[PHASE_MATCH];
+    return (first > second) - (first < second);
+}
+
+/* The stages that are shown are those of one recording, so that they add up. */
+static bool record(struct study *study, struct recording *recording, struct error *error)
+{
+    const struct compare_options *options = study->options;
+    double seconds = study->measurements.items[0].typical.seconds;
+    double phases[RECORDINGS][PHASES];
+    unsigned count = study->predictions.count ? RECORDINGS : 1;
+    for (unsigned take = 0; take < count; take++) {
+        if (!recording_take_costs(recording, options, error))
+            return false;
+        recording_scale(recording, seconds * 1e9 * recording->loops / options->loops, phases[take]);
+        if (study->machine.crowd)
+            machine_measure_lines(&study->machine, &options->engine);
+        predictions_forecast(study, recording, take);
+    }
+    predictions_judge(study);
+    qsort(phases, count, sizeof phases[0], by_matching);
+    memcpy(study->phases, phases[count / 2], sizeof study->phases);
+    study->trace = recording_describe(recording);
+    study->batches = recording->batches.count;
+    return true;
+}
+
 bool study_run(struct study *study, const struct compare_options *options, struct error *error)
 {
     unsigned usable = engine_usable_cpus();
@@ -135,18 +166,14 @@ bool study_run(struct study *study, const struct compare_options *options, struc
                          options->trace_name);
     plan(study);
     struct recording recording = {0};
-    bool done = recording_take_census(&recording, options, error) &&
-                recording_take_costs(&recording, options, error) && run_rounds(study, error);
+    struct processor_time before = machine_processor_time();
+    bool done = predictions_plan(study, error) &&
+                recording_take_census(&recording, options, error) && run_rounds(study, error);
     if (done) {
         judge(study);
-        double seconds = study->measurements.items[0].typical.seconds;
-        recording_scale(&recording, seconds * 1e9 * recording.loops / options->loops,
-                        study->phases);
-        study->trace = recording_describe(&recording);
-        if (study->machine.crowd)
-            machine_measure_lines(&study->machine, &options->engine);
-        study_predict(study, &recording);
+        done = record(study, &recording, error);
     }
+    study->others_share = machine_others_share(before, machine_processor_time());
     recording_free(&recording);
     return done;
 }

@@ -5,10 +5,6 @@
 
 #include "present.h"
 
-enum { FEWEST_FOR_CONFIDENCE = 6 };
-
-static const double NOISY = 0.2;
-
 const struct phase_info phase_table[PHASES] = {
     [PHASE_READ] = {"read", "take the next block; serial"},
     [PHASE_CLASSIFY] = {"classify", "fetch and decode the frames' headers, make shares"},
@@ -69,12 +65,17 @@ static void add_rates(struct row *row, const struct study *study, double speedup
     add_cell(row, "%.2f×", speedup);
 }
 
+static void add_spread(struct row *row, struct spread spread)
+{
+    add_cell(row, "%.2f–%.2f", spread.low, spread.high);
+}
+
 static void add_scheduling(struct row *row, const struct study *study,
                            const struct measurement *measurement)
 {
     const struct sample *typical = &measurement->typical;
     struct spread relative = measurement->relative;
-    add_cell(row, "%.2f–%.2f", measurement->speedup.low, measurement->speedup.high);
+    add_spread(row, measurement->speedup);
     if (measurement->scheduler == study->reference)
         row->count++;
     else
@@ -88,28 +89,6 @@ static void add_scheduling(struct row *row, const struct study *study,
         add_cell(row, "0");
 }
 
-static bool is_fastest(const struct study *study, const struct measurement *measurement)
-{
-    for (size_t i = 0; i < study->measurements.count; i++) {
-        const struct measurement *other = &study->measurements.items[i];
-        if (other->scheduler && other->threads == measurement->threads &&
-            other->relative.median > measurement->relative.median)
-            return false;
-    }
-    return true;
-}
-
-/* The widest spread of a speed-up, as a share of it. */
-static double widest_spread(const struct study *study)
-{
-    double widest = 0;
-    for (size_t i = 0; i < study->measurements.count; i++) {
-        struct spread speedup = study->measurements.items[i].speedup;
-        widest = fmax(widest, (speedup.high - speedup.low) / speedup.median);
-    }
-    return widest;
-}
-
 static void explain_measurements(const struct study *study, struct text *note)
 {
     const struct compare_options *options = study->options;
@@ -120,9 +99,6 @@ static void explain_measurements(const struct study *study, struct text *note)
     text_add_string(note, "Balance is the workers' mean busy time over the greatest. Moves are of "
                           "flows between workers. Parcels went through reorder buffers (at most "
                           "so many of one flow at once).");
-    if (widest_spread(study) > NOISY)
-        text_add_string(note,
-                        " These runs vary widely: try more --runs, --loop or a quieter machine.");
     if (options->engine.dedicated_producer)
         text_add_string(note, " Each scheduler has one more thread, for the producer.");
     if (!study_fits(study, options->measured.items[options->measured.count - 1]))
@@ -133,6 +109,7 @@ static void explain_measurements(const struct study *study, struct text *note)
 struct table table_of_measurements(const struct study *study)
 {
     struct table table = {.words = 1 << 1};
+    struct verdict verdict = verdict_of(study);
     add_headings(&table, SLICE("Threads|Scheduler|Gb/s|Mpps|Speed-up|Spread"));
     struct row *row = &table.rows.items[0];
     add_cell(row, "vs %s", study->reference->name);
@@ -146,7 +123,7 @@ struct table table_of_measurements(const struct study *study)
             continue;
         row = add_row(&table);
         row->begins_group = scheduler == study->options->schedulers[0];
-        row->best = scheduler && is_fastest(study, measurement);
+        row->best = verdict_recommends(&verdict, scheduler, measurement->threads, false);
         add_cell(row, "%s%u", scheduler && !study_fits(study, measurement->threads) ? "*" : "",
                  measurement->threads);
         add_cell(row, "%s", scheduler ? scheduler->name : "none needed");
@@ -162,7 +139,10 @@ static void explain_predictions(const struct study *study, struct text *note)
 {
     const struct compare_options *options = study->options;
     const struct machine *machine = &study->machine;
-    text_add_string(note, "One thread's costs, played through the schedulers in virtual time. ");
+    text_format(note,
+                "One thread's costs, played through the schedulers in virtual time: the median and "
+                "the range of %d recordings. ",
+                RECORDINGS);
     if (options->matcher_speedup != 1)
         text_format(note, "Assumes a matcher %g times as fast. ", options->matcher_speedup);
     if (options->core_speed != 1)
@@ -181,15 +161,17 @@ static void explain_predictions(const struct study *study, struct text *note)
 
 struct table table_of_predictions(const struct study *study)
 {
-    struct table table = {.words = 1 << 1 | 1 << 5};
+    struct table table = {.words = 1 << 1 | 1 << 6};
+    struct verdict verdict = verdict_of(study);
     const struct prediction *predictions = study->predictions.items;
     size_t group = study->options->scheduler_count;
     if (!study->predictions.count)
         return table;
-    add_headings(&table,
-                 assumes_another_machine(study->options)
-                     ? SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Limited by")
-                     : SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Limited by|Measured|Error"));
+    add_headings(
+        &table,
+        assumes_another_machine(study->options)
+            ? SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Spread|Limited by")
+            : SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Spread|Limited by|Measured|Error"));
     for (size_t i = 0; i < study->predictions.count; i++) {
         const struct prediction *prediction = &predictions[i];
         bool alone = prediction->threads == 1 && !study->options->engine.dedicated_producer;
@@ -197,12 +179,11 @@ struct table table_of_predictions(const struct study *study)
             continue;
         struct row *row = add_row(&table);
         row->begins_group = i && i % group == 0;
-        row->best = !alone;
-        for (size_t other = i - i % group; other < i - i % group + group; other++)
-            row->best &= predictions[other].speedup <= prediction->speedup;
+        row->best = verdict_recommends(&verdict, prediction->scheduler, prediction->threads, true);
         add_cell(row, "%u", prediction->threads);
         add_cell(row, "%s", alone ? "none needed" : prediction->scheduler->name);
-        add_rates(row, study, prediction->speedup);
+        add_rates(row, study, prediction->speedup.median);
+        add_spread(row, prediction->speedup);
         add_cell(row, "%s", bottleneck_name(prediction->bottleneck));
         if (prediction->measured && !alone) {
             add_cell(row, "%.2f×", prediction->measured->speedup.median);
@@ -226,7 +207,7 @@ struct table table_of_matchers(const struct study *study)
         struct row *row = add_row(&table);
         add_cell(row, "%s", measurement->matcher);
         add_rates(row, study, measurement->speedup.median);
-        add_cell(row, "%.2f–%.2f", measurement->speedup.low, measurement->speedup.high);
+        add_spread(row, measurement->speedup);
     }
     text_format(&table.note, "The whole engine on one thread, against the same with %s.",
                 study->options->matcher->name);

@@ -6,7 +6,7 @@
 enum { LINE_WIDTH = 96, INDENT = 2, GUTTER = 2, BAR_CELLS = 30 };
 
 static const char BOLD[] = "\033[1m", DIM[] = "\033[2m", RED[] = "\033[1;31m", GREEN[] = "\033[32m",
-                  CYAN[] = "\033[36m", PLAIN[] = "\033[0m";
+                  YELLOW[] = "\033[33m", CYAN[] = "\033[36m", PLAIN[] = "\033[0m";
 
 struct screen {
     struct text *out;
@@ -113,7 +113,7 @@ static void add_phases(struct screen screen, const struct study *study)
         largest = fmax(largest, study->phases[phase]);
     add_title(screen, "Where one thread's time goes");
     for (enum phase phase = 0; phase < PHASES; phase++) {
-        text_format(screen.out, "  %-7s%5.1f%%  ", phase_table[phase].name,
+        text_format(screen.out, "  %-9s%5.1f%%  ", phase_table[phase].name,
                     100 * study->phases[phase]);
         add_bar(screen, study->phases[phase] / largest);
         set_style(screen, DIM);
@@ -144,6 +144,9 @@ void study_text(const struct study *study, bool colour, struct text *out)
     text_add_char(out, '\n');
     say_agreement(study, &words);
     add_paragraph(screen, study->dissenter ? RED : GREEN, 0, &words);
+    for (enum doubt doubt = 0; doubt < DOUBTS; doubt++)
+        if (say_doubt(study, doubt, &words))
+            add_paragraph(screen, YELLOW, 0, &words);
     say_recommendation(study, &words);
     add_paragraph(screen, BOLD, 0, &words);
     text_free(&words);

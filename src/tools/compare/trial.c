@@ -107,6 +107,24 @@ bool trial_run(struct engine_options options, const struct trace *trace, unsigne
     return done;
 }
 
+bool trial_ring_size(const struct compare_options *options, unsigned threads, uint32_t *ring_size,
+                     struct error *error)
+{
+    struct trial trial = {0};
+    struct engine_options engine = options->engine;
+    engine.scheduler = scheduler_default;
+    engine.threads = threads;
+    bool made = trial_open(&trial, engine, options->trace, 1, error);
+    if (made) {
+        struct engine_statistics *statistics = must_allocate(1, sizeof *statistics);
+        engine_statistics(trial.engine, statistics);
+        *ring_size = statistics->ring_size;
+        free(statistics);
+    }
+    trial_close(&trial);
+    return made;
+}
+
 bool trial_run_crowd(const struct compare_options *options, unsigned crowd, double *seconds,
                      struct error *error)
 {

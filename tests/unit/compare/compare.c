@@ -13,11 +13,14 @@ enum { BATCHES = 400, ITEMS = 256, MANY = BATCHES * ITEMS };
 struct shape {
     uint32_t flows;
     float steer, track, match, commit, outputs; /* for each item */
+    uint32_t at_once;                           /* flows that begin and end together; 0 for all */
 };
 
 static struct recording recording_of(struct shape shape)
 {
-    struct recording recording = {.loops = 1};
+    uint32_t at_once = shape.at_once ? shape.at_once : shape.flows;
+    uint32_t generation = MANY / (shape.flows / at_once);
+    struct recording recording = {.loops = 1, .most_at_once = at_once};
     for (uint32_t flow = 0; flow <= shape.flows; flow++)
         *ARRAY_PUSH(&recording.flows) = (struct recorded_flow){0};
     for (size_t batch = 0; batch < BATCHES; batch++)
@@ -26,15 +29,18 @@ static struct recording recording_of(struct shape shape)
                                                                   .steer = shape.steer * ITEMS,
                                                                   .outputs = shape.outputs * ITEMS};
     for (uint32_t i = 0; i < BATCHES * ITEMS; i++) {
-        *ARRAY_PUSH(&recording.items) =
-            (struct recorded_item){.flow = 1 + i % shape.flows,
-                                   .bytes = 1024,
-                                   .weight = 9,
-                                   .jobs = 1,
-                                   .marks = i < shape.flows ? ITEM_NEW : 0,
-                                   .track = shape.track,
-                                   .match = shape.match,
-                                   .commit = shape.commit};
+        uint32_t flow = 1 + i / generation * at_once + i % generation % at_once;
+        bool first = i % generation < at_once;
+        recording.flows.items[flow].first = first ? i : recording.flows.items[flow].first;
+        recording.flows.items[flow].last = i;
+        *ARRAY_PUSH(&recording.items) = (struct recorded_item){.flow = flow,
+                                                               .bytes = 1024,
+                                                               .weight = 9,
+                                                               .jobs = 1,
+                                                               .marks = first ? ITEM_NEW : 0,
+                                                               .track = shape.track,
+                                                               .match = shape.match,
+                                                               .commit = shape.commit};
     }
     return recording;
 }
@@ -47,6 +53,7 @@ static struct model_options on(const char *scheduler, unsigned threads)
     return (struct model_options){.scheduler = scheduler_table[index],
                                   .threads = threads,
                                   .reassign_threshold = 100,
+                                  .ring_size = choose_ring_size((struct crew){.workers = threads}),
                                   .core_speed = 1,
                                   .matcher_speedup = 1};
 }
@@ -62,7 +69,7 @@ static double speedup(struct shape shape, struct model_options options)
 
 TEST(one_thread_takes_the_sum_of_the_costs)
 {
-    struct shape shape = {50, 10, 20, 30, 40, 50};
+    struct shape shape = {50, 10, 20, 30, 40, 50, 0};
     struct model_options options = on("optimistic", 1);
     options.machine = (struct machine){2, 1.5, 100, 10};
     assert_between(speedup(shape, options), 0.9995, 1.0005);
@@ -90,6 +97,23 @@ TEST(only_spreading_speeds_up_one_flow)
     assert_between(speedup(shape, on("conservative", 4)), 0.999, 1);
     assert_between(speedup(shape, on("optimistic", 4)), 3.3, 4);
     assert_between(speedup(shape, on("optimistic", 32)), 9, 10); /* it has one tracker */
+}
+
+TEST(flows_that_came_one_after_another_are_not_tracked_side_by_side)
+{
+    struct shape lasting = {.flows = 400, .at_once = 4, .track = 100, .match = 900};
+    struct shape fleeting = {.flows = MANY, .at_once = 1, .track = 100, .match = 900};
+    assert_between(speedup(lasting, on("flow", 64)), 3.5, 4);
+    assert_between(speedup(fleeting, on("flow", 8)), 7.8, 8);
+}
+
+TEST(a_small_ring_holds_fewer_batches_to_spread)
+{
+    struct shape shape = {.flows = 1, .track = 10, .match = 990};
+    struct model_options options = on("optimistic", 64);
+    assert_between(speedup(shape, options), 30, 64);
+    options.ring_size = 2; /* of 256 items, or 6 parcels, each */
+    assert_between(speedup(shape, options), 1, 12);
 }
 
 TEST(a_spread_flow_commits_in_order)
@@ -154,7 +178,7 @@ TEST(pairing_resolves_two_percent_on_a_drifting_machine)
 
 /* One thread, and two schedulers on two: the reference, and a rival with this lead over it. */
 struct rivalry {
-    struct sample samples[3][2];
+    struct sample samples[3][FEWEST_FOR_CONFIDENCE];
     struct measurement measurements[3];
     struct compare_options options;
     struct study study;
@@ -168,7 +192,8 @@ static void rivalry_init(struct rivalry *rivalry, struct spread lead)
                          {scheduler_table[0], .threads = 2, rivalry->samples[1],
                           .relative = {1, 1, 1}},
                          {scheduler_table[1], .threads = 2, rivalry->samples[2], .relative = lead}},
-        .options = {.runs = 2,
+        .options = {.runs = FEWEST_FOR_CONFIDENCE,
+                    .loops = 1,
                     .schedulers = scheduler_table,
                     .scheduler_count = 2,
                     .measured = {&two, 1}},
@@ -177,21 +202,99 @@ static void rivalry_init(struct rivalry *rivalry, struct spread lead)
     };
 }
 
-static const struct scheduler *recommended(struct spread lead)
+/* The scheduler of the table's bold row, which must be the one that the headline names, or NULL. */
+static const struct scheduler *recommended(struct spread lead, unsigned runs)
 {
     struct rivalry rivalry;
-    struct text sentence = {0};
+    struct text headline = {0};
     rivalry_init(&rivalry, lead);
-    const struct scheduler *choice = say_recommendation(&rivalry.study, &sentence);
-    text_free(&sentence);
-    return choice;
+    rivalry.options.runs = runs;
+    say_recommendation(&rivalry.study, &headline);
+    text_add_char(&headline, '\0');
+    struct table table = table_of_measurements(&rivalry.study);
+    const struct scheduler *bold = NULL;
+    for (size_t i = 0; i < 2; i++) {
+        if (!table.rows.items[2 + i].best)
+            continue;
+        assert_null(bold);
+        bold = scheduler_table[i];
+        assert_ptr_equal(strstr(headline.data, bold->name), headline.data + strlen("Use "));
+    }
+    assert_ptr_equal(strstr(headline.data, bold ? "Use " : "No scheduler"), headline.data);
+    table_free(&table);
+    text_free(&headline);
+    return bold;
 }
 
-TEST(only_a_clear_lead_changes_the_advice)
+TEST(only_a_lead_beyond_the_spread_is_recommended)
 {
-    assert_ptr_equal(recommended((struct spread){1.10, 1.05, 1.15}), scheduler_table[1]);
-    assert_ptr_equal(recommended((struct spread){1.10, 0.95, 1.25}), scheduler_table[0]);
-    assert_ptr_equal(recommended((struct spread){1.01, 1.005, 1.015}), scheduler_table[0]);
+    assert_ptr_equal(recommended((struct spread){1.10, 1.05, 1.15}, 6), scheduler_table[1]);
+    assert_ptr_equal(recommended((struct spread){0.90, 0.85, 0.95}, 6), scheduler_table[0]);
+    assert_null(recommended((struct spread){1.10, 1.05, 1.15}, 3));
+    assert_null(recommended((struct spread){1.10, 0.95, 1.25}, 6));
+    assert_null(recommended((struct spread){0.90, 0.75, 1.05}, 6));
+    assert_null(recommended((struct spread){1.01, 1.005, 1.015}, 6));
+}
+
+TEST(a_prediction_is_the_median_and_range_of_its_recordings)
+{
+    static const unsigned eight = 8;
+    static const double speedups[2][RECORDINGS] = {{5, 3, 4, 7, 6}, {6, 4, 5, 8, 7}};
+    struct prediction predictions[2] = {{scheduler_table[0], .threads = 8},
+                                        {scheduler_table[1], .threads = 8}};
+    for (size_t i = 0; i < 2; i++)
+        for (size_t take = 0; take < RECORDINGS; take++)
+            predictions[i].forecasts[take] =
+                (struct forecast){speedups[i][take], take ? BOTTLENECK_CORES : BOTTLENECK_OUTPUT};
+    struct rivalry rivalry;
+    rivalry_init(&rivalry, (struct spread){1, 1, 1});
+    rivalry.study.cores = 1;
+    rivalry.options.predicted = (struct thread_counts){&eight, 1};
+    rivalry.study.predictions.items = predictions;
+    rivalry.study.predictions.count = 2;
+    predictions_judge(&rivalry.study);
+    assert_memory_equal(&predictions[0].speedup, &((struct spread){5, 3, 7}),
+                        sizeof(struct spread));
+    assert_int_equal(predictions[0].bottleneck, BOTTLENECK_OUTPUT);
+    struct verdict verdict = verdict_of(&rivalry.study);
+    assert_true(verdict_recommends(&verdict, scheduler_table[1], 8, true));
+    predictions[1].forecasts[3].speedup = 6.9;
+    predictions_judge(&rivalry.study);
+    assert_false(verdict_of(&rivalry.study).clear);
+}
+
+static unsigned doubts_of(const struct study *study)
+{
+    struct text words = {0};
+    unsigned doubts = 0;
+    for (enum doubt doubt = 0; doubt < DOUBTS; doubt++)
+        doubts |= (unsigned)say_doubt(study, doubt, &words) << doubt;
+    text_free(&words);
+    return doubts;
+}
+
+TEST(each_doubt_has_its_own_cause)
+{
+    struct rivalry rivalry;
+    struct study *study = &rivalry.study;
+    struct prediction prediction = {.threads = 8, .ring_size = 100};
+    rivalry_init(&rivalry, (struct spread){1, 1, 1});
+    study->predictions.items = &prediction;
+    study->predictions.count = 1;
+    study->batches = 200;
+    struct processor_time start = {100, 50, 10};
+    study->others_share = machine_others_share(start, (struct processor_time){120, 58, 21});
+    assert_int_equal(doubts_of(study), 0);
+    study->others_share = machine_others_share(start, (struct processor_time){120, 52, 21});
+    assert_int_equal(doubts_of(study), 1 << DOUBT_BUSY);
+    study->others_share = 0;
+    study->batches = 199;
+    assert_int_equal(doubts_of(study), 1 << DOUBT_RING);
+    study->batches = 200;
+    rivalry.measurements[0].typical.seconds = 0.1;
+    assert_int_equal(doubts_of(study), 1 << DOUBT_BRIEF);
+    rivalry.measurements[1].speedup = (struct spread){1.5, 1.2, 1.8};
+    assert_int_equal(doubts_of(study), 1 << DOUBT_BRIEF | 1 << DOUBT_NOISY);
 }
 
 TEST(one_run_with_other_events_is_found)
@@ -217,7 +320,11 @@ int main(void)
         cmocka_unit_test(assumptions_and_the_machine_change_the_time),
         cmocka_unit_test(the_interval_of_a_median_follows_the_sign_test),
         cmocka_unit_test(pairing_resolves_two_percent_on_a_drifting_machine),
-        cmocka_unit_test(only_a_clear_lead_changes_the_advice),
+        cmocka_unit_test(flows_that_came_one_after_another_are_not_tracked_side_by_side),
+        cmocka_unit_test(a_small_ring_holds_fewer_batches_to_spread),
+        cmocka_unit_test(only_a_lead_beyond_the_spread_is_recommended),
+        cmocka_unit_test(a_prediction_is_the_median_and_range_of_its_recordings),
+        cmocka_unit_test(each_doubt_has_its_own_cause),
         cmocka_unit_test(one_run_with_other_events_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
