@@ -21,7 +21,7 @@ from typing import Any
 from chart import Figures, draw, read_figures
 from sensors import ROOT, BenchError, Replay, Task, replay_sounder, replay_suricata
 
-KINDS = ("mix", "web", "elephant", "flood")
+KINDS = ("mix", "web", "elephant", "office", "flood")
 
 
 @dataclass

@@ -32,10 +32,12 @@ DEMO_ATTACKS = (9100004, 9100001, 9100021, 9100123, 9100100, 9100120, 9100160, 9
                 9100200, 9100300, 9100242, 9100240)
 WEB_FLOWS: Weights = {Traffic.http: 4, Traffic.tls: 3, Traffic.dns: 5}
 OTHER_FLOWS: Weights = {Traffic.ssh: 1, Traffic.mail: 1, Traffic.media: 1, Traffic.ping: 1}
+OFFICE_FLOWS: Weights = {Traffic.tls: 36, Traffic.quic: 18, Traffic.dns: 30, Traffic.http: 2, **OTHER_FLOWS}
 KINDS = {
     "demo": Kind("a short break-in amid browsing", WEB_FLOWS, 3, 100 << 10, 20_000_000, DEMO_ATTACKS),
     "mix": Kind("web, mail, SSH, media and pings", WEB_FLOWS | OTHER_FLOWS, 256),
     "web": Kind("HTTP with gzip, TLS and DNS", WEB_FLOWS),
+    "office": Kind("an uplink on which nine bytes in ten are TLS or QUIC", OFFICE_FLOWS, 256),
     "elephant": Kind("one long connection", {Traffic.elephant: 1}, 1),
     "flood": Kind("small packets, each a new flow", {Traffic.flood: 1}, 1, 30 << 20, 1000),
 }

@@ -6,12 +6,13 @@ import struct
 import zlib
 from collections.abc import Iterator
 
-from wire import SYN, Conversation, End, fragments, icmp, messages, tcp, udp
+from wire import SYN, Conversation, End, fragments, icmp, messages, quic, tcp, udp
 
 WORDS = ("the of and to in is for with on as by at from that this be are or it not can will "
          "network packet stream sensor river valley morning harvest window garden letter market "
          "station history weather journey kitchen library mountain island bridge forest").split()
 RESOLVER = End("10.0.0.53", 53)
+TLS_RECORD_HEADER = 5  # bytes; QUIC carries a handshake without it
 Flow = Iterator[bytes]
 
 
@@ -82,6 +83,19 @@ class Traffic:
         talk.answer(messages.tls_server_hello(self.random.randbytes(32)) + self._encrypted(1200))
         talk.ask(messages.tls_record(messages.TLS_CHANGE_CIPHER, b"\1") + self._encrypted(400))
         yield from talk.answer(self._encrypted(self.length())).close().packets
+
+    def quic(self) -> Flow:
+        """Real Initial packets, and then short ones of noise, with an acknowledgement for every fourth."""
+        noise, (client, server) = self.random.randbytes, self.ends(443)
+        first_id = noise(8)
+        yield udp(client, server, quic.initial(first_id, quic.crypto(
+            messages.tls_client_hello(self.name(), noise(32))[TLS_RECORD_HEADER:])))
+        yield udp(server, client, quic.initial(first_id, quic.crypto(
+            messages.tls_server_hello(noise(32))[TLS_RECORD_HEADER:]), to=b"", side=b"server"))
+        for number in range(1 + self.length() // 1200):
+            if number % 4 == 0:
+                yield udp(client, server, b"\x43" + first_id + noise(32))
+            yield udp(server, client, b"\x43" + noise(1250))
 
     def dns(self) -> Flow:
         client = End(f"10.1.0.{self.random.randrange(1, 255)}", self.random.randrange(32768, 61000))

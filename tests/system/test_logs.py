@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, SCHEDULERS, TIME_LIMIT, Json, Run, Sounder, connection, rule
-from quic_packets import crypto, initial
 from wire import ACK, CLIENT, RST, Conversation, End, ethernet, ip, udp
 from wire.messages import dns_answer, dns_query, http_request, http_response, tls_client_hello, tls_server_hello
 from wire.packets import packed, parts
+from wire.quic import crypto, initial
 
 ALERT_IN_FULL = {"payload": True, "payload-printable": True, "packet": True, "metadata": {"rule": {"raw": True}}}
 ALL_ANOMALIES = {"anomaly": {"types": {"decode": True, "stream": True, "applayer": True}}}

@@ -2,9 +2,9 @@
 
 import pytest
 from harness import INSIDE, OUTSIDE, Run, Sounder, rule
-from quic_packets import DRAFT_29, V1, V2, crypto, initial, long_header, negotiation, retry
 from wire import End, udp
 from wire.messages import tls_client_hello, tls_server_hello
+from wire.quic import DRAFT_29, V1, V2, crypto, initial, long_header, negotiation, retry
 
 HEADER = "alert quic any any -> any any"
 RULES = (rule('flow:to_server; quic.sni; content:"evil.example";', 1, HEADER)

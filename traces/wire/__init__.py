@@ -10,6 +10,7 @@ packets       IP, TCP, UDP, ICMP, SCTP and fragments
 links         link layers and tunnels
 conversation  TCP connections
 messages      HTTP, DNS and TLS
+quic          QUIC's long packets
 files         pcap and pcapng
 """
 
