@@ -9,7 +9,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ PATIENCE = 600  # seconds, for compiling rules
 SETTLING = 0.3  # seconds for a sensor to empty its ring and publish its counts
 CPUS = sorted(os.sched_getaffinity(0))
 OUTPUTS = """
-stats: {enabled: yes}
+stats: {enabled: yes, interval: 1}
 outputs:
   - eve-log: {enabled: yes, filename: eve.json, types: [alert, stats]}
 """
@@ -65,9 +66,10 @@ class Sender:
 
 
 @contextmanager
-def sending(wire: Wire, trace: Path, megabits: int, folder: Path, *arguments: str) -> Iterator[Sender]:
+def sending(wire: Wire, trace: Path, megabits: int | None, folder: Path, *arguments: str) -> Iterator[Sender]:
+    """Without a rate, it sends as fast as it can."""
     command = [*wire.sender.prefix, "taskset", "-c", str(CPUS[0]), "tcpreplay", "--preload-pcap", "--no-flow-stats",
-               "-i", INTERFACE, f"--mbps={megabits}", *arguments, str(trace)]
+               "-i", INTERFACE, f"--mbps={megabits}" if megabits else "--topspeed", *arguments, str(trace)]
     with running(command, folder / "tcpreplay.log") as process:
         yield Sender(process, folder / "tcpreplay.log")
 
@@ -76,6 +78,8 @@ def sending(wire: Wire, trace: Path, megabits: int, folder: Path, *arguments: st
 class Sensor:
     process: "subprocess.Popen[bytes]"
     logs: Path
+    read_to: int = 0
+    latest: dict[str, Any] = field(default_factory=dict)
 
     @property
     def messages(self) -> str:
@@ -88,15 +92,23 @@ class Sensor:
                 raise BenchError(f"the sensor ended or hangs:\n{self.messages[-1000:]}")
             time.sleep(0.05)
 
+    def stats(self) -> dict[str, Any]:
+        """The latest, or none. It reads each line of the log once."""
+        with (self.logs / "eve.json").open("rb") as lines:
+            lines.seek(self.read_to)
+            for line in takewhile(lambda line: line.endswith(b"\n"), lines):
+                self.read_to += len(line)
+                if b'"event_type":"stats"' in line:
+                    self.latest = json.loads(line)["stats"]
+        return self.latest
+
     def stop(self) -> dict[str, Any]:
         """Gives the closing stats."""
         self.process.terminate()
         self.process.wait(PATIENCE)
-        with (self.logs / "eve.json").open(errors="replace") as lines:
-            stats = [event["stats"] for event in map(json.loads, lines) if event["event_type"] == "stats"]
-        if self.process.returncode or not stats:
+        if self.process.returncode or not self.stats():
             raise BenchError(f"the sensor failed:\n{self.messages[-1000:]}")
-        return dict(stats[-1])
+        return self.latest
 
 
 @contextmanager
