@@ -118,7 +118,7 @@ static void say_who_trails(const struct study *study, const struct verdict *verd
 void say_recommendation(const struct study *study, struct text *out)
 {
     struct verdict verdict = verdict_of(study);
-    if (!verdict.threads) {
+    if (!verdict.choice.scheduler) {
         text_add_string(out,
                         "Schedulers differ only on several cores; try --threads or --predict.");
         return;
@@ -193,7 +193,8 @@ static bool say_ring(const struct study *study, struct text *out)
             continue;
         text_format(out,
                     "The trace is too short to predict %u threads or more: their ring holds %u "
-                    "batches, and it makes %zu. Try a longer one, or a higher --loop.",
+                    "batches, and it makes %zu, too few to fill that twice. Try a longer one, or a "
+                    "higher --loop.",
                     prediction->threads, prediction->ring_size, study->batches);
         return true;
     }

@@ -7,7 +7,7 @@
 
 #include "present.h"
 
-enum { WIDTH = 440, HEIGHT = 300, LEFT = 42, RIGHT = 18, TOP = 12, BOTTOM = 44 };
+enum { WIDTH = 440, HEIGHT = 300, LEFT = 50, RIGHT = 18, TOP = 12, BOTTOM = 44 };
 enum { LABEL_ROOM = 20, DODGE = 4, INSET = 12, FEW_DOUBLINGS = 3 };
 
 struct point {

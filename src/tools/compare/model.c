@@ -444,6 +444,7 @@ static struct thread *dispatch(struct model *model, unsigned first)
 struct model_outcome model_play(const struct recording *recording,
                                 const struct model_options *options)
 {
+    INVARIANT(options->ring_size > 0 && options->ring_size <= MOST_BATCHES);
     struct model *model = must_allocate(1, sizeof *model);
     model->recording = recording;
     model->options = options;
