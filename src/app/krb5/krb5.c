@@ -3,7 +3,7 @@
 
 #include "sounder/packet.h"
 #include "wire/ber_probe.h"
-#include "wire/sized_stream.h"
+#include "wire/records.h"
 
 enum { KRB5_PORT = 88, VERSION = 5, LENGTH_SIZE = 4, LONGEST_MESSAGE = 1 << 20 };
 enum {
@@ -14,7 +14,7 @@ enum {
 struct krb5 {
     uint64_t transactions;
     unsigned request_type; /* of the one that waits for its answer, or 0 */
-    struct sized_stream streams[2];
+    struct record_stream streams[2];
 };
 
 static bool is_request(unsigned type)
@@ -129,13 +129,17 @@ static void parse_message(struct krb5 *krb5, struct proto_context *context, stru
     message_send(context, MESSAGE_LOG);
 }
 
-static uint64_t measure(struct slice head)
+static struct record_extent measure(void *state, struct proto_context *context, struct slice head)
 {
-    return LENGTH_SIZE + (head.length < LENGTH_SIZE ? 0 : (uint64_t)load_be32(head.data));
+    (void)state;
+    return record_of_length(context, LENGTH_SIZE + (uint64_t)load_be32(head.data), LONGEST_MESSAGE,
+                            COUNTER_KRB5_MALFORMED);
 }
 
-static const struct sized_format format = {measure, record_begins, LONGEST_MESSAGE,
-                                           COUNTER_KRB5_MALFORMED, COUNTER_KRB5_LOST_BYTES};
+static const struct record_format format = {.shortest = LENGTH_SIZE,
+                                            .measure = measure,
+                                            .begins = record_begins,
+                                            .lost_bytes = COUNTER_KRB5_LOST_BYTES};
 
 static void krb5_parse(void *state, struct proto_context *context, struct slice data)
 {
@@ -144,15 +148,14 @@ static void krb5_parse(void *state, struct proto_context *context, struct slice 
         parse_message(krb5, context, data);
         return;
     }
-    struct sized_stream *stream = &krb5->streams[context->direction];
-    for (struct slice record; sized_stream_next(stream, context, &format, &data, &record);)
+    struct record_stream *stream = &krb5->streams[context->direction];
+    for (struct slice record; records_next(stream, &format, NULL, context, &data, &record);)
         parse_message(krb5, context, slice_from(record, LENGTH_SIZE));
 }
 
 static void krb5_gap(void *state, struct proto_context *context, uint64_t length)
 {
-    sized_stream_gap(&((struct krb5 *)state)->streams[context->direction], context, &format,
-                     length);
+    records_gap(&((struct krb5 *)state)->streams[context->direction], &format, context, length);
 }
 
 static void *krb5_open(struct proto_context *context)
@@ -166,8 +169,7 @@ static void *krb5_open(struct proto_context *context)
 static void krb5_close(void *state, struct pool *pool)
 {
     struct krb5 *krb5 = state;
-    bytes_free(&krb5->streams[TO_SERVER].held, pool);
-    bytes_free(&krb5->streams[TO_CLIENT].held, pool);
+    records_free(krb5->streams, pool);
     pool_give(pool, krb5, sizeof *krb5);
 }
 

@@ -4,13 +4,14 @@
 #include "sounder/packet.h"
 #include "transaction.h"
 #include "wire/ber_probe.h"
-#include "wire/sized_stream.h"
+#include "wire/records.h"
 
 enum { LDAP_PORT = 389, LONGEST_MESSAGE = 16 << 20, SASL_LENGTH_SIZE = 4 };
+enum { LONGEST_HEADER = 2 + BER_MOST_LENGTH_BYTES };
 
 struct ldap {
     struct ldap_transactions transactions;
-    struct sized_stream streams[2];
+    struct record_stream streams[2];
     bool server_finished;
 };
 
@@ -87,7 +88,8 @@ static void parse_wrapped(struct ldap *ldap, struct proto_context *context, stru
     counter_add(context->counters, COUNTER_LDAP_SEALED_BYTES, any ? 0 : token.length);
 }
 
-static uint64_t measure(struct slice head)
+/* From two bytes on: the length of a message, or of its header while that is cut; 0 for none. */
+static uint64_t length_of(struct slice head)
 {
     if (!head.data[0])
         return SASL_LENGTH_SIZE +
@@ -99,26 +101,37 @@ static uint64_t measure(struct slice head)
     return 2 + more + (ber_take_header(&head, &header) ? header.length : 0);
 }
 
-static const struct sized_format format = {measure, message_begins, LONGEST_MESSAGE,
-                                           COUNTER_LDAP_INVALID, COUNTER_LDAP_LOST_BYTES};
+static struct record_extent measure(void *state, struct proto_context *context, struct slice head)
+{
+    (void)state;
+    uint64_t length = length_of(head);
+    if (length > head.length && length <= LONGEST_HEADER)
+        return (struct record_extent){length, 0};
+    return record_of_length(context, length, LONGEST_MESSAGE, COUNTER_LDAP_INVALID);
+}
+
+static const struct record_format format = {.shortest = 2,
+                                            .measure = measure,
+                                            .begins = message_begins,
+                                            .lost_bytes = COUNTER_LDAP_LOST_BYTES};
 
 static void parse_stream(struct ldap *ldap, struct proto_context *context, struct slice data)
 {
-    struct sized_stream *stream = &ldap->streams[context->direction];
+    struct record_stream *stream = &ldap->streams[context->direction];
     struct slice given = data, record;
-    while (!context->switched && sized_stream_next(stream, context, &format, &data, &record)) {
+    while (!context->switched && records_next(stream, &format, NULL, context, &data, &record)) {
         if (!record.data[0])
             parse_wrapped(ldap, context, slice_from(record, SASL_LENGTH_SIZE));
         else if (!parse_message(ldap, context, &record))
             proto_anomaly(context, COUNTER_LDAP_INVALID);
     }
-    context->unread = slice_from(given, given.length - MIN_OF(data.length, given.length));
+    context->unread = records_unread(given, data);
 }
 
 static void parse_datagram(struct ldap *ldap, struct proto_context *context, struct slice data)
 {
     while (data.length) {
-        bool cut = data.length < 2 || measure(data) > data.length;
+        bool cut = data.length < 2 || length_of(data) > data.length;
         if (cut || !parse_message(ldap, context, &data)) {
             proto_anomaly(context, cut ? COUNTER_LDAP_INCOMPLETE : COUNTER_LDAP_INVALID);
             return;
@@ -133,8 +146,7 @@ static void ldap_parse(void *state, struct proto_context *context, struct slice 
 
 static void ldap_gap(void *state, struct proto_context *context, uint64_t length)
 {
-    sized_stream_gap(&((struct ldap *)state)->streams[context->direction], context, &format,
-                     length);
+    records_gap(&((struct ldap *)state)->streams[context->direction], &format, context, length);
 }
 
 /* Requests wait for as long as the server may speak. */
@@ -158,8 +170,7 @@ static void ldap_close(void *state, struct pool *pool)
 {
     struct ldap *ldap = state;
     ldap_free_transactions(&ldap->transactions, pool);
-    bytes_free(&ldap->streams[TO_SERVER].held, pool);
-    bytes_free(&ldap->streams[TO_CLIENT].held, pool);
+    records_free(ldap->streams, pool);
     pool_give(pool, ldap, sizeof *ldap);
 }
 

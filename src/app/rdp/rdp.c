@@ -7,7 +7,7 @@
 #include "certificates.h"
 #include "numbers/tls.h"
 #include "sounder/ber.h"
-#include "wire/sized_stream.h"
+#include "wire/records.h"
 
 enum { STEPS_BEFORE_TLS = 2 };
 enum { RDP_PORT = 3389, TPKT_VERSION = 3, TPKT_SIZE = 4, TLS_HANDSHAKE = 0x16 };
@@ -20,7 +20,7 @@ enum { CONNECTION_HEADER_SIZE = TPKT_SIZE + 7, DATA_HEADER_SIZE = TPKT_SIZE + 3,
 
 struct rdp {
     uint64_t transactions;
-    struct sized_stream streams[2];
+    struct record_stream streams[2];
     bool done[2];
     bool tls_expected;
 };
@@ -152,31 +152,35 @@ static bool parse_packet(struct rdp *rdp, struct proto_context *context, struct 
     return true;
 }
 
-static uint64_t measure(struct slice head)
+static struct record_extent measure(void *state, struct proto_context *context, struct slice head)
 {
-    if (head.data[0] != TPKT_VERSION)
-        return 0;
-    unsigned size = head.length < TPKT_SIZE ? TPKT_SIZE : load_be16(head.data + 2);
-    return size < TPKT_SIZE ? 0 : size;
+    (void)state;
+    bool sound = head.data[0] == TPKT_VERSION;
+    if (sound && head.length < TPKT_SIZE)
+        return (struct record_extent){TPKT_SIZE, 0};
+    unsigned size = sound ? load_be16(head.data + 2) : 0;
+    return record_of_length(context, size < TPKT_SIZE ? 0 : size, UINT16_MAX,
+                            COUNTER_RDP_MALFORMED);
 }
 
-static const struct sized_format format = {measure, packet_begins, UINT16_MAX,
-                                           COUNTER_RDP_MALFORMED, COUNTER_RDP_LOST_BYTES};
+static const struct record_format format = {.shortest = 2,
+                                            .measure = measure,
+                                            .begins = packet_begins,
+                                            .lost_bytes = COUNTER_RDP_LOST_BYTES};
 
 static void rdp_parse(void *state, struct proto_context *context, struct slice data)
 {
     struct rdp *rdp = state;
-    struct sized_stream *stream = &rdp->streams[context->direction];
+    struct record_stream *stream = &rdp->streams[context->direction];
     struct slice given = data, packet;
     while (data.length && !rdp->done[context->direction]) {
-        if (rdp->tls_expected && data.data[0] == TLS_HANDSHAKE &&
-            sized_stream_is_between_records(stream)) {
+        if (rdp->tls_expected && data.data[0] == TLS_HANDSHAKE && records_are_between(stream)) {
             context->switched = true;
             context->next_app = APP_TLS;
-            context->unread = slice_from(given, given.length - MIN_OF(data.length, given.length));
+            context->unread = records_unread(given, data);
             return;
         }
-        if (sized_stream_next(stream, context, &format, &data, &packet) &&
+        if (records_next(stream, &format, NULL, context, &data, &packet) &&
             !parse_packet(rdp, context, packet))
             proto_anomaly(context, COUNTER_RDP_MALFORMED);
     }
@@ -185,7 +189,7 @@ static void rdp_parse(void *state, struct proto_context *context, struct slice d
 static void rdp_gap(void *state, struct proto_context *context, uint64_t length)
 {
     struct rdp *rdp = state;
-    sized_stream_gap(&rdp->streams[context->direction], context, &format, length);
+    records_gap(&rdp->streams[context->direction], &format, context, length);
 }
 
 static void *rdp_open(struct proto_context *context)
@@ -196,8 +200,7 @@ static void *rdp_open(struct proto_context *context)
 static void rdp_close(void *state, struct pool *pool)
 {
     struct rdp *rdp = state;
-    bytes_free(&rdp->streams[TO_SERVER].held, pool);
-    bytes_free(&rdp->streams[TO_CLIENT].held, pool);
+    records_free(rdp->streams, pool);
     pool_give(pool, rdp, sizeof *rdp);
 }
 

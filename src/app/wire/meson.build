@@ -1,2 +1,2 @@
-sources += files('codes.c', 'sized_stream.c', 'parameter.c', 'transfer_encoding.c')
+sources += files('codes.c', 'parameter.c', 'transfer_encoding.c')
 sources += files('number_keyword.c', 'records.c', 'waiting.c')
