@@ -1,19 +1,8 @@
 #include "dhcp.h"
 
-static bool parse_lease(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_DHCP_LEASE_TIME, value, NO_CODE_NAMES, INT64_MAX);
-}
-
-static bool parse_rebinding(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_DHCP_REBINDING_TIME, value, NO_CODE_NAMES, INT64_MAX);
-}
-
-static bool parse_renewal(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_DHCP_RENEWAL_TIME, value, NO_CODE_NAMES, INT64_MAX);
-}
+NUMBER_PARSER(parse_lease, BUFFER_DHCP_LEASE_TIME, INT64_MAX, NULL)
+NUMBER_PARSER(parse_rebinding, BUFFER_DHCP_REBINDING_TIME, INT64_MAX, NULL)
+NUMBER_PARSER(parse_renewal, BUFFER_DHCP_RENEWAL_TIME, INT64_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"dhcp.leasetime", NULL, "The seconds for which an address is leased", VALUE_REQUIRED,

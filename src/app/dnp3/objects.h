@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sounder/proto.h"
-#include "wire/number_keyword.h"
+#include "wire/codes.h"
 
 /* Places in config->own. */
 enum { DNP3_MOST_UNANSWERED, DNP3_MOST_POINTS, DNP3_MOST_OBJECTS };

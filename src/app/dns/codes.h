@@ -1,15 +1,9 @@
 /* DNS's codes and their names, which the parser shares with the keywords. */
 #pragma once
 
-#include "sounder/slice.h"
+#include "wire/codes.h"
 
-struct dns_code {
-    uint16_t number;
-    const char *name;
-};
-
-/* Each is ended by a NULL name. */
-extern const struct dns_code dns_types[], dns_response_codes[];
+extern const struct named_number dns_types[], dns_response_codes[];
 
 static inline unsigned dns_opcode(uint16_t flags)
 {

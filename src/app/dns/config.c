@@ -73,12 +73,10 @@ static bool read_types(const struct setting *list, uint64_t *types, struct error
     *types = 0;
     for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
         struct slice name = slice_of_string(setting_text(item) ? setting_text(item) : "");
-        size_t i = 0;
-        while (dns_types[i].name && !slice_equal_nocase(name, slice_of_string(dns_types[i].name)))
-            i++;
-        if (!dns_types[i].name)
+        const struct named_number *type = number_named(dns_types, name);
+        if (!type)
             return setting_refuse(item, "expected a type of record, such as a or aaaa", error);
-        *types |= UINT64_C(1) << i;
+        *types |= UINT64_C(1) << (type - dns_types);
     }
     return true;
 }

@@ -3,13 +3,12 @@
 #include "numbers/dns.h"
 #include "wire.h"
 
-static void write_code(struct text *json, const char *key, const struct dns_code *codes,
+static void write_code(struct text *json, const char *key, const struct named_number *codes,
                        unsigned number)
 {
-    while (codes->name && codes->number != number)
-        codes++;
-    if (codes->name) {
-        json_string(json, key, codes->name);
+    const char *name = number_name(codes, number);
+    if (name) {
+        json_string(json, key, name);
     } else {
         json_raw(json, key, SLICE("\""));
         text_add_number(json, number);
@@ -228,13 +227,13 @@ static void write_answers(struct text *json, const struct dns_message *dns, uint
 
 static void write_header(struct text *json, const struct dns_message *dns)
 {
-    static const struct dns_code flags[] = {
-        {DNS_FLAG_RESPONSE, "qr"},
-        {DNS_FLAG_AUTHORITATIVE, "aa"},
-        {DNS_FLAG_TRUNCATED, "tc"},
-        {DNS_FLAG_RECURSION_DESIRED, "rd"},
-        {DNS_FLAG_RECURSION_AVAILABLE, "ra"},
-        {DNS_FLAG_RESERVED, "z"},
+    static const struct named_number flags[] = {
+        {"qr", DNS_FLAG_RESPONSE},
+        {"aa", DNS_FLAG_AUTHORITATIVE},
+        {"tc", DNS_FLAG_TRUNCATED},
+        {"rd", DNS_FLAG_RECURSION_DESIRED},
+        {"ra", DNS_FLAG_RECURSION_AVAILABLE},
+        {"z", DNS_FLAG_RESERVED},
     };
     json_number(json, "id", dns->id);
     json_raw(json, "flags", SLICE("\""));

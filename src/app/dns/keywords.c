@@ -4,17 +4,11 @@
 
 /* A comparison of numbers, or one of `codes` by name. */
 static bool add_code_check(struct rule_builder *builder, struct slice value,
-                           const struct dns_code *codes, enum buffer buffer,
+                           const struct named_number *codes, enum buffer buffer,
                            bool (*holds)(const void *data, struct slice value))
 {
     struct comparison *comparison = ARENA_NEW(builder->arena, struct comparison);
-    struct slice name = value;
-    bool negated = value_negated(&name);
-    while (codes && codes->name && !slice_equal_nocase(name, slice_of_string(codes->name)))
-        codes++;
-    if (codes && codes->name)
-        *comparison = (struct comparison){codes->number, codes->number, negated};
-    else if (!value_comparison(builder, value, UINT16_MAX, comparison))
+    if (!value_named_number(builder, value, codes, UINT16_MAX, comparison))
         return false;
     builder_add_check(builder, buffer, holds, comparison);
     return true;
@@ -30,11 +24,6 @@ static bool response_code_holds(const void *data, struct slice flags)
     return comparison_holds(data, dns_response_code((uint16_t)load_be64(flags.data)));
 }
 
-static bool type_holds(const void *data, struct slice type)
-{
-    return comparison_holds(data, load_be64(type.data));
-}
-
 static bool parse_opcode(struct rule_builder *builder, struct slice value)
 {
     return add_code_check(builder, value, NULL, BUFFER_DNS_FLAGS, opcode_holds);
@@ -48,7 +37,7 @@ static bool parse_response_code(struct rule_builder *builder, struct slice value
 
 static bool parse_type(struct rule_builder *builder, struct slice value)
 {
-    return add_code_check(builder, value, dns_types, BUFFER_DNS_TYPE, type_holds);
+    return add_code_check(builder, value, dns_types, BUFFER_DNS_TYPE, number_holds);
 }
 
 static const struct keyword keywords[] = {

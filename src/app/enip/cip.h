@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sounder/proto.h"
-#include "wire/number_keyword.h"
+#include "wire/codes.h"
 
 enum { ENIP_HEADER_SIZE = 24, ENIP_STATUS_AT = 8 };
 enum {

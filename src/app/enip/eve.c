@@ -1,6 +1,5 @@
 #include "cip.h"
 #include "numbers/enip.h"
-#include "wire/codes.h"
 
 static const struct named_number services[] = {{"Get Attributes All", 0x01},
                                                {"Set Attributes All", 0x02},

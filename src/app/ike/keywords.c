@@ -32,20 +32,9 @@ static bool parse_choice(struct rule_builder *builder, struct slice value)
     return true;
 }
 
-static bool parse_exchange(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_IKE_EXCHANGE, value, NO_CODE_NAMES, UINT8_MAX);
-}
-
-static bool parse_key_length(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_IKE_KEY_LENGTH, value, NO_CODE_NAMES, UINT32_MAX);
-}
-
-static bool parse_nonce_length(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_IKE_NONCE_LENGTH, value, NO_CODE_NAMES, UINT32_MAX);
-}
+NUMBER_PARSER(parse_exchange, BUFFER_IKE_EXCHANGE, UINT8_MAX, NULL)
+NUMBER_PARSER(parse_key_length, BUFFER_IKE_KEY_LENGTH, UINT32_MAX, NULL)
+NUMBER_PARSER(parse_nonce_length, BUFFER_IKE_NONCE_LENGTH, UINT32_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"ike.chosen_sa_attribute", NULL, "An attribute that the server chose, such as alg_hash=2",

@@ -71,10 +71,7 @@ static bool parse_results(struct rule_builder *builder, struct slice value)
                       UINT32_MAX);
 }
 
-static bool parse_count(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_LDAP_RESPONSE_COUNT, value, NO_CODE_NAMES, UINT32_MAX);
-}
+NUMBER_PARSER(parse_count, BUFFER_LDAP_RESPONSE_COUNT, UINT32_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"ldap.request.operation", NULL,

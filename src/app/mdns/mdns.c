@@ -55,13 +55,11 @@ static void mdns_close(void *state, struct pool *pool)
 /* In lower case, or as a number if it has no name. */
 static void name_type(uint16_t type, char name[LONGEST_TYPE + 1])
 {
-    const struct dns_code *code = dns_types;
-    while (code->name && code->number != type)
-        code++;
+    const char *known = number_name(dns_types, type);
     size_t length = 0;
-    if (code->name)
-        for (; code->name[length]; length++)
-            name[length] = (char)ascii_lower((uint8_t)code->name[length]);
+    if (known)
+        for (; known[length]; length++)
+            name[length] = (char)ascii_lower((uint8_t)known[length]);
     else
         length = (size_t)snprintf(name, LONGEST_TYPE + 1, "%u", type);
     name[length] = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sounder/proto.h"
-#include "wire/number_keyword.h"
+#include "wire/codes.h"
 
 enum { MODBUS_HEADER_SIZE = 8 }; /* with the function code */
 enum { MODBUS_DIAGNOSTIC = 8, MODBUS_ENCAPSULATED = 43, MODBUS_EXCEPTION = 0x80 };

@@ -1,6 +1,6 @@
 #include "numbers/mqtt.h"
 #include "packet.h"
-#include "wire/number_keyword.h"
+#include "wire/codes.h"
 
 NUMBER_PARSER(parse_qos, BUFFER_MQTT_QOS, 3, NULL)
 NUMBER_PARSER(parse_reason, BUFFER_MQTT_REASON, UINT8_MAX, NULL)

@@ -9,15 +9,8 @@ static bool parse_mode(struct rule_builder *builder, struct slice value)
     return builder_add_code(builder, BUFFER_NTP_MODE, value, CODE_NAMES(modes), UINT8_MAX);
 }
 
-static bool parse_stratum(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_NTP_STRATUM, value, NO_CODE_NAMES, UINT8_MAX);
-}
-
-static bool parse_version(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_NTP_VERSION, value, NO_CODE_NAMES, UINT8_MAX);
-}
+NUMBER_PARSER(parse_stratum, BUFFER_NTP_STRATUM, UINT8_MAX, NULL)
+NUMBER_PARSER(parse_version, BUFFER_NTP_VERSION, UINT8_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"ntp.mode", NULL, "The mode, as a number or a name such as client or server", VALUE_REQUIRED,

@@ -4,39 +4,48 @@
 enum { CORE_BLOCK = 0xc001, NETWORK_BLOCK = 0xc003, BLOCK_HEADER_SIZE = 4 };
 enum { SHORTEST_CORE = 128, CHANNEL_SIZE = 12, CHANNEL_NAME_SIZE = 8 };
 
-struct named {
-    uint32_t number;
-    const char *name;
-};
-
-static const struct named builds[] = {
-    {528, "Windows NT 3.1"},       {807, "Windows NT 3.5"},     {1057, "Windows NT 3.51"},
-    {1381, "Windows NT 4.0"},      {2195, "Windows 2000"},      {2600, "Windows XP"},
-    {3790, "Windows Server 2003"}, {6000, "Windows Vista RTM"}, {6001, "Windows Vista SP1"},
-    {6002, "Windows Vista SP2"},   {7600, "Windows 7 RTM"},     {7601, "Windows 7 SP1"},
-    {9200, "Windows 8"},           {9600, "Windows 8.1"},       {10240, "Windows 10 TH1"},
-    {10586, "Windows 10 TH2"},     {14393, "Windows 10 RS1"},   {15063, "Windows 10 RS2"},
-    {16299, "Windows 10 RS3"},     {17134, "Windows 10 RS4"},   {17763, "Windows 10 RS5"},
+static const struct named_number builds[] = {
+    {"Windows NT 3.1", 528},       {"Windows NT 3.5", 807},
+    {"Windows NT 3.51", 1057},     {"Windows NT 4.0", 1381},
+    {"Windows 2000", 2195},        {"Windows XP", 2600},
+    {"Windows Server 2003", 3790}, {"Windows Vista RTM", 6000},
+    {"Windows Vista SP1", 6001},   {"Windows Vista SP2", 6002},
+    {"Windows 7 RTM", 7600},       {"Windows 7 SP1", 7601},
+    {"Windows 8", 9200},           {"Windows 8.1", 9600},
+    {"Windows 10 TH1", 10240},     {"Windows 10 TH2", 10586},
+    {"Windows 10 RS1", 14393},     {"Windows 10 RS2", 15063},
+    {"Windows 10 RS3", 16299},     {"Windows 10 RS4", 17134},
+    {"Windows 10 RS5", 17763},     {0},
 };
 
 /* The language identifiers of MS-LCID that common keyboards have. */
-static const struct named layouts[] = {
-    {0x0401, "ar-SA"}, {0x0402, "bg-BG"}, {0x0403, "ca-ES"}, {0x0404, "zh-TW"}, {0x0405, "cs-CZ"},
-    {0x0406, "da-DK"}, {0x0407, "de-DE"}, {0x0408, "el-GR"}, {0x0409, "en-US"}, {0x040a, "es-ES"},
-    {0x040b, "fi-FI"}, {0x040c, "fr-FR"}, {0x040d, "he-IL"}, {0x040e, "hu-HU"}, {0x040f, "is-IS"},
-    {0x0410, "it-IT"}, {0x0411, "ja-JP"}, {0x0412, "ko-KR"}, {0x0413, "nl-NL"}, {0x0414, "nb-NO"},
-    {0x0415, "pl-PL"}, {0x0416, "pt-BR"}, {0x0418, "ro-RO"}, {0x0419, "ru-RU"}, {0x041a, "hr-HR"},
-    {0x041b, "sk-SK"}, {0x041c, "sq-AL"}, {0x041d, "sv-SE"}, {0x041e, "th-TH"}, {0x041f, "tr-TR"},
-    {0x0420, "ur-PK"}, {0x0421, "id-ID"}, {0x0422, "uk-UA"}, {0x0423, "be-BY"}, {0x0424, "sl-SI"},
-    {0x0425, "et-EE"}, {0x0426, "lv-LV"}, {0x0427, "lt-LT"}, {0x0429, "fa-IR"}, {0x042a, "vi-VN"},
-    {0x042b, "hy-AM"}, {0x042d, "eu-ES"}, {0x042f, "mk-MK"}, {0x0437, "ka-GE"}, {0x0438, "fo-FO"},
-    {0x0439, "hi-IN"}, {0x043a, "mt-MT"}, {0x043e, "ms-MY"}, {0x043f, "kk-KZ"}, {0x0441, "sw-KE"},
-    {0x0445, "bn-IN"}, {0x0446, "pa-IN"}, {0x0447, "gu-IN"}, {0x0448, "or-IN"}, {0x0449, "ta-IN"},
-    {0x044a, "te-IN"}, {0x044b, "kn-IN"}, {0x044c, "ml-IN"}, {0x044d, "as-IN"}, {0x044e, "mr-IN"},
-    {0x0804, "zh-CN"}, {0x0807, "de-CH"}, {0x0809, "en-GB"}, {0x080a, "es-MX"}, {0x080c, "fr-BE"},
-    {0x0813, "nl-BE"}, {0x0816, "pt-PT"}, {0x0c04, "zh-HK"}, {0x0c07, "de-AT"}, {0x0c09, "en-AU"},
-    {0x0c0a, "es-ES"}, {0x0c0c, "fr-CA"}, {0x1009, "en-CA"}, {0x100c, "fr-CH"}, {0x1409, "en-NZ"},
-    {0x1809, "en-IE"}, {0x4009, "en-IN"},
+static const struct named_number layouts[] = {
+    {"ar-SA", 0x0401}, {"bg-BG", 0x0402}, {"ca-ES", 0x0403},
+    {"zh-TW", 0x0404}, {"cs-CZ", 0x0405}, {"da-DK", 0x0406},
+    {"de-DE", 0x0407}, {"el-GR", 0x0408}, {"en-US", 0x0409},
+    {"es-ES", 0x040a}, {"fi-FI", 0x040b}, {"fr-FR", 0x040c},
+    {"he-IL", 0x040d}, {"hu-HU", 0x040e}, {"is-IS", 0x040f},
+    {"it-IT", 0x0410}, {"ja-JP", 0x0411}, {"ko-KR", 0x0412},
+    {"nl-NL", 0x0413}, {"nb-NO", 0x0414}, {"pl-PL", 0x0415},
+    {"pt-BR", 0x0416}, {"ro-RO", 0x0418}, {"ru-RU", 0x0419},
+    {"hr-HR", 0x041a}, {"sk-SK", 0x041b}, {"sq-AL", 0x041c},
+    {"sv-SE", 0x041d}, {"th-TH", 0x041e}, {"tr-TR", 0x041f},
+    {"ur-PK", 0x0420}, {"id-ID", 0x0421}, {"uk-UA", 0x0422},
+    {"be-BY", 0x0423}, {"sl-SI", 0x0424}, {"et-EE", 0x0425},
+    {"lv-LV", 0x0426}, {"lt-LT", 0x0427}, {"fa-IR", 0x0429},
+    {"vi-VN", 0x042a}, {"hy-AM", 0x042b}, {"eu-ES", 0x042d},
+    {"mk-MK", 0x042f}, {"ka-GE", 0x0437}, {"fo-FO", 0x0438},
+    {"hi-IN", 0x0439}, {"mt-MT", 0x043a}, {"ms-MY", 0x043e},
+    {"kk-KZ", 0x043f}, {"sw-KE", 0x0441}, {"bn-IN", 0x0445},
+    {"pa-IN", 0x0446}, {"gu-IN", 0x0447}, {"or-IN", 0x0448},
+    {"ta-IN", 0x0449}, {"te-IN", 0x044a}, {"kn-IN", 0x044b},
+    {"ml-IN", 0x044c}, {"as-IN", 0x044d}, {"mr-IN", 0x044e},
+    {"zh-CN", 0x0804}, {"de-CH", 0x0807}, {"en-GB", 0x0809},
+    {"es-MX", 0x080a}, {"fr-BE", 0x080c}, {"nl-BE", 0x0813},
+    {"pt-PT", 0x0816}, {"zh-HK", 0x0c04}, {"de-AT", 0x0c07},
+    {"en-AU", 0x0c09}, {"es-ES", 0x0c0a}, {"fr-CA", 0x0c0c},
+    {"en-CA", 0x1009}, {"fr-CH", 0x100c}, {"en-NZ", 0x1409},
+    {"en-IE", 0x1809}, {"en-IN", 0x4009}, {0},
 };
 
 static const char *const versions[] = {"v4",    NULL,    NULL,    "v5",    "v10.0", "v10.1",
@@ -56,12 +65,10 @@ static const char *const capabilities[] = {"support_errinfo_pdf",
                                            "support_dynamic_time_zone",
                                            "support_heartbeat_pdu"};
 
-static const char *name_among(const struct named *all, size_t count, uint32_t number)
+static const char *name_among(const struct named_number *names, uint32_t number)
 {
-    for (size_t i = 0; i < count; i++)
-        if (all[i].number == number)
-            return all[i].name;
-    return "unknown";
+    const char *name = number_name(names, number);
+    return name ? name : "unknown";
 }
 
 /* The block's later members are optional, and one that is missing counts as 0. */
@@ -125,9 +132,8 @@ static void describe_core(struct text *json, struct slice core)
     json_number(json, "desktop_height", take_number(&core, 2));
     uint32_t first_depth = take_number(&core, 2);
     core = slice_from(core, 2);
-    json_string(json, "keyboard_layout",
-                name_among(layouts, COUNT_OF(layouts), take_number(&core, 4)));
-    json_string(json, "build", name_among(builds, COUNT_OF(builds), take_number(&core, 4)));
+    json_string(json, "keyboard_layout", name_among(layouts, take_number(&core, 4)));
+    json_string(json, "build", name_among(builds, take_number(&core, 4)));
     describe_text(json, "client_name", &core, 32);
     describe_named(json, "keyboard_type", code_name(CODE_NAMES(keyboards), take_number(&core, 4)));
     describe_number(json, "keyboard_subtype", &core, 4);

@@ -1,5 +1,5 @@
 #include "numbers/rfb.h"
-#include "wire/number_keyword.h"
+#include "wire/codes.h"
 
 NUMBER_PARSER(parse_type, BUFFER_RFB_SECURITY_TYPE, UINT32_MAX, NULL)
 

@@ -1,9 +1,6 @@
 #include "snmp.h"
 
-static bool parse_version(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_SNMP_VERSION, value, NO_CODE_NAMES, UINT32_MAX);
-}
+NUMBER_PARSER(parse_version, BUFFER_SNMP_VERSION, UINT32_MAX, NULL)
 
 static bool parse_pdu_type(struct rule_builder *builder, struct slice value)
 {

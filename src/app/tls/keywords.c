@@ -2,6 +2,7 @@
 #include "sounder/capture.h"
 #include "sounder/verify.h"
 #include "tls/codes.h"
+#include "wire/codes.h"
 
 enum { FINGERPRINT_LENGTH = 59, YEAR_DIGITS = 4 };
 
@@ -98,11 +99,6 @@ static bool parse_steps(struct rule_builder *builder, struct slice value)
                       "client_hello, server_hello, client_keyx, server_keyx and unknown");
 }
 
-static bool number_holds(const void *data, struct slice value)
-{
-    return comparison_holds(data, load_be64(value.data));
-}
-
 static bool final_version_holds(const void *data, struct slice value)
 {
     return comparison_holds(data, final_version((uint16_t)load_be64(value.data)));
@@ -127,14 +123,7 @@ static bool parse_version(struct rule_builder *builder, struct slice value)
     return true;
 }
 
-static bool parse_chain_length(struct rule_builder *builder, struct slice value)
-{
-    struct comparison *comparison = ARENA_NEW(builder->arena, struct comparison);
-    if (!value_comparison(builder, value, UINT32_MAX, comparison))
-        return false;
-    builder_add_check(builder, BUFFER_TLS_CHAIN_LENGTH, number_holds, comparison);
-    return true;
-}
+NUMBER_PARSER(parse_chain_length, BUFFER_TLS_CHAIN_LENGTH, UINT32_MAX, NULL)
 
 static bool add_text(struct rule_builder *builder, struct slice value, enum buffer buffer)
 {

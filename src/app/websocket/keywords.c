@@ -1,5 +1,6 @@
 #include "sounder/verify.h"
 #include "websocket.h"
+#include "wire/codes.h"
 
 struct start_test {
     struct comparison comparison;
@@ -77,19 +78,7 @@ static bool parse_flags(struct rule_builder *builder, struct slice value)
            add_start_test(builder, test);
 }
 
-static bool mask_holds(const void *data, struct slice mask)
-{
-    return comparison_holds(data, load_be64(mask.data));
-}
-
-static bool parse_mask(struct rule_builder *builder, struct slice value)
-{
-    struct comparison *comparison = ARENA_NEW(builder->arena, struct comparison);
-    if (!value_comparison(builder, value, UINT32_MAX, comparison))
-        return false;
-    builder_add_check(builder, BUFFER_WEBSOCKET_MASK, mask_holds, comparison);
-    return true;
-}
+NUMBER_PARSER(parse_mask, BUFFER_WEBSOCKET_MASK, UINT32_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"websocket.flags", NULL,

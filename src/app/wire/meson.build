@@ -1,2 +1,1 @@
-sources += files('codes.c', 'parameter.c', 'transfer_encoding.c')
-sources += files('number_keyword.c', 'records.c', 'waiting.c')
+sources += files('codes.c', 'parameter.c', 'records.c', 'transfer_encoding.c', 'waiting.c')
