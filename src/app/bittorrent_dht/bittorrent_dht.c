@@ -1,6 +1,7 @@
 /* BitTorrent's distributed hash table (BEP 5 and 32). Each datagram is a transaction. */
 #include "numbers/bittorrent_dht.h"
 #include "wire/codes.h"
+#include "wire/framing.h"
 
 enum { NODE_ID_SIZE = 20, PORT_SIZE = 2, IPV4_SIZE = 4, IPV6_SIZE = 16 };
 
@@ -223,12 +224,6 @@ static void dht_describe(const struct message *message, const struct proto_confi
     json_close_object(json);
 }
 
-static bool dht_logs_sender(const struct proto_config *config)
-{
-    (void)config;
-    return true;
-}
-
 const struct protocol protocol_bittorrent_dht = {
     .name = "bittorrent-dht",
     .help = "BitTorrent's distributed hash table",
@@ -242,6 +237,6 @@ const struct protocol protocol_bittorrent_dht = {
     .parse = dht_parse,
     .close = dht_close,
     .described = BUFFER_BIT(BUFFER_BITTORRENT_DHT_WIRE),
-    .logs_sender = dht_logs_sender,
+    .logs_sender = proto_always_logs_sender,
     .describe = dht_describe,
 };

@@ -41,7 +41,7 @@ static enum probe_result frame_begins(struct slice data)
 static enum probe_result dnp3_probe(const struct probe_input *input)
 {
     enum probe_result result = frame_begins(input->data);
-    bool on_port = input->source_port == DNP3_PORT || input->destination_port == DNP3_PORT;
+    bool on_port = probe_has_port(input, DNP3_PORT);
     if (result == PROBE_NO && on_port && slice_starts_with(input->data, SLICE("\x05\x64")))
         return PROBE_EITHER; /* so that a wrong checksum is reported */
     return result > PROBE_MORE && !input->midstream ? PROBE_EITHER : result;

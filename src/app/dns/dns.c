@@ -21,11 +21,6 @@ struct dns_flow {
     struct dns_stream streams[2];
 };
 
-static bool has_port(const struct probe_input *input, uint16_t port)
-{
-    return input->source_port == port || input->destination_port == port;
-}
-
 /* Could a message of `size` bytes hold as many records as its header claims? */
 static bool counts_fit(const uint8_t *header, size_t size)
 {
@@ -59,7 +54,7 @@ static bool message_is_ordinary(struct dns_message *dns)
 
 static enum probe_result dns_probe(const struct probe_input *input)
 {
-    bool usual_port = has_port(input, DNS_PORT) || dns_on_listed_port(input);
+    bool usual_port = probe_has_port(input, DNS_PORT) || dns_on_listed_port(input);
     bool stream = input->protocol == IP_TCP;
     struct slice wire = slice_from(input->data, stream ? LENGTH_SIZE : 0);
     if (wire.length < DNS_HEADER_SIZE) {
@@ -67,8 +62,9 @@ static enum probe_result dns_probe(const struct probe_input *input)
         return stream && (usual_port || short_message) ? PROBE_MORE : PROBE_NO;
     }
     /* These protocols borrow the format, but are not DNS to rules. */
-    if (!usual_port && (!header_is_ordinary(wire.data) || has_port(input, MDNS_PORT) ||
-                        has_port(input, LLMNR_PORT) || has_port(input, NETBIOS_NAME_PORT)))
+    if (!usual_port &&
+        (!header_is_ordinary(wire.data) || probe_has_port(input, MDNS_PORT) ||
+         probe_has_port(input, LLMNR_PORT) || probe_has_port(input, NETBIOS_NAME_PORT)))
         return PROBE_NO;
     size_t size = stream ? load_be16(input->data.data) : wire.length;
     if (!counts_fit(wire.data, size))

@@ -31,21 +31,17 @@ static enum probe_result command_begins(struct slice data)
     return data.length && data.data[0] == ENIP_NOP ? PROBE_NO : header_begins(data);
 }
 
-static bool on_port(const struct probe_input *input)
-{
-    return input->source_port == ENIP_PORT || input->destination_port == ENIP_PORT;
-}
-
 static enum probe_result enip_probe(const struct probe_input *input)
 {
-    enum probe_result result = on_port(input) ? header_begins(input->data) : PROBE_NO;
+    enum probe_result result =
+        probe_has_port(input, ENIP_PORT) ? header_begins(input->data) : PROBE_NO;
     bool answer = input->protocol == IP_UDP && input->destination_port != ENIP_PORT;
     return result == PROBE_EITHER && answer ? PROBE_SERVER : result;
 }
 
 static enum probe_result enip_search(const struct probe_input *input)
 {
-    return on_port(input) ? command_begins(input->data) : PROBE_NO;
+    return probe_has_port(input, ENIP_PORT) ? command_begins(input->data) : PROBE_NO;
 }
 
 /* A packet of many services repeats its values, and a message has room for only so many. */

@@ -46,10 +46,7 @@ static bool parse_reply_received(struct rule_builder *builder, struct slice valu
     return parse_either(builder, BUFFER_FTP_REPLY_RECEIVED, value, words, COUNT_OF(words));
 }
 
-static bool parse_port(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_FTP_DYNAMIC_PORT, value, NO_CODE_NAMES, UINT16_MAX);
-}
+NUMBER_PARSER(parse_port, BUFFER_FTP_DYNAMIC_PORT, UINT16_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"ftp.dynamic_port", NULL, "The port that a command or its reply offers for a transfer",

@@ -1,4 +1,5 @@
 #include "ike.h"
+#include "wire/framing.h"
 
 enum { PAYLOAD_HEADER_SIZE = 4, ENCRYPTED_FLAG = 1, INITIATOR_FLAG = 8, SHORT_ATTRIBUTE = 0x8000 };
 
@@ -103,9 +104,7 @@ bool ike_next_attribute(struct slice *attributes, struct ike_attribute *attribut
 
 bool ike_attribute_number(struct slice value, uint64_t *number)
 {
-    *number = 0;
-    for (size_t i = 0; i < MIN_OF(value.length, sizeof *number); i++)
-        *number = *number << 8 | value.data[i];
+    *number = load_be(slice_head(value, sizeof *number));
     return value.length <= sizeof *number;
 }
 

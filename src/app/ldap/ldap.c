@@ -184,8 +184,7 @@ static const struct setting_row settings[] = {
 static bool ldap_configure(struct proto_config *config, const struct setting *node,
                            struct error *error)
 {
-    return setting_read_number(node, &settings[LDAP_MAX_TRANSACTIONS],
-                               &config->own[APP_LDAP][LDAP_MAX_TRANSACTIONS], error);
+    return own_numbers_read(config->own[APP_LDAP], settings, node, error);
 }
 
 const struct protocol protocol_ldap = {

@@ -4,6 +4,7 @@
 #include "dns/eve.h"
 #include "dns/inspect.h"
 #include "numbers/mdns.h"
+#include "wire/framing.h"
 
 enum { MDNS_PORT = 5353, LONGEST_TYPE = 15 };
 
@@ -28,7 +29,7 @@ struct mdns {
 static enum probe_result mdns_probe(const struct probe_input *input)
 {
     struct dns_message dns;
-    bool on_port = input->source_port == MDNS_PORT || input->destination_port == MDNS_PORT;
+    bool on_port = probe_has_port(input, MDNS_PORT);
     return on_port && dns_message_read(input->data, &dns) && !dns.damaged ? PROBE_EITHER : PROBE_NO;
 }
 
@@ -133,12 +134,6 @@ static void mdns_describe(const struct message *message, const struct proto_conf
     json_close_object(json);
 }
 
-static bool logs_sender(const struct proto_config *config)
-{
-    (void)config;
-    return true;
-}
-
 const struct protocol protocol_mdns = {
     .name = "mdns",
     .help = "Multicast DNS, on port 5353",
@@ -150,7 +145,7 @@ const struct protocol protocol_mdns = {
     .open = mdns_open,
     .parse = mdns_parse,
     .close = mdns_close,
-    .logs_sender = logs_sender,
+    .logs_sender = proto_always_logs_sender,
     .described = BUFFER_BIT(BUFFER_MDNS_WIRE),
     .describe = mdns_describe,
 };

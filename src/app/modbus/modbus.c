@@ -34,19 +34,14 @@ static enum probe_result message_begins(struct slice data)
     return modbus_function_name(function) ? PROBE_EITHER : PROBE_NO;
 }
 
-static bool on_port(const struct probe_input *input)
-{
-    return input->source_port == MODBUS_PORT || input->destination_port == MODBUS_PORT;
-}
-
 static enum probe_result modbus_probe(const struct probe_input *input)
 {
-    return on_port(input) ? header_begins(input->data) : PROBE_NO;
+    return probe_has_port(input, MODBUS_PORT) ? header_begins(input->data) : PROBE_NO;
 }
 
 static enum probe_result modbus_search(const struct probe_input *input)
 {
-    return on_port(input) ? message_begins(input->data) : PROBE_NO;
+    return probe_has_port(input, MODBUS_PORT) ? message_begins(input->data) : PROBE_NO;
 }
 
 static void report_faults(struct proto_context *context, const struct modbus_pdu *pdu)

@@ -61,14 +61,9 @@ static enum probe_result packet_begins(struct slice data)
     return topic_begins(slice_from(data, topic_at), header.whole - MIN_OF(topic_at, header.whole));
 }
 
-static bool on_port(const struct probe_input *input)
-{
-    return input->source_port == MQTT_PORT || input->destination_port == MQTT_PORT;
-}
-
 static enum probe_result mqtt_search(const struct probe_input *input)
 {
-    return on_port(input) ? packet_begins(input->data) : PROBE_NO;
+    return probe_has_port(input, MQTT_PORT) ? packet_begins(input->data) : PROBE_NO;
 }
 
 /* CONNECT is known anywhere. On the usual port, so is any packet that is well formed. */
@@ -81,7 +76,7 @@ static enum probe_result mqtt_probe(const struct probe_input *input)
         if (result != PROBE_NO)
             return result == PROBE_MORE ? result : probe_sent_by(input, TO_SERVER);
     }
-    if (!on_port(input))
+    if (!probe_has_port(input, MQTT_PORT))
         return PROBE_NO;
     struct record_extent header = mqtt_header_extent(input->data);
     if (!header.whole)
@@ -364,12 +359,6 @@ static bool mqtt_configure(struct proto_config *config, const struct setting *no
            mqtt_configure_log(config, NULL, error);
 }
 
-static bool mqtt_logs_sender(const struct proto_config *config)
-{
-    (void)config;
-    return true;
-}
-
 const struct protocol protocol_mqtt = {
     .name = "mqtt",
     .help = "MQTT 3.1, 3.1.1 and 5",
@@ -389,6 +378,6 @@ const struct protocol protocol_mqtt = {
     .finish = mqtt_finish,
     .close = mqtt_close,
     .described = BUFFER_BIT(BUFFER_MQTT_WIRE) | BUFFER_BIT(BUFFER_MQTT_VERSION),
-    .logs_sender = mqtt_logs_sender,
+    .logs_sender = proto_always_logs_sender,
     .describe = mqtt_describe,
 };

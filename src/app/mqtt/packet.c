@@ -86,8 +86,7 @@ bool mqtt_next_property(struct slice *properties, struct mqtt_property *property
     default:
         if (!cursor_take(properties, kinds[id].form, &digits))
             return false;
-        for (size_t i = 0; i < digits.length; i++)
-            property->number = property->number << 8 | digits.data[i];
+        property->number = (uint32_t)load_be(digits);
         return true;
     }
 }

@@ -1,15 +1,8 @@
 #include "numbers/nfs.h"
 #include "wire/codes.h"
 
-static bool parse_version(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_NFS_VERSION, value, NO_CODE_NAMES, UINT32_MAX);
-}
-
-static bool parse_procedure(struct rule_builder *builder, struct slice value)
-{
-    return builder_add_code(builder, BUFFER_NFS_PROCEDURE, value, NO_CODE_NAMES, UINT32_MAX);
-}
+NUMBER_PARSER(parse_version, BUFFER_NFS_VERSION, UINT32_MAX, NULL)
+NUMBER_PARSER(parse_procedure, BUFFER_NFS_PROCEDURE, UINT32_MAX, NULL)
 
 static const struct keyword keywords[] = {
     {"nfs.version", "nfs_version", "The version of a call", VALUE_REQUIRED, parse_version},

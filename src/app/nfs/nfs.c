@@ -232,12 +232,6 @@ static bool nfs_configure(struct proto_config *config, const struct setting *nod
                                &config->own[APP_NFS][NFS_MOST_CALLS], error);
 }
 
-static bool nfs_logs_sender(const struct proto_config *config)
-{
-    (void)config;
-    return true;
-}
-
 const struct protocol protocol_nfs = {
     .name = "nfs",
     .help = "NFS 2, 3 and 4, with files",
@@ -256,6 +250,6 @@ const struct protocol protocol_nfs = {
     .close = nfs_close,
     .described =
         BUFFER_BIT(BUFFER_NFS_RECORD) | BUFFER_BIT(BUFFER_NFS_NAMES) | BUFFER_BIT(BUFFER_FILE_NAME),
-    .logs_sender = nfs_logs_sender,
+    .logs_sender = proto_always_logs_sender,
     .describe = nfs_describe,
 };

@@ -1,5 +1,6 @@
 /* NTP versions 3 and 4 (RFC 5905, 7.3). Each datagram is a transaction of its own. */
 #include "numbers/ntp.h"
+#include "wire/framing.h"
 
 enum { NTP_PORT = 123, HEADER_LENGTH = 48, REFERENCE_ID_AT = 12, REFERENCE_ID_LENGTH = 4 };
 
@@ -29,7 +30,7 @@ static bool read_header(struct slice data, struct header *header)
 static enum probe_result ntp_probe(const struct probe_input *input)
 {
     struct header header;
-    bool on_port = input->source_port == NTP_PORT || input->destination_port == NTP_PORT;
+    bool on_port = probe_has_port(input, NTP_PORT);
     return on_port && read_header(input->data, &header) ? PROBE_EITHER : PROBE_NO;
 }
 

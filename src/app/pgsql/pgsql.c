@@ -63,14 +63,9 @@ static enum probe_result message_begins(struct slice data)
     return body.length < TEXT_TESTED ? PROBE_MORE : PROBE_CLIENT;
 }
 
-static bool on_port(const struct probe_input *input)
-{
-    return input->source_port == PGSQL_PORT || input->destination_port == PGSQL_PORT;
-}
-
 static enum probe_result pgsql_search(const struct probe_input *input)
 {
-    return on_port(input) ? message_begins(input->data) : PROBE_NO;
+    return probe_has_port(input, PGSQL_PORT) ? message_begins(input->data) : PROBE_NO;
 }
 
 static enum probe_result pgsql_probe(const struct probe_input *input)
@@ -82,7 +77,7 @@ static enum probe_result pgsql_probe(const struct probe_input *input)
         return PROBE_MORE;
     unsigned kind = opening_kind(data.data);
     uint32_t length = load_be32(data.data);
-    if (on_port(input) && length >= OPENING_SIZE && length <= LONGEST_OPENING &&
+    if (probe_has_port(input, PGSQL_PORT) && length >= OPENING_SIZE && length <= LONGEST_OPENING &&
         (kind || data.length == length))
         return probe_sent_by(input, TO_SERVER);
     if (kind == PGSQL_STARTUP && data.length < length)

@@ -62,14 +62,6 @@ static enum probe_result rfb_probe(const struct probe_input *input)
     return version_begins(input->data);
 }
 
-static uint32_t number_of(struct slice bytes)
-{
-    uint32_t number = 0;
-    for (size_t i = 0; i < bytes.length; i++)
-        number = number << 8 | bytes.data[i];
-    return number;
-}
-
 /* `fresh` is the step that has just been read, or DONE. */
 static void send_handshake(const struct rfb *rfb, struct proto_context *context, enum step fresh)
 {
@@ -80,9 +72,9 @@ static void send_handshake(const struct rfb *rfb, struct proto_context *context,
             continue;
         message_add_known(context, BUFFER_RFB_STEPS, kept);
         if (step == CHOSEN_TYPE || step == DICTATED_TYPE)
-            message_add_number(context, BUFFER_RFB_SECURITY_TYPE, number_of(wire), step == fresh);
+            message_add_number(context, BUFFER_RFB_SECURITY_TYPE, load_be(wire), step == fresh);
         else if (step == RESULT)
-            message_add_number(context, BUFFER_RFB_SECURITY_RESULT, number_of(wire), step == fresh);
+            message_add_number(context, BUFFER_RFB_SECURITY_RESULT, load_be(wire), step == fresh);
         else if (step == SERVER_INIT)
             message_add(context, BUFFER_RFB_NAME, slice_from(wire, SERVER_INIT_SIZE));
     }
@@ -102,7 +94,7 @@ static enum step stop_at(struct proto_context *context, enum counter anomaly)
 }
 
 static enum step step_after_type(const struct rfb *rfb, struct proto_context *context,
-                                 uint32_t type)
+                                 uint64_t type)
 {
     if (type == SECURITY_NONE)
         return rfb->minor >= 8 ? RESULT : CLIENT_INIT;
@@ -126,11 +118,11 @@ static enum step step_after(struct rfb *rfb, struct proto_context *context, stru
         return wire.data[0] ? CHOSEN_TYPE : REASON;
     case CHOSEN_TYPE:
     case DICTATED_TYPE:
-        return step_after_type(rfb, context, number_of(wire));
+        return step_after_type(rfb, context, load_be(wire));
     case RESULT:
-        if (number_of(wire) > RESULT_TOO_MANY)
+        if (load_be(wire) > RESULT_TOO_MANY)
             return stop_at(context, COUNTER_RFB_UNKNOWN_SECURITY_RESULT);
-        return number_of(wire) == RESULT_OK ? CLIENT_INIT : REASON;
+        return load_be(wire) == RESULT_OK ? CLIENT_INIT : REASON;
     case REASON:
         return DONE;
     default:
@@ -145,7 +137,7 @@ static enum peek_result take_message(struct rfb *rfb, struct proto_context *cont
     enum peek_result result = record_peek(&rfb->held, context, data, size, wire);
     if (result != PEEK_READY)
         return result;
-    uint32_t more = number_of(slice_from(*wire, size - steps[rfb->step].count_size));
+    uint64_t more = load_be(slice_from(*wire, size - steps[rfb->step].count_size));
     result = record_take(&rfb->held, context, data, size + MIN_OF(more, LONGEST_TEXT), wire);
     if (result == PEEK_READY && more > LONGEST_TEXT)
         counter_bump(context->counters, COUNTER_RFB_ABANDONED);
@@ -234,7 +226,7 @@ static void write_authentication(struct text *json, const struct slice wires[DON
     json_open_object(json, "authentication");
     struct slice type = wires[wires[CHOSEN_TYPE].length ? CHOSEN_TYPE : DICTATED_TYPE];
     if (type.length)
-        json_number(json, "security_type", number_of(type));
+        json_number(json, "security_type", load_be(type));
     if (wires[CHALLENGE].length) {
         json_open_object(json, "vnc");
         json_hex_string(json, "challenge", wires[CHALLENGE]);
@@ -242,7 +234,7 @@ static void write_authentication(struct text *json, const struct slice wires[DON
             json_hex_string(json, "response", wires[RESPONSE]);
         json_close_object(json);
     }
-    uint32_t result = number_of(wires[RESULT]);
+    uint32_t result = (uint32_t)load_be(wires[RESULT]);
     if (result >= COUNT_OF(results)) {
         json_raw(json, "security_result", SLICE("\""));
         text_format(json, "UNKNOWN (%u)\"", result);

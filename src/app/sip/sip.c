@@ -265,8 +265,7 @@ static enum probe_result sip_probe(const struct probe_input *input)
     enum probe_result result = probe_text(data);
     /* On SIP's own port, a flow may begin with any datagram that keeps a NAT binding open. */
     if (result < PROBE_CLIENT && input->protocol == IP_UDP)
-        return input->source_port == SIP_PORT || input->destination_port == SIP_PORT ? PROBE_EITHER
-                                                                                     : PROBE_NO;
+        return probe_has_port(input, SIP_PORT) ? PROBE_EITHER : PROBE_NO;
     return result >= PROBE_CLIENT && !input->midstream ? PROBE_EITHER : result;
 }
 

@@ -5,8 +5,6 @@
 
 enum { LIMIT, FIRST, WINDOW, RAW, URLS, SCHEMES, KEEP_SCHEME, BODY_MD5 };
 
-static const char *const automatic[] = {"auto", NULL};
-
 const struct setting_row smtp_settings[] = {
     [LIMIT] = {.key = "inspected-tracker.content-limit",
                .type = SETTING_SIZE,
@@ -28,7 +26,7 @@ const struct setting_row smtp_settings[] = {
     [KEEP_SCHEME] = {"mime.log-url-scheme", SETTING_BOOL, "no", .help = "A URL keeps its scheme"},
     [BODY_MD5] = {"mime.body-md5", SETTING_SWITCH, "auto",
                   "With `yes`, every body is digested, and not only for a rule that asks",
-                  .choices = automatic},
+                  .choices = options_automatic},
     {0},
 };
 

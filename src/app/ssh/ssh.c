@@ -2,6 +2,7 @@
 #include "numbers/ssh.h"
 #include "../tls/digest.h"
 #include "wire/framing.h"
+#include "wire/options.h"
 
 enum { SSH_PORT = 22, MAX_BANNER = 256, MAX_OFFER_SIZE = 64 << 10, COOKIE_SIZE = 16 };
 /* A header is the packet's length, the padding's length and the message's code. */
@@ -23,18 +24,15 @@ struct ssh_session {
 };
 
 enum { SSH_HANDLING, SSH_HASSH };
-enum { AS_FOR_TLS, HANDLING_FULL = 3 };
-
-static const char *const handlings[] = {"default", "track-only", "bypass", "full", NULL};
-static const char *const automatic[] = {"auto", NULL};
 
 static const struct setting_row settings[] = {
     [SSH_HANDLING] =
         {"encryption-handling", SETTING_CHOICE, "default",
          "With `full`, raw rules go on after the key exchange. `default` does as TLS does",
-         .choices = handlings},
+         .choices = options_handlings},
     [SSH_HASSH] = {"hassh", SETTING_SWITCH, "auto",
-                   "With `no`, events leave HASSH out. Rules still see it", .choices = automatic},
+                   "With `no`, events leave HASSH out. Rules still see it",
+                   .choices = options_automatic},
     {0},
 };
 
@@ -249,8 +247,8 @@ static void ssh_parse(void *state, struct proto_context *context, struct slice d
         session->senders[TO_CLIENT].phase == PHASE_ENCRYPTED) {
         send_log(session, context);
         uint64_t handling = context->config->own[APP_SSH][SSH_HANDLING];
-        context->encrypted = handling == AS_FOR_TLS ? !context->config->inspect_encrypted
-                                                    : handling != HANDLING_FULL;
+        context->encrypted = handling == HANDLING_DEFAULT ? !context->config->inspect_encrypted
+                                                          : handling != HANDLING_FULL;
     }
 }
 

@@ -1,6 +1,7 @@
 /* Telnet (RFC 854) is recognised by its negotiation of options, and left to raw rules. */
 #include "numbers/telnet.h"
 #include "sounder/proto.h"
+#include "wire/framing.h"
 
 enum {
     TELNET_PORT = 23,
@@ -14,7 +15,7 @@ enum {
 /* Off its port, it takes two commands in a row. */
 static enum probe_result telnet_probe(const struct probe_input *input)
 {
-    bool on_port = input->source_port == TELNET_PORT || input->destination_port == TELNET_PORT;
+    bool on_port = probe_has_port(input, TELNET_PORT);
     struct slice data = input->data, command;
     for (unsigned count = 0; count < (on_port ? 1U : 2U); count++) {
         if (data.length && data.data[0] != COMMAND)

@@ -3,19 +3,15 @@
 #include "wire/options.h"
 
 enum { HANDLING, JA3_FINGERPRINTS, JA4_FINGERPRINTS };
-enum { HANDLING_FULL = 3 };
-
-static const char *const handlings[] = {"default", "track-only", "bypass", "full", NULL};
-static const char *const automatic[] = {"auto", NULL};
 
 const struct setting_row tls_settings[] = {
     [HANDLING] = {"encryption-handling", SETTING_CHOICE, "default",
-                  "With `full`, raw rules go on after the handshake", .choices = handlings},
+                  "With `full`, raw rules go on after the handshake", .choices = options_handlings},
     [JA3_FINGERPRINTS] = {"ja3-fingerprints", SETTING_SWITCH, "auto",
                           "With `no`, TLS and QUIC events leave JA3 out. Rules still see it",
-                          .choices = automatic},
+                          .choices = options_automatic},
     [JA4_FINGERPRINTS] = {"ja4-fingerprints", SETTING_SWITCH, "auto", "The same for JA4",
-                          .choices = automatic},
+                          .choices = options_automatic},
     {0},
 };
 

@@ -6,11 +6,6 @@
 
 enum { FINGERPRINT_LENGTH = 59, YEAR_DIGITS = 4 };
 
-struct named_number {
-    const char *name;
-    uint16_t number;
-};
-
 static const struct named_number versions[] = {
     {"sslv2", TLS_SSL_2}, {"sslv3", TLS_SSL_3}, {"tls1.0", TLS_1_0}, {"tls1.1", TLS_1_1},
     {"tls1.2", TLS_1_2},  {"tls1.3", TLS_1_3},  {NULL, 0},

@@ -294,12 +294,6 @@ static bool configure(struct proto_config *config, const struct setting *node, s
                                error);
 }
 
-static bool logs_sender(const struct proto_config *config)
-{
-    (void)config;
-    return true;
-}
-
 const struct protocol protocol_websocket = {
     .name = "websocket",
     .help = "WebSocket, after an HTTP/1 upgrade",
@@ -315,7 +309,7 @@ const struct protocol protocol_websocket = {
     .gap = websocket_gap,
     .finish = websocket_finish,
     .close = websocket_close,
-    .logs_sender = logs_sender,
+    .logs_sender = proto_always_logs_sender,
     .described = BUFFER_BIT(BUFFER_WEBSOCKET_START) | BUFFER_BIT(BUFFER_WEBSOCKET_MASK) |
                  BUFFER_BIT(BUFFER_WEBSOCKET_LOGGED_PAYLOAD),
     .describe = websocket_describe,

@@ -14,7 +14,6 @@ struct code_names {
 };
 
 #define CODE_NAMES(array) ((struct code_names){array, COUNT_OF(array), 0})
-#define NO_CODE_NAMES ((struct code_names){0})
 
 /* NULL if it has none. */
 static inline const char *code_name(struct code_names table, int64_t code)

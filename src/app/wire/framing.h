@@ -32,6 +32,15 @@ static inline void *framing_new(struct proto_context *context, size_t size)
     return block;
 }
 
+/* A big-endian number of any width. Of more than eight bytes, the last count. */
+static inline uint64_t load_be(struct slice bytes)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < bytes.length; i++)
+        number = number << 8 | bytes.data[i];
+    return number;
+}
+
 enum { LINE_PIECE = 4096 };
 
 /* A line, or one piece of a line that is longer than LINE_PIECE. */

@@ -1,1 +1,2 @@
-sources += files('codes.c', 'parameter.c', 'records.c', 'transfer_encoding.c', 'waiting.c')
+sources += files('codes.c', 'options.c', 'parameter.c', 'records.c')
+sources += files('transfer_encoding.c', 'waiting.c')
