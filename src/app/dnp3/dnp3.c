@@ -63,7 +63,8 @@ static void count_unanswered(struct dnp3 *dnp3, struct proto_context *context, u
 static void add_objects(struct proto_context *context, struct dnp3_fragment fragment)
 {
     uint64_t most_objects = fragment.objects_left, most_points = fragment.points_left;
-    fragment.objects_left = fragment.points_left = UINT64_MAX;
+    uint64_t most_per_object = fragment.most_per_object;
+    fragment.objects_left = fragment.points_left = fragment.most_per_object = UINT64_MAX;
     uint8_t seen[(UINT16_MAX + 1) / 8] = {0};
     uint64_t objects = 0, points = 0;
     struct dnp3_point point;
@@ -73,6 +74,8 @@ static void add_objects(struct proto_context *context, struct dnp3_fragment frag
             message_add_number(context, BUFFER_DNP3_OBJECT, kind, true);
         seen[kind / 8] |= (uint8_t)(1U << kind % 8);
         points += object.point_count;
+        if (object.point_count > most_per_object)
+            proto_anomaly(context, COUNTER_DNP3_MAX_POINTS_PER_OBJECT);
         while (dnp3_next_point(&fragment, &object, &point))
             continue;
     }
@@ -204,6 +207,8 @@ static const struct setting_row settings[] = {
                           "How many of a fragment's points are logged", .most = INT32_MAX},
     [DNP3_MOST_OBJECTS] = {"max-objects", SETTING_NUMBER, "2048",
                            "How many of a fragment's objects are logged", .most = INT32_MAX},
+    [DNP3_MOST_PER_OBJECT] = {"max-points-per-object", SETTING_NUMBER, "65535",
+                              "How many of one object's points are logged", .most = INT32_MAX},
     {0},
 };
 

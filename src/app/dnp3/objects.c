@@ -26,10 +26,12 @@ const struct named_number dnp3_indicators[] = {{"device_restart", 0x8000},
 bool dnp3_fragment_open(struct slice data, const struct proto_config *config,
                         struct dnp3_fragment *fragment)
 {
-    *fragment = (struct dnp3_fragment){.rest = data,
-                                       .objects_left = config->own[APP_DNP3][DNP3_MOST_OBJECTS],
-                                       .points_left = config->own[APP_DNP3][DNP3_MOST_POINTS],
-                                       .fault = COUNTER_NONE};
+    *fragment =
+        (struct dnp3_fragment){.rest = data,
+                               .objects_left = config->own[APP_DNP3][DNP3_MOST_OBJECTS],
+                               .points_left = config->own[APP_DNP3][DNP3_MOST_POINTS],
+                               .most_per_object = config->own[APP_DNP3][DNP3_MOST_PER_OBJECT],
+                               .fault = COUNTER_NONE};
     return cursor_u8(&fragment->rest, &fragment->control) &&
            cursor_u8(&fragment->rest, &fragment->function) &&
            (fragment->function < DNP3_RESPONSE ||
@@ -151,6 +153,11 @@ bool dnp3_next_point(struct dnp3_fragment *fragment, struct dnp3_object *object,
         return false;
     if (!fragment->points_left--)
         return fail(fragment, COUNTER_DNP3_TOO_MANY_POINTS);
+    if (object->points_read >= fragment->most_per_object)
+        return fail(fragment, COUNTER_DNP3_MAX_POINTS_PER_OBJECT);
+    /* A point that takes the fragment's rest would be found in no bytes, as often as is claimed. */
+    if (object->points_read && !rest->length)
+        return fail(fragment, COUNTER_DNP3_MALFORMED);
     point->prefix = 0;
     point->sized = object->prefix_code >= FIRST_SIZE_PREFIX;
     if (object->prefix_code && !take_coded(rest, object->prefix_code - 1U, &point->prefix))

@@ -5,7 +5,7 @@
 #include "wire/codes.h"
 
 /* Places in config->own. */
-enum { DNP3_MOST_UNANSWERED, DNP3_MOST_POINTS, DNP3_MOST_OBJECTS };
+enum { DNP3_MOST_UNANSWERED, DNP3_MOST_POINTS, DNP3_MOST_OBJECTS, DNP3_MOST_PER_OBJECT };
 
 enum { DNP3_LINK_SIZE = 10, DNP3_CONTROL_AT = 3, DNP3_FROM_MASTER = 0x80 };
 enum { DNP3_CONFIRM = 0, DNP3_READ = 1, DNP3_RESPONSE = 129, DNP3_UNSOLICITED = 130 };
@@ -35,7 +35,7 @@ struct dnp3_fragment {
     uint8_t control, function;
     uint16_t indicators;
     struct slice rest;
-    uint64_t objects_left, points_left;
+    uint64_t objects_left, points_left, most_per_object;
     enum counter fault; /* why the objects ended early, or COUNTER_NONE */
 };
 

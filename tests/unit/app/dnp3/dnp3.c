@@ -56,12 +56,29 @@ TEST(unanswered_requests_are_a_flood)
     assert_int_equal(dialogue_count(&d, COUNTER_DNP3_FLOODED), 2);
 }
 
+TEST(an_object_may_claim_only_so_many_points)
+{
+    struct dialogue d = {.app = APP_DNP3};
+    add_frame(&d, TO_CLIENT, SLICE("\300\300\201\0\0\1\1\11\377\377\0\0\1"));
+    add_frame(&d, TO_CLIENT, SLICE("\300\300\201\0\0\1\1\11\0\0\1\0\1"));
+    assert_int_equal(dialogue_count(&d, COUNTER_DNP3_MAX_POINTS_PER_OBJECT), 1);
+}
+
+TEST(points_are_not_found_in_no_bytes)
+{
+    struct dialogue d = {.app = APP_DNP3};
+    add_frame(&d, TO_SERVER, SLICE("\300\300\2\106\10\11\377\377\377\377name"));
+    assert_int_equal(dialogue_count(&d, COUNTER_DNP3_MALFORMED), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(points_are_read_over_two_frames),
         cmocka_unit_test(a_frame_is_found_after_a_bad_one),
         cmocka_unit_test(unanswered_requests_are_a_flood),
+        cmocka_unit_test(an_object_may_claim_only_so_many_points),
+        cmocka_unit_test(points_are_not_found_in_no_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
