@@ -33,11 +33,17 @@ static bool address_holds(const struct request_test *test, const struct modbus_p
         return false;
     if (pdu->shape == MODBUS_SHAPE_WRITE_ONE || pdu->shape == MODBUS_SHAPE_MASK)
         span.quantity = 1;
+    uint64_t first = span.address + 1U, last = (uint64_t)span.address + span.quantity;
+    /* If any address of the span passes, an end does, or the one nearest to the range's start. */
+    uint64_t nearest = MAX_OF(first, test->address.least);
+    if (!test->has_value)
+        return span.quantity &&
+               (comparison_holds(&test->address, first) || comparison_holds(&test->address, last) ||
+                comparison_holds(&test->address, MIN_OF(last, nearest)));
     uint16_t value;
-    for (size_t place = 0; place < span.quantity; place++)
-        if (comparison_holds(&test->address, span.address + place + 1) &&
-            (!test->has_value ||
-             (written_value(pdu, place, &value) && comparison_holds(&test->value, value))))
+    for (size_t place = 0; place < span.quantity && written_value(pdu, place, &value); place++)
+        if (comparison_holds(&test->address, first + place) &&
+            comparison_holds(&test->value, value))
             return true;
     return false;
 }

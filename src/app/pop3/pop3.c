@@ -15,6 +15,7 @@ struct pop3 {
     struct line_reader lines[2];
     struct bytes waiting;  /* commands, a line for each */
     struct bytes response; /* its lines so far */
+    uint32_t answered;     /* bytes at the front of `waiting` that no longer wait */
     struct mime *mail;
     uint64_t transaction;
     bool in_list, in_sasl, response_cut, mail_ended;
@@ -22,8 +23,19 @@ struct pop3 {
 
 static struct slice oldest_command(const struct pop3 *pop3)
 {
-    struct slice waiting = bytes_slice(&pop3->waiting);
+    struct slice waiting = slice_from(bytes_slice(&pop3->waiting), pop3->answered);
     return slice_split(&waiting, '\n');
+}
+
+/* The queue is moved only when half of it is spent, so that a long one costs no more per command.
+ */
+static void drop_oldest_command(struct pop3 *pop3)
+{
+    pop3->answered += (uint32_t)oldest_command(pop3).length + 1;
+    if (pop3->answered < pop3->waiting.length / 2)
+        return;
+    bytes_drop_front(&pop3->waiting, pop3->answered);
+    pop3->answered = 0;
 }
 
 static bool is_among(struct slice verb, const char *verbs)
@@ -55,7 +67,7 @@ static void end_transaction(struct pop3 *pop3, struct proto_context *context, bo
     message_send(context, MESSAGE_LOG);
     mime_free(pop3->mail, context->pool);
     pop3->mail = NULL;
-    bytes_drop_front(&pop3->waiting, oldest_command(pop3).length + 1);
+    drop_oldest_command(pop3);
     pop3->response.length = 0;
     pop3->in_list = pop3->response_cut = pop3->mail_ended = false;
     context->boundary = true;
@@ -71,7 +83,7 @@ static void read_command(struct pop3 *pop3, struct proto_context *context, struc
                              "NOOP RSET QUIT"))
         proto_anomaly(context, COUNTER_POP3_UNKNOWN_COMMAND);
     pop3->in_sasl = false;
-    while (pop3->waiting.length > MOST_WAITING_BYTES) {
+    while (pop3->waiting.length - pop3->answered > MOST_WAITING_BYTES) {
         proto_anomaly(context, COUNTER_POP3_TOO_MANY_TRANSACTIONS);
         end_transaction(pop3, context, false);
     }

@@ -22,6 +22,7 @@ enum {
 
 struct side {
     struct bytes message, control; /* unmasked */
+    struct bytes inflated;         /* only its room is used, until the message is forgotten */
     struct inflate_state *inflater;
     uint64_t length, taken; /* of this frame's payload */
     uint8_t header[LONGEST_HEADER], header_length;
@@ -88,7 +89,13 @@ static struct slice inflate_message(struct side *side, struct proto_context *con
     if (!state || (!side->cut && !framing_keep(&side->message, context, SLICE("\0\0\xff\xff"))))
         return SLICE("");
     size_t limit = max_payload(context), length = 0;
-    uint8_t *output = arena_take(context->scratch, limit), excess[4096];
+    /* Scratch memory would keep this much for every tiny message of a segment. */
+    uint8_t *output = bytes_reserve(&side->inflated, context->pool, limit), excess[4096];
+    if (!output) {
+        counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
+        forget_history(side, context->pool);
+        return SLICE("");
+    }
     state->next_in = side->message.data;
     state->avail_in = side->message.length;
     int result = ISAL_DECOMP_OK;
@@ -127,6 +134,7 @@ static void add_message(struct side *side, struct proto_context *context)
 static void forget_message(struct side *side, struct pool *pool)
 {
     bytes_free(&side->message, pool);
+    bytes_free(&side->inflated, pool);
     side->compressed = side->cut = false;
 }
 
