@@ -154,7 +154,7 @@ def test_a_rule_may_span_both_hellos(sounder: Sounder) -> None:
 @pytest.mark.parametrize(("header", "options", "reason"), [
     (HTTP, 'http.accept; content:"a"; http.stat_code; content:"200";', "http.accept is not kept"),
     (HTTP, 'flow:to_client; http.request_body; content:"a"; file.data; content:"b";', "request_body is not kept"),
-    ("alert tls any any -> any any", 'ja3.string; content:"7"; ja3s.string; content:"7";', "ja3.string is not kept"),
+    ("alert ssh any any -> any any", 'ssh.hassh; content:"7"; ssh.hassh.server; content:"7";', "ssh.hassh is not kept"),
     (TRANSACTION, 'http.uri; content:"a"; http.header; content:"b";', ":to_client"),
     (TRANSACTION, 'file.name:to_server; content:"a"; http.stat_code; content:"200";', "not kept"),
     (TRANSACTION, 'http.uri; content:"a";', "needs a buffer of the response"),
