@@ -26,6 +26,7 @@ ALERTS = {
     "modbus": {
         "modbus:access write holding, address 101, value >200;": 1, "modbus:access write, address 100, value >200;": 0,
         "modbus:unit 10, access read coils, address 8;": 1, "modbus:access read, address >8;": 0,
+        "modbus:access read coils, address 4;": 1, "modbus:access read coils, address 2<>6;": 1,
         "modbus:function 8, subfunction 4;": 1, "modbus:function reserved;": 1, "modbus:function !reserved;": 3,
         "modbus:unit 11;": 0, "modbus_func:write_multiple_registers;": 2},
     "rfb": {"rfb.sectype:2;": 1, "rfb.secresult:!ok;": 0, 'rfb.sectype:2; rfb.name; content:"desk";': 1},

@@ -8,7 +8,8 @@ enum { LAST_SEGMENT = 0x80, FIRST_SEGMENT = 0x40, LONGEST_FRAGMENT = 63 * UINT8_
 
 struct dnp3 {
     struct record_stream streams[2];
-    struct bytes fragments[2]; /* empty unless a first segment has come */
+    struct bytes fragments[2];
+    bool begun[2]; /* a first segment has come, which may have been empty */
     uint64_t transactions;
     uint32_t unanswered;
 };
@@ -111,6 +112,7 @@ static void drop_fragment(struct dnp3 *dnp3, struct proto_context *context)
     counter_add(context->counters, COUNTER_DNP3_LOST_BYTES,
                 dnp3->fragments[context->direction].length);
     dnp3->fragments[context->direction].length = 0;
+    dnp3->begun[context->direction] = false;
 }
 
 static void read_segment(struct dnp3 *dnp3, struct proto_context *context, struct slice link,
@@ -120,7 +122,8 @@ static void read_segment(struct dnp3 *dnp3, struct proto_context *context, struc
     uint8_t header = segment.data[0];
     if (header & FIRST_SEGMENT) {
         drop_fragment(dnp3, context);
-    } else if (!fragment->length) {
+        dnp3->begun[context->direction] = true;
+    } else if (!dnp3->begun[context->direction]) {
         counter_add(context->counters, COUNTER_DNP3_LOST_BYTES, segment.length);
         return;
     }
@@ -130,6 +133,7 @@ static void read_segment(struct dnp3 *dnp3, struct proto_context *context, struc
     if (header & LAST_SEGMENT || fragment->length > LONGEST_FRAGMENT) {
         deliver_fragment(dnp3, context, link, bytes_slice(fragment));
         fragment->length = 0;
+        dnp3->begun[context->direction] = false;
     }
 }
 

@@ -75,7 +75,7 @@ static bool add_first_line(struct proto_context *context, struct slice line)
 
 static const struct {
     const char *name;
-    char short_name;
+    uint8_t short_name;
     enum buffer buffer;
 } headers[] = {
     {"from", 'f', BUFFER_SIP_FROM},

@@ -48,6 +48,16 @@ TEST(a_frame_is_found_after_a_bad_one)
     dialogue_expect(&d, "> dnp3.data=c00d\n! dnp3.bad_link_crc\n! dnp3.lost_bytes\n");
 }
 
+TEST(an_empty_first_segment_begins_a_fragment)
+{
+    struct dialogue d = {.app = APP_DNP3,
+                         .wanted = BUFFER_BIT(BUFFER_DNP3_DATA),
+                         .in_hex = BUFFER_BIT(BUFFER_DNP3_DATA)};
+    add_frame(&d, TO_SERVER, SLICE("\100"));
+    add_frame(&d, TO_SERVER, SLICE("\201\300\15"));
+    dialogue_expect(&d, "> dnp3.data=c00d\n");
+}
+
 TEST(unanswered_requests_are_a_flood)
 {
     struct dialogue d = {.app = APP_DNP3};
@@ -76,6 +86,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(points_are_read_over_two_frames),
         cmocka_unit_test(a_frame_is_found_after_a_bad_one),
+        cmocka_unit_test(an_empty_first_segment_begins_a_fragment),
         cmocka_unit_test(unanswered_requests_are_a_flood),
         cmocka_unit_test(an_object_may_claim_only_so_many_points),
         cmocka_unit_test(points_are_not_found_in_no_bytes),
