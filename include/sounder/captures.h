@@ -1,7 +1,7 @@
 /*
- * What a match takes from the traffic for the log: pcre's captures, and a dataset's context. They
- * are records in a run of bytes, each with its name, so a copy needs nothing else and outlasts a
- * reload. Inspection makes none. Commit verifies a matching rule again to get them.
+ * What a match takes from the traffic for the log: pcre's captures, entropies, and a dataset's
+ * context. They are records in a run of bytes, each with its name, so a copy needs nothing else and
+ * outlasts a reload. Inspection makes none. Commit verifies a matching rule again to get them.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ enum capture_kind {
     CAPTURE_PACKET,
     CAPTURE_ALERT,
     CAPTURE_ALERT_JSON, /* its value is an object */
+    CAPTURE_ENTROPY,    /* of a flow; its value is a number in text */
 };
 
 /* For a step, while its verifier is capturing. */
@@ -31,7 +32,7 @@ void captures_end_alert(struct bytes *kept);
 
 /* Whether captures_write_variables would write anything. */
 bool captures_have_variables(struct slice kept, uint64_t frame_number);
-/* `flowvars` and `pktvars`, for an event's `metadata`. */
+/* `flowvars`, `pktvars` and `entropy`, for an event's `metadata`. */
 void captures_write_variables(struct slice kept, uint64_t frame_number, struct text *json);
 /* An alert's `context`, if it has any. */
 void captures_write_context(struct slice kept, struct text *json);

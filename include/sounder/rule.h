@@ -139,4 +139,5 @@ struct rule {
     uint32_t line;
     const char *file;
     struct slice text;
+    const char *never_fires; /* why, if an option tests what cannot arise; else NULL */
 };

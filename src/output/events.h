@@ -70,6 +70,7 @@ struct outputs {
     struct shared_state shared;
     struct calendar calendar;
     uint64_t digest;
+    unsigned before_pass; /* a bit for each action that a pass rule does not silence */
 
     pthread_mutex_t recent_lock;
     struct recent_alert recent[RECENT_ALERTS];

@@ -93,8 +93,11 @@ static bool merge_match(struct outputs *outputs, const struct event *event, cons
 }
 
 /* As in Suricata, a pass rule that matches a message does not silence the packet's own alerts. */
-static const struct rule *silencer(const struct event *pass, const struct rule *rule)
+static const struct rule *silencer(const struct outputs *outputs, const struct event *pass,
+                                   const struct rule *rule)
 {
+    if (outputs->before_pass >> rule->action & 1)
+        return NULL;
     bool own = rule->flags & RULE_PACKET_ONLY && rule->apps == APPS_ANY;
     return !pass || (pass->match.rule == rule && rule_alerts(rule)) || (pass->on_message && own)
                ? NULL
@@ -113,7 +116,7 @@ static bool merge_packet(struct outputs *outputs, const struct queued_event *eve
     for (size_t i = 0; i < count; i++) {
         const struct event *event = events[i].event;
         if (!event->match.rule ||
-            merge_match(outputs, event, silencer(pass, event->match.rule), &alerts))
+            merge_match(outputs, event, silencer(outputs, pass, event->match.rule), &alerts))
             write_event(outputs, event);
     }
     return alerts > 0;

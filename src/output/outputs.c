@@ -7,13 +7,21 @@
 #include "events.h"
 #include "sounder/common_settings.h"
 
-enum { HOST_MEMCAP, PACKET_ALERT_MAX };
+enum { HOST_MEMCAP, PACKET_ALERT_MAX, ACTION_ORDER };
 
 static const struct setting_row rows[] = {
     [HOST_MEMCAP] = {"host.memcap", SETTING_SIZE, "256mb",
                      .help = "Memory for thresholds, xbits, tags and growing datasets"},
     [PACKET_ALERT_MAX] = {"packet-alert-max", SETTING_NUMBER, "200",
                           "The most alerts on one packet", .least = 1, .most = UINT16_MAX},
+    [ACTION_ORDER] = {"action-order", SETTING_LIST, NULL,
+                      "A `pass` rule does not silence the actions before it on the packet that it "
+                      "matches. Without a list it comes first",
+                      .choices = (const char *const[]){[ACTION_PASS] = "pass",
+                                                       [ACTION_DROP] = "drop",
+                                                       [ACTION_REJECT] = "reject",
+                                                       [ACTION_ALERT] = "alert",
+                                                       NULL}},
     {0},
 };
 
@@ -31,6 +39,23 @@ const struct setting_table output_item_settings = {ALL_OUTPUTS, item_rows};
 static const struct output_type *const output_types[] = {
     &output_eve, &output_fast, &output_syslog, &output_pcapng, &output_stats,
 };
+
+static bool read_action_order(const struct setting *root, unsigned *before_pass,
+                              struct error *error)
+{
+    const struct setting_row *row = &rows[ACTION_ORDER];
+    unsigned seen = 0, action = 0;
+    for (const struct setting *item = setting_first(setting_at(root, row)); item;
+         item = setting_next(item)) {
+        if (!setting_read_item(item, row, &action, error))
+            return false;
+        if (action == ACTION_PASS)
+            *before_pass = seen;
+        else
+            seen |= 1U << action;
+    }
+    return true;
+}
 
 const char *output_item_name(const struct setting *item, const struct setting **node)
 {
@@ -138,6 +163,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
     const struct setting *root = settings_root(options->settings);
     if (setting_read_number(root, &rows[HOST_MEMCAP], &outputs->shared.table.memcap, error) &&
         setting_read_number(root, &rows[PACKET_ALERT_MAX], &outputs->packet_alert_max, error) &&
+        read_action_order(root, &outputs->before_pass, error) &&
         (options->discard || make_folder(outputs->options.log_folder, error)) &&
         add_outputs(outputs, setting_at(root, &common_rows[COMMON_OUTPUTS]), error))
         return outputs;

@@ -399,6 +399,10 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
     }
 
     if (!packet->payload_length) {
+        /* It still counts as a reset, since RFC 7323 exempts those from the test. */
+        if (UNLIKELY(flags & TCP_RST) && track->state & TRACK_SESSION &&
+            has_stale_timestamp(packet, half_of(tracker, side), false))
+            tracker_anomaly(tracker, COUNTER_STREAM_STALE_TIMESTAMP);
         tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
     } else if (UNLIKELY(flags & TCP_RST || !(track->state & TRACK_HAS_BASE << side))) {
         if (flags & TCP_RST)

@@ -61,7 +61,7 @@ def test_absent(sounder: Sounder, options: str, transactions: list[int]) -> None
     ("xbits:set,a,track tx;", "find the transaction"),
     ("http.uri; bsize:1; config:tracking disable, type flow, scope packet;", "logging disable"),
     ("vlan.id:1,3;", "3"),
-    ("stream-event:wrong_thread;", "Suricata's threads"),
+    ("stream-event:reassembly_no_segment;", "Suricata's memory"),
 ])
 def test_refusals_give_the_reason(sounder: Sounder, options: str, reason: str) -> None:
     assert reason in sounder([], rule(options), "--init-errors-fatal", status=1).stderr

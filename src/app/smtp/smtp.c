@@ -26,7 +26,7 @@ struct smtp {
     bool has_helo, has_sender;
     bool active; /* the transaction has had a command */
     bool in_data, last_chunk, mail_ended;
-    bool greeted;
+    bool greeted, agreed_on_tls;
     bool after_gap; /* the next line lacks its beginning */
 };
 
@@ -160,6 +160,8 @@ static void read_command(struct smtp *smtp, struct proto_context *context, struc
     } else if (slice_equal_nocase(verb, SLICE("ehlo")) || slice_equal_nocase(verb, SLICE("helo"))) {
         read_helo(smtp, context, argument);
     } else if (slice_equal_nocase(verb, SLICE("data"))) {
+        if (smtp->mail)
+            proto_anomaly(context, COUNTER_SMTP_UNPARSABLE);
         smtp->in_data = true;
         smtp->awaited_go_aheads++;
         smtp->data_command = smtp->commands;
@@ -230,10 +232,14 @@ static void read_client(struct smtp *smtp, struct proto_context *context, struct
         } else if (line_next(&smtp->lines[TO_SERVER], context, &data, &line)) {
             if (UNLIKELY(smtp->after_gap))
                 check_mail_goes_on(smtp, context, line.text);
-            if (smtp->in_data)
+            if (smtp->in_data) {
                 read_data_line(smtp, context, line);
-            else if (!line.continued)
+            } else if (!line.continued) {
                 read_command(smtp, context, line);
+                /* A server might take what follows as if it had come over TLS. */
+                if (smtp->tls_command == smtp->commands && data.length)
+                    proto_anomaly(context, COUNTER_SMTP_BAD_PIPELINING);
+            }
         }
     }
 }
@@ -248,6 +254,9 @@ static void read_reply(struct smtp *smtp, struct proto_context *context, unsigne
         return;
     }
     if (smtp->tls_command && code == REPLY_READY) {
+        if (smtp->agreed_on_tls)
+            proto_anomaly(context, COUNTER_SMTP_FAILED_CHANGE);
+        smtp->agreed_on_tls = true;
         end_transaction(smtp, context, false);
         /* Behind a decrypting appliance, the session starts anew in clear text. */
         smtp->has_helo = false;
@@ -280,6 +289,12 @@ static void read_reply(struct smtp *smtp, struct proto_context *context, unsigne
     }
 }
 
+/* RFC 5321, section 4.2. */
+static bool is_reply_code(unsigned code)
+{
+    return code / 100 >= 2 && code / 100 <= 5 && code / 10 % 10 <= 5;
+}
+
 static void read_server(struct smtp *smtp, struct proto_context *context, struct slice data)
 {
     struct line line;
@@ -288,9 +303,9 @@ static void read_server(struct smtp *smtp, struct proto_context *context, struct
             continue;
         note_length(context, line, COUNTER_SMTP_LONG_REPLY);
         unsigned code = line_reply_code(line.text);
-        if (!code)
+        if (!is_reply_code(code))
             proto_anomaly(context, COUNTER_SMTP_INVALID_REPLY);
-        else if (!slice_starts_with(slice_from(line.text, 3), SLICE("-")))
+        if (code && !slice_starts_with(slice_from(line.text, 3), SLICE("-")))
             read_reply(smtp, context, code);
     }
     if (context->switched)
@@ -356,10 +371,19 @@ static void smtp_close(void *state, struct pool *pool)
     pool_give(pool, smtp, sizeof *smtp);
 }
 
-/* FTP servers greet alike, so the client's first command decides. */
+static bool is_smtp_greeting(struct slice data)
+{
+    struct slice line = slice_split(&data, '\n');
+    return (slice_starts_with(line, SLICE("220 ")) || slice_starts_with(line, SLICE("220-"))) &&
+           memmem(line.data, line.length, " ESMTP", strlen(" ESMTP"));
+}
+
+/* FTP servers greet alike, so the client's first command decides, or a greeting that names SMTP. */
 static enum probe_result smtp_probe(const struct probe_input *input)
 {
     static const char *const commands[] = {"ehlo", "helo", "quit"};
+    if (input->config && input->config->suricata_version >= 8 && is_smtp_greeting(input->data))
+        return PROBE_SERVER;
     return probe_words(input, TO_SERVER, commands, COUNT_OF(commands));
 }
 

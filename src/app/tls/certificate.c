@@ -5,7 +5,8 @@
 #include "numbers/tls.h"
 #include "tls/codes.h"
 
-enum { TAG_VERSION = 0xa0, TAG_EXTENSIONS = 0xa3, LAST_VERSION = 2 };
+enum { TAG_VERSION = 0xa0, TAG_ISSUER_ID = 0x81, TAG_SUBJECT_ID = 0x82, TAG_EXTENSIONS = 0xa3 };
+enum { LAST_VERSION = 2 };
 enum { NAME_MAILBOX = 0x81, NAME_HOST = 0x82, NAME_URI = 0x86, NAME_ADDRESS = 0x87 };
 
 static bool take_digits(struct slice *cursor, size_t count, int *number)
@@ -48,9 +49,9 @@ static bool take_time(struct slice *cursor, int64_t *seconds)
     return true;
 }
 
-static bool take_name(struct slice *cursor, struct slice *name)
+static bool take_name(struct slice *cursor, struct slice *name, enum counter *flaw)
 {
-    return ber_take(cursor, BER_SEQUENCE, name) && name_is_valid(*name);
+    return ber_take(cursor, BER_SEQUENCE, name) && name_is_valid(*name, flaw);
 }
 
 static bool is_known_version(struct slice tagged)
@@ -78,28 +79,44 @@ static bool extensions_are_valid(struct slice extensions)
     return true;
 }
 
+/* The public key and the optional fields after it. */
+static void check_last_fields(struct slice rest, bool is_signed, enum counter *flaw)
+{
+    struct slice field;
+    if (!ber_take(&rest, BER_SEQUENCE, &field) && is_signed)
+        *flaw = COUNTER_TLS_CERTIFICATE_MISSING;
+    for (uint8_t tag = 0; ber_next(&rest, &tag, &field);)
+        if (tag != TAG_ISSUER_ID && tag != TAG_SUBJECT_ID && tag != TAG_EXTENSIONS)
+            *flaw = COUNTER_TLS_CERTIFICATE_UNKNOWN;
+}
+
 enum counter certificate_read(struct slice der, struct certificate *certificate)
 {
     struct slice whole, body, skipped, validity;
-    if (!ber_take(&der, BER_SEQUENCE, &whole) || !ber_take(&whole, BER_SEQUENCE, &body))
+    certificate->flaw = COUNTER_NONE;
+    if (!ber_take(&der, BER_SEQUENCE, &whole))
         return COUNTER_TLS_CERTIFICATE_DER;
-    certificate->flaw = der.length ? COUNTER_TLS_CERTIFICATE_LENGTH : COUNTER_NONE;
+    if (der.length)
+        certificate->flaw = COUNTER_TLS_CERTIFICATE_LENGTH;
+    if (!ber_take(&whole, BER_SEQUENCE, &body))
+        return COUNTER_TLS_CERTIFICATE_DER;
     if (ber_take(&body, TAG_VERSION, &skipped) && !is_known_version(skipped))
         certificate->flaw = COUNTER_TLS_CERTIFICATE_VERSION;
     if (!ber_take(&body, BER_INTEGER, &certificate->serial))
         return COUNTER_TLS_CERTIFICATE_SERIAL;
     if (!ber_take(&body, BER_SEQUENCE, &skipped))
         return COUNTER_TLS_CERTIFICATE_ALGORITHM;
-    if (!take_name(&body, &certificate->issuer))
+    if (!take_name(&body, &certificate->issuer, &certificate->flaw))
         return COUNTER_TLS_CERTIFICATE_ISSUER;
     if (!ber_take(&body, BER_SEQUENCE, &validity))
         return COUNTER_TLS_CERTIFICATE_VALIDITY;
     if (!take_time(&validity, &certificate->not_before) ||
         !take_time(&validity, &certificate->not_after))
         return COUNTER_TLS_CERTIFICATE_DATE;
-    if (!take_name(&body, &certificate->subject))
+    if (!take_name(&body, &certificate->subject, &certificate->flaw))
         return COUNTER_TLS_CERTIFICATE_SUBJECT;
     certificate->rest = body;
+    check_last_fields(body, whole.length > 0, &certificate->flaw);
     if (!extensions_are_valid(extensions_of(certificate)))
         certificate->flaw = COUNTER_TLS_CERTIFICATE_EXTENSIONS;
     return COUNTER_NONE;

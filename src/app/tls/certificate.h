@@ -31,7 +31,8 @@ enum { FINGERPRINT_TEXT_SIZE = 3 * SHA1_SIZE };
 struct slice certificate_fingerprint(struct slice der, uint8_t text[FINGERPRINT_TEXT_SIZE]);
 
 /* Is this the content of a distinguished name? */
-bool name_is_valid(struct slice name);
+/* Sets `flaw` for a fault that leaves the name readable. */
+bool name_is_valid(struct slice name, enum counter *flaw);
 /* Writes a valid name as "C=FR, O=Example". `out` has name_capacity() bytes. */
 struct slice name_write(struct slice name, uint8_t *out);
 

@@ -107,12 +107,14 @@ static void read_first_certificate(struct tls_session *session, struct proto_con
 {
     struct certificate certificate;
     enum counter anomaly = certificate_read(der, &certificate);
-    if (anomaly != COUNTER_NONE) {
-        proto_anomaly(context, anomaly);
-        return;
-    }
     if (certificate.flaw != COUNTER_NONE)
         proto_anomaly(context, certificate.flaw);
+    if (anomaly != COUNTER_NONE) {
+        proto_anomaly(context, anomaly);
+        if (anomaly == COUNTER_TLS_CERTIFICATE_DER)
+            proto_anomaly(context, COUNTER_TLS_INVALID_HANDSHAKE);
+        return;
+    }
     bool server = context->direction == TO_CLIENT;
     tls_keep(session, context,
              server ? BUFFER_TLS_SERVER_CERTIFICATE : BUFFER_TLS_CLIENT_CERTIFICATE, der);

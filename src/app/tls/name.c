@@ -3,8 +3,9 @@
 #include <stdio.h>
 
 #include "certificate.h"
+#include "numbers/tls.h"
 
-enum { TAG_UTF16 = 30, LONGEST_ARC = 24 };
+enum { TAG_UTF32 = 28, TAG_UTF16 = 30, LONGEST_ARC = 24 };
 /* The tags of strings that are shown as they are. Other values are shown in hexadecimal. */
 enum { TEXT_TAGS = 1 << 7 | 1 << 12 | 0x1f << 18 | 7 << 25 };
 
@@ -73,13 +74,25 @@ static bool next_attribute(struct slice *set, struct attribute *attribute)
            attribute->identifier.length && ber_next(&pair, &attribute->tag, &attribute->value);
 }
 
-bool name_is_valid(struct slice name)
+static bool ends_inside_character(const struct attribute *attribute)
+{
+    return (attribute->tag == TAG_UTF16 && attribute->value.length % 2) ||
+           (attribute->tag == TAG_UTF32 && attribute->value.length % 4);
+}
+
+bool name_is_valid(struct slice name, enum counter *flaw)
 {
     struct attribute attribute;
-    for (struct slice set; ber_take(&name, BER_SET, &set);)
-        while (set.length)
+    for (struct slice set; ber_take(&name, BER_SET, &set);) {
+        if (!set.length)
+            *flaw = COUNTER_TLS_CERTIFICATE_NAME;
+        while (set.length) {
             if (!next_attribute(&set, &attribute))
                 return false;
+            if (ends_inside_character(&attribute))
+                *flaw = COUNTER_TLS_CERTIFICATE_STRING;
+        }
+    }
     return !name.length;
 }
 

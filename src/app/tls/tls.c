@@ -195,6 +195,8 @@ static enum counter begin_tls_record(struct tls_session *session, struct proto_c
         session->news |= header[0] == RECORD_APPLICATION;
     }
     sender->record_left = load_be16(header + 3);
+    if (UNLIKELY(!sender->record_left) && header[0] != RECORD_APPLICATION)
+        proto_anomaly(context, COUNTER_TLS_INVALID_HEADER);
     if (header[0] == RECORD_HANDSHAKE && !sender->changed_cipher) {
         sender->record_type = RECORD_HANDSHAKE;
     } else if (header[0] == RECORD_APPLICATION) {

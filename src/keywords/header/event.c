@@ -85,23 +85,24 @@ static bool has_impossible_fault(const void *data, const struct sighting *sighti
     return false;
 }
 
-/* The formats leave no way to have these faults, so a rule for one rightly matches no packet. */
-static const char *const impossible_events[] = {
-    "decoder.ipv4.opt_pad_required", /* a header's length is a number of words */
-    "decoder.ipv6.exthdr_dupl_eh",   /* nothing can be read after the first ESP header */
+struct excused_event {
+    const char *name, *reason;
 };
 
-static const struct {
-    const char *name, *reason;
-} foreign_events[] = {
-    {"stream.wrong_thread", "it names a state of Suricata's threads"},
+/* These cannot arise, so a rule for one rightly matches no packet. */
+static const struct excused_event impossible_events[] = {
+    {"decoder.ipv4.opt_pad_required", "an IPv4 header's length is a number of words"},
+    {"decoder.ipv6.exthdr_dupl_eh", "nothing can be read after the first ESP header"},
+    {"decoder.afpacket.trunc_pkt", "a cut packet raises ipv4.trunc_pkt or ipv6.trunc_pkt instead"},
+    {"stream.wrong_thread", "a flow's packets never reach a wrong thread"},
     {"stream.reassembly_urgent_oob_limit_reached", "urgent data always stays in the stream"},
+};
+
+static const struct excused_event foreign_events[] = {
     {"stream.reassembly_no_segment",
      "it names a state of Suricata's memory; see the counter stream.memcap"},
     {"stream.reassembly_insert_memcap",
      "it names a state of Suricata's memory; see the counter stream.memcap"},
-    {"decoder.afpacket.trunc_pkt",
-     "it names a state of Suricata's capture; use ipv4.trunc_pkt and ipv6.trunc_pkt"},
 };
 
 static const struct {
@@ -125,7 +126,8 @@ static bool add_named_event(struct rule_builder *builder, const char *name)
     bool of_decoder = slice_starts_with(text, SLICE("decoder."));
     rule->flags |= RULE_NEEDS_ANOMALY | (of_decoder ? RULE_NEEDS_NO_IP : 0);
     for (size_t i = 0; i < COUNT_OF(impossible_events); i++) {
-        if (strcmp(name, impossible_events[i]) == 0) {
+        if (strcmp(name, impossible_events[i].name) == 0) {
+            rule->never_fires = impossible_events[i].reason;
             header_add_test(builder, has_impossible_fault, NULL);
             return true;
         }

@@ -101,7 +101,7 @@ void captures_keep(struct bytes *kept, struct pool *pool, struct counters *count
 static bool is_of_alert(const struct record *record, const struct record *other)
 {
     (void)other;
-    return record->head.kind >= CAPTURE_ALERT;
+    return record->head.kind == CAPTURE_ALERT || record->head.kind == CAPTURE_ALERT_JSON;
 }
 
 void captures_end_alert(struct bytes *kept)
@@ -111,7 +111,7 @@ void captures_end_alert(struct bytes *kept)
 
 static bool is_variable(const struct record *record, uint64_t frame_number)
 {
-    return record->head.kind == CAPTURE_FLOW ||
+    return record->head.kind == CAPTURE_FLOW || record->head.kind == CAPTURE_ENTROPY ||
            (record->head.kind == CAPTURE_PACKET && record->head.frame == (uint32_t)frame_number);
 }
 
@@ -126,10 +126,31 @@ bool captures_have_variables(struct slice kept, uint64_t frame_number)
 static void write_record(struct text *json, const struct record *record)
 {
     json_key(json, record->name);
-    if (record->head.kind == CAPTURE_ALERT_JSON)
+    if (record->head.kind == CAPTURE_ALERT_JSON || record->head.kind == CAPTURE_ENTROPY)
         json_raw(json, NULL, record->value);
     else
         json_bytes(json, NULL, record->value);
+}
+
+static void write_object(struct slice kept, const char *key, record_test *belongs,
+                         struct text *json)
+{
+    size_t count = 0;
+    for (struct record record; next_record(&kept, &record);) {
+        if (!belongs(&record, NULL))
+            continue;
+        if (!count++)
+            json_open_object(json, key);
+        write_record(json, &record);
+    }
+    if (count)
+        json_close_object(json);
+}
+
+static bool is_entropy(const struct record *record, const struct record *other)
+{
+    (void)other;
+    return record->head.kind == CAPTURE_ENTROPY;
 }
 
 void captures_write_variables(struct slice kept, uint64_t frame_number, struct text *json)
@@ -150,18 +171,10 @@ void captures_write_variables(struct slice kept, uint64_t frame_number, struct t
         if (count)
             json_close_array(json);
     }
+    write_object(kept, "entropy", is_entropy, json);
 }
 
 void captures_write_context(struct slice kept, struct text *json)
 {
-    size_t count = 0;
-    for (struct record record; next_record(&kept, &record);) {
-        if (!is_of_alert(&record, NULL))
-            continue;
-        if (!count++)
-            json_open_object(json, "context");
-        write_record(json, &record);
-    }
-    if (count)
-        json_close_object(json);
+    write_object(kept, "context", is_of_alert, json);
 }

@@ -1,8 +1,11 @@
 #include "measure.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "content.h"
+#include "sounder/captures.h"
+#include "sounder/proto.h"
 
 struct isdataat {
     struct step step;
@@ -129,12 +132,19 @@ struct entropy {
     struct step step;
     int64_t offset, length;
     struct comparison millionths;
+    struct slice name; /* of its buffer, in the log */
 };
+
+static void note_entropy(struct verifier *verifier, struct slice name, double bits)
+{
+    char number[32];
+    (void)snprintf(number, sizeof number, "%.17g", bits);
+    verifier_note(verifier, CAPTURE_ENTROPY, name, slice_of_string(number));
+}
 
 static bool entropy_run(const void *data, struct verifier *verifier, struct attempt *attempt,
                         struct place *place)
 {
-    (void)verifier;
     const struct entropy *test = data;
     int64_t start = test->offset - place->origin;
     struct slice bytes;
@@ -153,6 +163,8 @@ static bool entropy_run(const void *data, struct verifier *verifier, struct atte
             double share = counts[i] / (double)bytes.length;
             bits -= share * log2(share);
         }
+    if (UNLIKELY(verifier->capturing))
+        note_entropy(verifier, test->name, bits);
     return comparison_holds(&test->millionths, (uint64_t)llround(bits * ENTROPY_SCALE));
 }
 
@@ -195,6 +207,17 @@ static bool parse_millionths(struct rule_builder *builder, struct slice text,
     return valid || error_set(builder->error, "expected a comparison such as >= 7.5");
 }
 
+static struct slice logged_name(struct arena *arena, enum buffer buffer)
+{
+    if (buffer == BUFFER_PAYLOAD)
+        return SLICE("content");
+    struct slice name = slice_of_string(buffer_table[buffer].name);
+    uint8_t *copy = arena_take(arena, name.length);
+    for (size_t i = 0; i < name.length; i++)
+        copy[i] = name.data[i] == '.' ? '_' : name.data[i];
+    return slice_of(copy, name.length);
+}
+
 bool measure_parse_entropy(struct rule_builder *builder, struct slice value)
 {
     struct entropy *test = ARENA_NEW(builder->arena, struct entropy);
@@ -214,6 +237,8 @@ bool measure_parse_entropy(struct rule_builder *builder, struct slice value)
         return error_set(builder->error, "needs a value");
     if (!parse_millionths(builder, comparison, &test->millionths))
         return false;
+    test->name = logged_name(builder->arena, builder_buffer(builder));
+    builder->rule->effects |= EFFECT_CAPTURES;
     step_add(builder, &entropy_type, &test->step);
     return true;
 }

@@ -90,6 +90,8 @@ static bool allows_version(const struct rule *rule, unsigned ip_version)
 
 static const char *flaw_of(const struct rule *rule)
 {
+    if (rule->never_fires)
+        return rule->never_fires;
     if (!allows_version(rule, 4) && !allows_version(rule, 6))
         return "its source and its destination have no IP version in common";
     if ((rule->source_ports || rule->destination_ports) && rule->protocol != ANY_PROTOCOL &&
