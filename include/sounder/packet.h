@@ -1,6 +1,6 @@
 /*
- * Decoding. A packet is one IP layer of a frame, as offsets into it. The producer decodes, so this
- * is the serial part: it reads only lengths, addresses, ports and TCP's flags. Everything else is
+ * Decoding. A packet is one IP layer of a frame, as offsets into it. Every packet is decoded before
+ * it is steered, so this reads only lengths, addresses, ports and TCP's flags. Everything else is
  * read by workers through the accessors, which rely on the lengths that decoding checked.
  */
 #pragma once
@@ -163,7 +163,7 @@ struct fragment_place {
 /* For any IPv4 packet, and for an IPv6 one with PACKET_FRAGMENT. */
 struct fragment_place packet_fragment_place(const struct packet *packet);
 
-/* Defragmentation: the producer's slow path. What it does depends on the packets alone. */
+/* Defragmentation: the slow path of sequencing. What it does depends on the packets alone. */
 struct defrag;
 
 struct defrag *defrag_new(const struct settings *settings, struct error *error);

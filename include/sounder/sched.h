@@ -28,7 +28,7 @@ struct sched_view {
     bool short_of_memory;           /* flows hold nearly all that they may */
     uint64_t finished[MAX_WORKERS]; /* the worker has tracked its part of the batches before it */
     uint32_t loads[MAX_WORKERS];    /* of its queue, in units of sched_weight */
-    unsigned producer; /* the worker that holds the role; `workers` for a thread of its own */
+    unsigned producer; /* the worker that is steering it; `workers` for a thread of its own */
 
     /* Kept by the functions below. */
     const struct sched_flow *dominant; /* had most of the last batch's packets, or NULL */

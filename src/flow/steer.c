@@ -115,12 +115,18 @@ static void steer_packets(struct pass *pass, uint32_t first, uint32_t end)
     for (; first < end; first += STAGE) {
         const uint32_t *positions = sheet->finished.orders + first;
         uint32_t count = MIN_OF(end - first, STAGE), guesses[STAGE];
-        for (uint32_t i = 0; i < count; i++)
+        for (uint32_t i = 0; i < count; i++) {
             __builtin_prefetch(&table->slots[routes[positions[i]].hash & table->mask]);
+            __builtin_prefetch(&sheet->packets.items[positions[i]], 1);
+        }
         for (uint32_t i = 0; i < count; i++) {
             guesses[i] = flow_table_guess(table, routes[positions[i]].hash);
-            /* All shards read the unused first place, so none may ask to write it. */
-            __builtin_prefetch(guesses[i] ? (const void *)&table->flows[guesses[i]] : guesses, 1);
+            /* A new flow's place is prefetched as it is taken, and it needs its packet's header. */
+            const struct packet *packet = &sheet->packets.items[positions[i]].packet;
+            if (guesses[i])
+                __builtin_prefetch(&table->flows[guesses[i]], 1);
+            else
+                __builtin_prefetch(packet->frame + packet->transport + 4);
         }
         for (uint32_t i = 0; i < count; i++) {
             uint32_t position = positions[i];

@@ -2,6 +2,7 @@
  * The observed runs that read the clock. Coarse ones read it a few times a batch, which disturbs
  * nothing, and give the batch's costs. Fine ones read it at every turn, and only say how a batch's
  * work is divided. Of several runs, each batch keeps its quickest: the one not interrupted.
+ * Coarse costs are kept stage by stage, since one interruption would dwarf a short serial stage.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ struct stopwatch {
     const struct matcher *matcher; /* as it was */
     uint64_t since;
     enum phase phase;
+    bool first_run;
     double overhead;      /* of a fine turn, or of one that is passed over */
     size_t passed_over;   /* turns in this batch */
     double spent[PHASES]; /* coarse: in this batch */
@@ -68,21 +70,24 @@ static struct recorded_batch *improved_batch(struct stopwatch *watch, double cos
     return &watch->recording->batches.items[index];
 }
 
+static void keep_least(const struct stopwatch *watch, double *kept, double cost)
+{
+    *kept = watch->first_run ? cost : MIN_OF(*kept, cost);
+}
+
 static void end_coarse_batch(struct stopwatch *watch)
 {
     const double *spent = watch->spent;
     double work = MAX_OF(spent[PHASE_TRACK] - watch->overhead * (double)watch->passed_over, 0);
-    struct recorded_batch costs = {.read = spent[PHASE_READ],
-                                   .classify = spent[PHASE_CLASSIFY],
-                                   .sequence = spent[PHASE_SEQUENCE],
-                                   .steer = spent[PHASE_STEER],
-                                   .work = work,
-                                   .outputs = spent[PHASE_OUTPUT]};
-    struct recorded_batch *batch = improved_batch(watch, recorded_cost(&costs));
-    if (batch) {
-        costs.first = batch->first;
-        costs.count = batch->count;
-        *batch = costs;
+    size_t index = watch->batch++;
+    if (index < watch->recording->batches.count) {
+        struct recorded_batch *batch = &watch->recording->batches.items[index];
+        keep_least(watch, &batch->read, spent[PHASE_READ]);
+        keep_least(watch, &batch->classify, spent[PHASE_CLASSIFY]);
+        keep_least(watch, &batch->sequence, spent[PHASE_SEQUENCE]);
+        keep_least(watch, &batch->steer, spent[PHASE_STEER]);
+        keep_least(watch, &batch->work, work);
+        keep_least(watch, &batch->outputs, spent[PHASE_OUTPUT]);
     }
     memset(watch->spent, 0, sizeof watch->spent);
     watch->passed_over = 0;
@@ -197,6 +202,7 @@ static bool observe(struct recording *recording, const struct compare_options *o
                                     .recording = recording,
                                     .matcher = &matcher,
                                     .phase = PHASES,
+                                    .first_run = !run,
                                     .overhead = turn_overhead(observer.stage),
                                     .most_items = most_items,
                                     .items = items,
