@@ -13,8 +13,9 @@ from wire.messages import http_request, http_response, tls_client_hello, tls_rec
 
 ALGORITHM = sequence(ber(6, b"\x2a\3"))
 KEY = sequence(ALGORITHM, ber(3, b"\0"))
-TLS_EVENTS = ["invalid_tls_header", "invalid_handshake_message", "certificate_invalid_length", "certificate_invalid_x509name",
-              "certificate_invalid_string", "certificate_missing_element", "certificate_unknown_element"]
+TLS_EVENTS = ["invalid_tls_header", "invalid_handshake_message", "certificate_invalid_length",
+              "certificate_invalid_x509name", "certificate_invalid_string", "certificate_missing_element",
+              "certificate_unknown_element"]
 SMTP_EVENTS = ["invalid_reply", "invalid_pipelined_sequence", "unparsable_content", "failed_protocol_change"]
 GREETED = b"220 hi\r\n", b"EHLO a\r\n", b"250 ok\r\n"
 
@@ -31,7 +32,8 @@ def name(tag: int) -> bytes:
 
 def certificate(subject: bytes = name(12), last: bytes = KEY) -> bytes:
     time = ber(23, b"250101000000Z")
-    return sequence(sequence(integer(1), ALGORITHM, name(12), sequence(time, time), subject, last), ALGORITHM, ber(3, b"\0"))
+    signed = sequence(integer(1), ALGORITHM, name(12), sequence(time, time), subject, last)
+    return sequence(signed, ALGORITHM, ber(3, b"\0"))
 
 
 def chain(data: bytes) -> bytes:
@@ -98,5 +100,6 @@ def test_pass_spares_the_actions_before_it(sounder: Sounder, order: str, alerts:
 
 def test_an_alert_tells_the_entropy(sounder: Sounder) -> None:
     talk = connection().ask(http_request()).answer(http_response(b"abcdabcd"))
-    [alert] = sounder(talk.close().packets, rule("file.data; entropy:value > 1;", 1, "alert http any any -> any any")).alerts
+    rules = rule("file.data; entropy:value > 1;", 1, "alert http any any -> any any")
+    [alert] = sounder(talk.close().packets, rules).alerts
     assert alert["metadata"] == {"entropy": {"file_data": 2}}
