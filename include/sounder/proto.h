@@ -35,6 +35,12 @@ struct proto_config {
     uint64_t own[APP_COUNT][MOST_OWN_SETTINGS];
 };
 
+/* From version 8 on, not even a rule has a protocol parsed that is `detection-only`. */
+static inline app_set proto_never_parsed(const struct proto_config *config)
+{
+    return config->suricata_version >= 8 ? config->detection_only : 0;
+}
+
 bool proto_config_read(struct proto_config *config, const struct settings *settings,
                        struct error *error);
 

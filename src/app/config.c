@@ -9,7 +9,8 @@ enum { ENABLED };
 static const struct setting_row protocol_rows[] = {
     [ENABLED] = {"enabled", SETTING_SWITCH, "yes",
                  "A protocol that is off is still parsed if a rule can use no other. "
-                 "So is one that is `detection-only`, which is otherwise just recognised",
+                 "One that is `detection-only` is just recognised, but is parsed for a rule unless "
+                 "`suricata-version` is 8 or more",
                  .choices = (const char *const[]){"detection-only", NULL}},
     {"tcp.enabled", SETTING_FIXED, "yes", .help = "A protocol is on or off as a whole"},
     {"udp.enabled", SETTING_FIXED, "yes", .help = "The same"},

@@ -210,6 +210,22 @@ static void warn_of_list_lines(const struct ruleset *ruleset)
                     ruleset->list_lines_skipped - ruleset->list_problem_count);
 }
 
+static void warn_of_unparsed(struct ruleset *ruleset, app_set never_parsed)
+{
+    size_t count = 0;
+    for (size_t i = 0; never_parsed && i < ruleset->count; i++) {
+        struct rule *rule = ruleset->rules[i];
+        if (rule->apps & ~never_parsed || !(rule->buffers & ~BUFFER_BIT(BUFFER_PAYLOAD)))
+            continue;
+        rule->never_fires = "it needs the parser of a protocol that is detection-only";
+        count++;
+    }
+    if (count)
+        log_warning("rules that cannot fire, since their protocol is detection-only: %zu; `sounder "
+                    "rules check` lists them",
+                    count);
+}
+
 static struct ruleset *read_rules(struct setup *setup, const struct settings *settings,
                                   size_t most_problems, struct error *error)
 {
@@ -239,6 +255,8 @@ static struct ruleset *read_rules(struct setup *setup, const struct settings *se
         warn_of_list_lines(ruleset);
     if (ruleset && ruleset->count && setup->services.count)
         keep_service_rules(&setup->services, ruleset);
+    if (ruleset)
+        warn_of_unparsed(ruleset, proto_never_parsed(&setup->protocols));
     return ruleset;
 }
 

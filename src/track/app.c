@@ -91,6 +91,7 @@ void app_set_needs(struct tracker *tracker, const struct track_needs *needs)
 
     app_set inspected =
         needs->apps | apps_needing(needs->rule_buffers, ~BUFFER_BIT(BUFFER_PAYLOAD));
+    inspected &= ~proto_never_parsed(config);
     app_set logged = needs->logged |
                      apps_needing(needs->output_buffers, BUFFER_BIT(BUFFER_APP_EVENT)) |
                      (needs->files_logged ? buffer_table[BUFFER_FILE_DATA].apps : 0);

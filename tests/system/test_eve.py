@@ -165,6 +165,8 @@ def test_a_protocol_is_parsed_only_if_it_is_wanted(sounder: Sounder) -> None:
         assert run.counters["app_layer.unparsed"] == unparsed
         assert (len(run.events), run.events[-1]["app_proto"]) == (2 - unparsed, "ntp")
     assert replay(sounder, [TIME], ["alert"], rule("ntp.version:4;", 1, UDP), top=only).sids == {1: 1}
+    run = replay(sounder, [TIME], ["alert"], rule("ntp.version:4;", 1, UDP), top=only | {"suricata-version": "8.0"})
+    assert not run.sids and "detection-only: 1;" in run.stderr
 
 
 def test_a_parser_that_guides_tracking_says_so() -> None:
