@@ -43,7 +43,7 @@ struct flow_key {
     uint16_t ports[2]; /* for ICMP, the type of the request in both */
     uint8_t protocol, ip_version;
     uint16_t unused; /* zero, so that keys compare as bytes */
-    uint64_t tenant; /* VLANs and VNI, when they are used for tracking */
+    uint64_t tenant; /* what else tells flows apart, if the settings say so: see flow/key.h */
 };
 
 /* Ranges are inclusive, sorted and apart. A NULL set means any. */

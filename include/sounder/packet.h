@@ -23,14 +23,15 @@ enum packet_flag {
     PACKET_VERIFIED = 1 << 7,    /* the card found its transport checksum right */
 };
 
-enum { PACKET_LENGTH_MASK = (1 << 28) - 1, PACKET_LINK_MASK = 15 };
+enum { PACKET_LENGTH_MASK = (1 << 24) - 1, PACKET_LINK_MASK = 15 };
 
 struct packet {
     const uint8_t *frame;
     uint64_t time;
     uint32_t frame_length;
-    uint32_t wire_length : 28;
-    uint32_t link : 4; /* enum link_type */
+    uint32_t wire_length : 24;
+    uint32_t inner_link : 4; /* pairs of bytes between a tunnel's header and `network`, up to 15 */
+    uint32_t link : 4;       /* enum link_type */
     uint32_t payload_length;
     uint16_t network, transport, payload; /* offsets into the frame */
     uint16_t source_port, destination_port;
@@ -52,8 +53,7 @@ struct decoder {
 
 /* Each fills all of `packet`, and counts what is malformed. */
 void packet_decode(struct decoder *decoder, const struct frame *frame, struct packet *packet);
-/* False if the tunnel holds neither an IP packet nor an aggregate. The caller bounds the nesting.
- */
+/* False unless the tunnel holds IP, ARP or an aggregate. The caller bounds the nesting. */
 bool packet_decode_inner(struct decoder *decoder, const struct packet *outer, struct packet *inner);
 
 /*

@@ -30,6 +30,7 @@ struct proto_config {
     char forwarded_header[64]; /* EVE's xff.header in lower case; empty for X-Forwarded-For */
     uint64_t reach;            /* the longest match that a stream or a file keeps bytes for */
     struct body_limits files;  /* of protocols without limits of their own */
+    app_set bypass_encrypted;  /* those with `encryption-handling: bypass` */
     bool inspect_encrypted;    /* go on scanning after a TLS or SSH handshake */
     /* Each protocol's own settings, by enum app. They begin as zeros. */
     uint64_t own[APP_COUNT][MOST_OWN_SETTINGS];

@@ -16,6 +16,7 @@ enum udp_tunnel {
 
 struct tunnel_ports {
     uint8_t tunnels[UINT16_MAX + 1]; /* enum udp_tunnel, by port */
+    bool erspan_vlans;               /* the VLAN in an ERSPAN header counts as the outermost tag */
 };
 
 /* `ports` starts zeroed. */

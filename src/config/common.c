@@ -17,8 +17,9 @@ const struct setting_row common_rows[] = {
     [COMMON_MEMORY] =
         {"memory", SETTING_SIZE, NULL,
          .help = "One budget that sets every `memcap` and `queue-size`, as `--memory` does"},
-    [COMMON_VLAN_TRACKING] = {"vlan.use-for-tracking", SETTING_BOOL, "no",
-                              .help = "Tell flows apart by VLAN and VNI"},
+    [COMMON_VLAN_TRACKING] =
+        {"vlan.use-for-tracking", SETTING_BOOL, "no",
+         .help = "Tell flows apart by VLAN and VNI. With `suricata-version`, the default is `yes`"},
     [COMMON_STATS_INTERVAL] = {"stats.interval", SETTING_NUMBER, "8",
                                "Seconds between two `stats` events", .least = 1,
                                .most = UINT32_MAX},
@@ -34,8 +35,24 @@ const struct setting_row common_rows[] = {
          .help = "The [outputs](outputs.md). Without it, alerts go to `eve.json` and `fast.log`"},
     [COMMON_SURICATA_VERSION] =
         {"suricata-version", SETTING_TEXT, NULL,
-         .help = "With 8.0 or later, events have the formats of Suricata 8. Otherwise those of 7"},
+         .help = "With 8.0 or later, events have the formats of Suricata 8. Otherwise those of 7. "
+                 "Any version also makes [flows](compatibility.md#flows) follow Suricata's"},
     {0},
 };
 
 const struct setting_table common_settings = {"", common_rows};
+
+bool settings_follow_suricata(const struct setting *root)
+{
+    return setting_read_text(root, &common_rows[COMMON_SURICATA_VERSION]);
+}
+
+bool setting_read_contrary_bool(const struct setting *root, const struct setting_row *row,
+                                bool *value, struct error *error)
+{
+    if (!setting_read_bool(root, row, value, error))
+        return false;
+    if (!setting_text(setting_at(root, row)) && settings_follow_suricata(root))
+        *value = !*value;
+    return true;
+}

@@ -30,7 +30,7 @@ static const char irrelevant[] =
 static const char features[] =
     "firewall multi-detect plugins heartbeat reference-config-file magic-file "
     "exception-policy host-mode engine.init-failure-fatal datasets.defaults|limits|rules "
-    "security.landlock|limit-noproc|lua stream.bypass|inline|async-oneside|drop-invalid "
+    "security.landlock|limit-noproc|lua stream.inline|drop-invalid "
     "pcap-file.checksum-checks af-packet|pcap.*.checksum-checks "
     "af-packet.*.copy-iface|bypass|ebpf-filter-file|xdp-filter-file "
     "logging.outputs.*.file|syslog "
@@ -50,8 +50,6 @@ static const struct setting_row fixed[] = {
     {"af-packet.*.cluster-type", SETTING_FIXED, "cluster_flow",
      .help = "A flow always stays whole. `capture.method: fanout` gives each worker a socket"},
     {"af-packet.*.copy-mode", SETTING_FIXED, "none", .help = "Packets are not forwarded"},
-    {"decoder.recursion-level.use-for-tracking", SETTING_FIXED, "no",
-     .help = "The depth of a tunnel does not tell flows apart"},
     {"livedev.use-for-tracking", SETTING_FIXED, "no",
      .help = "A flow may come on several interfaces, as from the two sides of a tap"},
     {"exception-policy", SETTING_FIXED, "ignore",

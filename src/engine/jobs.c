@@ -26,7 +26,7 @@ static void emit_events(struct worker *worker, const struct batch *batch, struct
     } else if (job->flags & JOB_FLOW_END && needs->flows) {
         struct flow_record record = job->record;
         record.alerted = flow && flow->memory.alerted;
-        record.bypassed = flow && flow->memory.bypassed;
+        record.bypassed |= flow && flow->memory.bypassed;
         outputs_flow(outputs, events, notes_attach(batch, flow, sighting, &room), &record);
     }
 }

@@ -8,6 +8,11 @@ enum {
     MOST_SUBPACKETS = 128, /* inside one frame, after which no subframe is opened */
 };
 
+/* What is around a packet. */
+struct nesting {
+    uint8_t layers, depth; /* as in a route */
+};
+
 struct classifier {
     const struct steering *steering;
     struct worksheet *sheet;
@@ -20,47 +25,53 @@ static inline uint64_t tenant_of(const struct steering *steering, const struct p
                                  uint32_t vni)
 {
     const uint16_t *vlans = packet->vlans;
-    return steering->tenants ? (uint64_t)vni << 32 | (uint64_t)vlans[1] << 16 | vlans[0] : 0;
+    return steering->tenants ? (uint64_t)vni << TENANT_VNI | (uint64_t)vlans[1] << 16 | vlans[0]
+                             : 0;
 }
 
 /* For an item whose packet is decoded. */
 static inline void find_route(const struct classifier *classifier, struct item *item,
-                              struct route *route, unsigned layers)
+                              struct route *route, struct nesting nesting)
 {
     const struct steering *steering = classifier->steering;
     const struct packet *packet = &item->packet;
     item->frame = classifier->frame;
     item->marks = 0;
     route->vni = classifier->decoder.vni;
-    route->layers = (uint8_t)layers;
+    route->layers = nesting.layers;
+    route->depth = nesting.depth;
     route->hash = route->shard = 0;
     if (UNLIKELY(!packet->ip_version))
         return;
-    item->marks = (uint16_t)key_of(packet, tenant_of(steering, packet, route->vni), &route->key);
+    uint64_t tenant = tenant_of(steering, packet, route->vni);
+    if (nesting.depth && steering->tracks_depth)
+        tenant |= (uint64_t)nesting.depth << TENANT_DEPTH;
+    item->marks = (uint16_t)key_of(packet, tenant, &steering->as_suricata, &route->key);
     route->hash = flow_hash(&steering->store, &route->key);
     if (steering->shard_count > 1)
         route->shard = (uint8_t)(shard_of(&route->key) & (steering->shard_count - 1));
 }
 
-static void open_layers(struct classifier *classifier, struct packet outer, unsigned layers);
+static void open_layers(struct classifier *classifier, struct packet outer, struct nesting nesting);
 
 /* What a tunnel carries, or a fragment completes, is a packet of the same frame. */
-static void add_inner(struct classifier *classifier, struct packet packet, unsigned layers)
+static void add_inner(struct classifier *classifier, struct packet packet, struct nesting nesting)
 {
     _Static_assert(COUNTER_TOO_MANY_LAYERS <= UINT8_MAX, "a packet holds it in a byte");
-    if (layers == MOST_LAYERS && packet.flags & PACKET_TUNNEL)
+    if (nesting.layers == MOST_LAYERS && packet.flags & PACKET_TUNNEL)
         packet.anomaly = COUNTER_TOO_MANY_LAYERS;
     struct packet_list *list = &classifier->sheet->packets;
     packet_list_reserve(list, list->count + 1);
     list->items[list->count].packet = packet;
-    find_route(classifier, &list->items[list->count], &list->routes[list->count], layers);
+    find_route(classifier, &list->items[list->count], &list->routes[list->count], nesting);
     list->count++;
     classifier->inner_packets++;
     if (packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))
-        open_layers(classifier, packet, layers);
+        open_layers(classifier, packet, nesting);
 }
 
-static void open_aggregate(struct classifier *classifier, struct packet aggregate, unsigned layers)
+static void open_aggregate(struct classifier *classifier, struct packet aggregate,
+                           struct nesting nesting)
 {
     uint32_t vni = classifier->decoder.vni;
     struct packet inner;
@@ -69,21 +80,22 @@ static void open_aggregate(struct classifier *classifier, struct packet aggregat
         if (inner.ip_version && classifier->inner_packets >= MOST_SUBPACKETS)
             counter_bump(classifier->decoder.counters, COUNTER_IEEE80211_TOO_MANY_SUBFRAMES);
         else if (inner.ip_version)
-            add_inner(classifier, inner, layers);
+            add_inner(classifier, inner, nesting);
     }
 }
 
-static void open_layers(struct classifier *classifier, struct packet outer, unsigned layers)
+static void open_layers(struct classifier *classifier, struct packet outer, struct nesting nesting)
 {
+    struct nesting deeper = {nesting.layers + 1, (uint8_t)(nesting.depth + !!outer.ip_version)};
     struct packet inner;
-    if (layers == MOST_LAYERS)
+    if (nesting.layers == MOST_LAYERS)
         counter_bump(classifier->decoder.counters, COUNTER_TOO_MANY_LAYERS);
     else if (packet_is_aggregate(&outer))
-        open_aggregate(classifier, outer, layers + 1);
+        open_aggregate(classifier, outer, deeper);
     else if (outer.flags & PACKET_FRAGMENT)
         classifier->sheet->has_fragments = true; /* they need the frames before them */
     else if (packet_decode_inner(&classifier->decoder, &outer, &inner))
-        add_inner(classifier, inner, layers + 1);
+        add_inner(classifier, inner, deeper);
 }
 
 void steering_classify(struct steering *steering, struct item_batch *batch,
@@ -109,12 +121,12 @@ void steering_classify(struct steering *steering, struct item_batch *batch,
         classifier.frame = (uint16_t)i;
         classifier.decoder.vni = 0;
         packet_decode(&classifier.decoder, &frames[i], &item->packet);
-        find_route(&classifier, item, &list->routes[list->count++], 0);
+        find_route(&classifier, item, &list->routes[list->count++], (struct nesting){0});
         bytes += frames[i].length;
         latest = MAX_OF(latest, frames[i].time);
         if (UNLIKELY(item->packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))) {
             classifier.inner_packets = 0;
-            open_layers(&classifier, item->packet, 0);
+            open_layers(&classifier, item->packet, (struct nesting){0});
             packet_list_reserve(list, list->count + count - i);
         }
     }
@@ -158,5 +170,5 @@ void classify_fragment(struct steering *steering, struct worksheet *sheet, uint6
         return;
     *ARRAY_PUSH(&sheet->datagrams) = datagram;
     counter_add(counters, COUNTER_CAPTURE_TUNNEL_REASSEMBLED, !!(whole.flags & PACKET_TUNNEL));
-    add_inner(&classifier, whole, route->layers + 1U);
+    add_inner(&classifier, whole, (struct nesting){route->layers + 1, route->depth});
 }

@@ -10,10 +10,19 @@ uint8_t icmp_request_type(uint8_t type, unsigned ip_version)
     return type < requests.length && requests.data[type] ? requests.data[type] : type;
 }
 
+bool icmp_asker_is_greater(const struct packet *packet)
+{
+    uint8_t type = packet_icmp_type(packet);
+    bool asks = icmp_request_type(type, packet->ip_version) == type;
+    struct address asker = asks ? packet_source(packet) : packet_destination(packet);
+    struct address other = asks ? packet_destination(packet) : packet_source(packet);
+    return asker.high != other.high ? asker.high > other.high : asker.low > other.low;
+}
+
 unsigned flow_key_of(const struct packet *packet, uint64_t tenant, struct flow_key *key)
 {
     if (packet->ip_version)
-        return key_of(packet, tenant, key);
+        return key_of(packet, tenant, &(bool){false}, key);
     *key = (struct flow_key){0};
     return 0;
 }

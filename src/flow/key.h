@@ -9,13 +9,22 @@ uint8_t icmp_request_type(uint8_t type, unsigned ip_version);
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "key_of packs a key's fields in one word");
 
+/* Where the parts of a key's `tenant` begin, above the two VLANs. */
+enum { TENANT_VNI = 32, TENANT_DEPTH = 56, TENANT_ASKER = 63 };
+
+/* Whether the sender of the request that this ICMP packet is or answers has the greater address. */
+bool icmp_asker_is_greater(const struct packet *packet);
+
 /* Without a branch on the side, which no predictor can guess. */
-static inline unsigned key_of(const struct packet *packet, uint64_t tenant, struct flow_key *key)
+static inline unsigned key_of(const struct packet *packet, uint64_t tenant, const bool *by_asker,
+                              struct flow_key *key)
 {
     struct address source = packet_source(packet), destination = packet_destination(packet);
     uint64_t from = packet->source_port, to = packet->destination_port;
-    if (UNLIKELY(packet_is_icmp(packet)))
+    if (UNLIKELY(packet_is_icmp(packet))) {
         from = to = icmp_request_type(packet_icmp_type(packet), packet->ip_version);
+        tenant |= (uint64_t)(*by_asker && icmp_asker_is_greater(packet)) << TENANT_ASKER;
+    }
     unsigned side =
         (destination.low < source.low) | ((destination.low == source.low) & (to < from));
     if (UNLIKELY(source.high != destination.high))

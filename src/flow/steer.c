@@ -22,12 +22,26 @@ static struct flow *add_flow(struct pass *pass, const struct packet *packet,
     return flow;
 }
 
+/* Such a flow keeps in `syn_sequence` the nanoseconds that `last_seen` lacks. */
+static inline bool is_timed_exactly(const struct pass *pass, const struct packet *packet)
+{
+    return UNLIKELY(pass->steering->as_suricata) && packet->protocol != IP_TCP;
+}
+
+/* A second that has fully passed since the flow's last packet counts as exceeded. */
+static uint32_t second_for_timeout(const struct pass *pass, const struct flow *flow,
+                                   const struct packet *packet)
+{
+    return pass->now +
+           (is_timed_exactly(pass, packet) && packet->time % NANOSECONDS >= flow->syn_sequence);
+}
+
 /* Ends the flow if this packet begins another with the same key, which then takes its place. */
 static bool begins_again(struct pass *pass, struct flow *flow, const struct packet *packet)
 {
     const struct timeouts *timeouts = &pass->steering->timeouts;
-    bool timed_out = pass->now - flow->last_seen > timeouts->shortest &&
-                     flow_timed_out(flow, timeouts, pass->now);
+    bool timed_out = pass->now - flow->last_seen >= timeouts->shortest &&
+                     flow_timed_out(flow, timeouts, second_for_timeout(pass, flow, packet));
     bool reused = !timed_out && (packet->tcp_flags & TCP_SYN) && flow_is_reused(flow, packet);
     if (LIKELY(!timed_out && !reused))
         return false;
@@ -53,6 +67,8 @@ static inline unsigned note_packet(struct pass *pass, struct flow *flow, const s
         control_pairs_mark(&pass->steering->control_pairs, &flow->key, packet, pass->now, &seen);
     flow->seen = (uint16_t)flow_bits_after(seen, packet, side);
     flow->last_seen = pass->now;
+    if (is_timed_exactly(pass, packet))
+        flow->syn_sequence = (uint32_t)(packet->time % NANOSECONDS);
     return marks;
 }
 

@@ -5,10 +5,13 @@
 
 #include "sounder/common_settings.h"
 
-enum { MEMCAP };
+enum { MEMCAP, DEPTH_TRACKING };
 
 static const struct setting_row rows[] = {
     [MEMCAP] = {"flow.memcap", SETTING_SIZE, "512mb", .help = "Memory for flows, 160 bytes each"},
+    [DEPTH_TRACKING] = {"decoder.recursion-level.use-for-tracking", SETTING_BOOL, "no",
+                        .help = "Tell flows apart by their depth in tunnels. With "
+                                "`suricata-version`, the default is `yes`"},
     {0},
 };
 
@@ -31,9 +34,12 @@ struct steering *steering_new(const struct settings *settings, const struct sche
     steering->shard_count = shards;
     steering->shards = must_allocate_aligned(shards, sizeof *steering->shards);
     const struct setting *root = settings_root(settings);
+    steering->as_suricata = settings_follow_suricata(root);
     uint64_t memory_cap = 0;
     if (setting_read_number(root, &rows[MEMCAP], &memory_cap, error) &&
-        setting_read_bool(root, &common_rows[COMMON_VLAN_TRACKING], &steering->tenants, error) &&
+        setting_read_contrary_bool(root, &common_rows[COMMON_VLAN_TRACKING], &steering->tenants,
+                                   error) &&
+        setting_read_contrary_bool(root, &rows[DEPTH_TRACKING], &steering->tracks_depth, error) &&
         tunnel_ports_read(&steering->tunnel_ports, settings, error) &&
         timeouts_read(&steering->timeouts, settings, error) &&
         flow_store_init(&steering->store, memory_cap, shards, error) &&

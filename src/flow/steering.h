@@ -11,6 +11,7 @@ struct route {
     uint32_t hash, vni;
     uint8_t shard;
     uint8_t layers; /* of tunnels and fragments around it */
+    uint8_t depth;  /* of tunnels alone */
 };
 
 /* Items with their routes. */
@@ -86,7 +87,8 @@ struct steering {
     const struct scheduler *scheduler;
     struct shard *shards;
     unsigned shard_count;
-    bool tenants;
+    bool tenants, tracks_depth;
+    bool as_suricata; /* pings are told apart by who asks, and datagrams time out exactly */
     struct timeouts timeouts;
     struct tunnel_ports tunnel_ports;
 

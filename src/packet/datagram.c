@@ -203,6 +203,7 @@ static void decode_whole(const struct packet *head, struct slice frame, struct d
         .frame = frame.data,
         .frame_length = (uint32_t)frame.length,
         .wire_length = frame.length & PACKET_LENGTH_MASK,
+        .inner_link = head->inner_link,
         .vlans = {head->vlans[0], head->vlans[1]},
         .flags = inner ? PACKET_REASSEMBLED | PACKET_INNER : PACKET_REASSEMBLED,
         .link = (becomes_raw_ip(head) ? LINK_RAW_IP : head->link) & PACKET_LINK_MASK,

@@ -67,8 +67,21 @@ bool packet_decode_inner(struct decoder *decoder, const struct packet *outer, st
     if (tunnel.has_vni)
         decoder->vni = tunnel.vni;
     *inner = packet_inside(outer, tunnel.inside);
+    bool tagged = tunnel.vlan && decoder->ports->erspan_vlans;
+    if (tagged)
+        inner->vlans[0] = 0;
     /* Only GRE names a type that may be unknown. */
     link_decode_or_count((struct decoding){decoder, inner}, tunnel.type, tunnel.inside,
                          COUNTER_GRE_UNKNOWN_TYPE);
-    return inner->ip_version || packet_is_aggregate(inner);
+    /* Some mirrors leave in the frame the tag that they name. */
+    if (tagged && inner->vlans[0] != tunnel.vlan) {
+        inner->vlans[1] = inner->vlans[0];
+        inner->vlans[0] = tunnel.vlan;
+    }
+    if (inner->ip_version) {
+        size_t header =
+            (size_t)(inner->frame + inner->network - tunnel.inside.data) + tunnel.link_lead;
+        inner->inner_link = MIN_OF(header / 2, PACKET_LINK_MASK) & PACKET_LINK_MASK;
+    }
+    return inner->ip_version || inner->flags & PACKET_ARP || packet_is_aggregate(inner);
 }

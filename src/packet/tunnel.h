@@ -9,6 +9,8 @@ struct tunnel {
     enum counter counter; /* of its kind, or of what is wrong with it */
     uint32_t vni;
     bool has_vni;
+    uint8_t link_lead; /* bytes before `inside` that count as its link header: ERSPAN's */
+    uint16_t vlan;     /* that an ERSPAN header names, or 0 */
 };
 
 static inline struct tunnel no_tunnel(enum counter why)

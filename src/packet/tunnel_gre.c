@@ -1,6 +1,8 @@
 /* GRE, and the mirrors that travel in it. */
 #include "tunnel.h"
 
+enum { ERSPAN_VLAN = 0x0fff };
+
 static struct tunnel mirrored(uint32_t type, struct slice inside)
 {
     return tunnel_of(COUNTER_DECODER_ERSPAN, type, inside);
@@ -16,13 +18,14 @@ static struct tunnel read_erspan(struct slice rest)
     struct slice header;
     if (!cursor_take(&rest, version == TYPE_II ? 8 : 12, &header))
         return no_tunnel(COUNTER_ERSPAN_HEADER_TOO_SMALL);
-    if (version == TYPE_II)
-        return mirrored(ETHER_ETHERNET, rest);
-    if ((header.data[11] & HAS_SUBHEADER) && !cursor_skip(&rest, 8))
+    if (version == TYPE_III && (header.data[11] & HAS_SUBHEADER) && !cursor_skip(&rest, 8))
         return no_tunnel(COUNTER_ERSPAN_HEADER_TOO_SMALL);
-    if ((header.data[10] >> 2 & 31) != FRAME_IS_IP)
-        return mirrored(ETHER_ETHERNET, rest);
-    return mirrored(rest.length && rest.data[0] >> 4 == 6 ? ETHER_IPV6 : ETHER_IPV4, rest);
+    struct tunnel tunnel = mirrored(ETHER_ETHERNET, rest);
+    if (version == TYPE_III && (header.data[10] >> 2 & 31) == FRAME_IS_IP)
+        tunnel.type = rest.length && rest.data[0] >> 4 == 6 ? ETHER_IPV6 : ETHER_IPV4;
+    tunnel.link_lead = (uint8_t)(rest.data - header.data);
+    tunnel.vlan = load_be16(header.data) & ERSPAN_VLAN;
+    return tunnel;
 }
 
 enum gre_flag {
@@ -68,7 +71,6 @@ static enum counter flags_remark(unsigned flags)
 
 enum counter tunnel_remark_on_gre(struct slice rest, const struct packet *outer)
 {
-    enum { ERSPAN_VLAN = 0x0fff };
     uint16_t flags = 0, type = 0, vlan = 0;
     if (!cursor_be16(&rest, &flags) || !cursor_be16(&rest, &type) || skip_gre_fields(&rest, flags))
         return COUNTER_NONE;

@@ -1,5 +1,6 @@
 #include "sounder/tunnel_ports.h"
 
+#include "sounder/common_settings.h"
 #include "sounder/sets.h"
 
 #define TUNNEL_ROWS(key, name, ports)                                                              \
@@ -69,6 +70,7 @@ bool tunnel_ports_read(struct tunnel_ports *ports, const struct settings *settin
                        struct error *error)
 {
     ports->tunnels[ESP_IN_UDP_PORT] = UDP_ESP;
+    ports->erspan_vlans = settings_follow_suricata(settings_root(settings));
     for (size_t i = 0; i < COUNT_OF(tunnels); i++)
         if (!mark_ports(ports, settings, i, error))
             return false;

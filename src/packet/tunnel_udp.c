@@ -10,7 +10,7 @@ static struct tunnel read_vxlan(struct slice rest)
     if (rest.length < VXLAN_HEADER + ETHERNET_HEADER || !(rest.data[0] & VNI_PRESENT))
         return no_tunnel(COUNTER_NONE);
     return (struct tunnel){ETHER_ETHERNET, slice_from(rest, VXLAN_HEADER), COUNTER_DECODER_VXLAN,
-                           load_be32(rest.data + 4) >> 8, true};
+                           load_be32(rest.data + 4) >> 8, .has_vni = true};
 }
 
 static struct tunnel read_geneve(struct slice rest)
@@ -23,7 +23,7 @@ static struct tunnel read_geneve(struct slice rest)
     if (type != ETHER_ETHERNET && type != ETHER_IPV4 && type != ETHER_IPV6)
         return no_tunnel(COUNTER_NONE);
     return (struct tunnel){type, rest, COUNTER_DECODER_GENEVE, load_be32(header.data + 4) >> 8,
-                           true};
+                           .has_vni = true};
 }
 
 /* Teredo has no header, so only an IPv6 packet that fills the datagram exactly is taken for it. */

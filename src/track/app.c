@@ -291,6 +291,10 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
             app_switch(tracker, side, context->next_app, context->unread.length);
         } else if (context->encrypted) {
             tracker->track->state |= TRACK_ENCRYPTED;
+            /* Before version 8, Suricata also needs `stream.bypass`. */
+            if (context->config->bypass_encrypted & APP_BIT(context->app) &&
+                (tracker->tracking->bypasses || context->config->suricata_version >= 8))
+                tracker->track->state |= TRACK_BYPASSED;
             app_close(tracker);
         }
     }

@@ -86,6 +86,13 @@ static app_set usual_at(const struct tracker *tracker, uint16_t port, app_set am
     return usual;
 }
 
+/* Off a protocol's port, Suricata's client is whoever sent first, even an empty datagram. */
+static bool keeps_its_client(const struct tracker *tracker, unsigned side)
+{
+    return tracker->tracking->as_suricata && !app_over_tcp(tracker) &&
+           side != tracker->track->client_side && tracker->track->app == APP_UNKNOWN;
+}
+
 /*
  * The protocol of what `side` sent, which is not empty: APP_UNKNOWN if more bytes are needed. Those
  * whose usual port the flow has are tried first.
@@ -111,6 +118,8 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
         if (result == PROBE_NO || result == PROBE_MORE)
             continue;
         bool reversed = is_reversed(protocol, &input, result);
+        if (reversed && !(usual & APP_BIT(app)) && keeps_its_client(tracker, side))
+            continue;
         if (reversed && may_turn)
             swap_roles(tracker->track);
         if (!reversed || may_turn || result == PROBE_EITHER)

@@ -26,6 +26,14 @@ static enum tcp_ending ending_of(const struct tracker *tracker)
     return flags[client] & TCP_FIN && flags[server] ? ENDING_CLOSE_WAIT : ENDING_NONE;
 }
 
+/* Suricata tells nothing of a connection that it has not picked up. */
+static bool is_left_out(const struct tracker *tracker)
+{
+    const struct flow_track *track = tracker->track;
+    return tracker->tracking->as_suricata && !tracker->tracking->midstream &&
+           !((track->tcp_flags[0] | track->tcp_flags[1]) & TCP_SYN);
+}
+
 struct flow_record tracker_record(const struct tracker *tracker)
 {
     const struct flow_track *track = tracker->track;
@@ -33,9 +41,10 @@ struct flow_record tracker_record(const struct tracker *tracker)
     struct flow_record record = {
         .reason = tracker->item->end_reason,
         .established = track->state & TRACK_ESTABLISHED,
+        .bypassed = track->state & TRACK_BYPASSED,
         .transactions = session ? session->transactions : 0,
     };
-    if (tracker->flow->key.protocol != IP_TCP)
+    if (tracker->flow->key.protocol != IP_TCP || is_left_out(tracker))
         return record;
     for (unsigned side = 0; side < 2; side++) {
         enum direction direction = tracker_direction(tracker, side);

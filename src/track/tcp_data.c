@@ -133,9 +133,11 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
     if (!encrypted) {
         counter_bump(tracker->counters, COUNTER_TCP_DEPTH_REACHED);
         tcp_audit_note(tracker, COUNTER_AUDIT_REASSEMBLY_DEPTH_REACHED);
-    } else if (!half_of(tracker, !side)->stopped) {
-        stop_stream(tracker, !side);
+        tracker->track->state |= tracker->tracking->bypasses ? TRACK_BYPASSED : 0;
     }
+    if (tracker->track->state & (TRACK_ENCRYPTED | TRACK_BYPASSED) &&
+        !half_of(tracker, !side)->stopped)
+        stop_stream(tracker, !side);
 }
 
 void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset)
@@ -320,6 +322,9 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
         if (tracker->track->state & TRACK_ENCRYPTED) {
             counter_add(tracker->counters, COUNTER_APP_ENCRYPTED_BYTES, payload.length);
             payload.length = 0;
+        } else if (tracker->track->state & TRACK_BYPASSED) {
+            counter_add(tracker->counters, COUNTER_TCP_BYPASSED_BYTES, payload.length);
+            payload.length = 0;
         }
         tracker_send_packet(tracker, 0, payload, NULL, 0);
         return;
@@ -409,6 +414,9 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
             tracker_anomaly(tracker, COUNTER_STREAM_RST_DATA);
         else
             counter_bump(tracker->counters, COUNTER_TCP_NOT_PICKED_UP);
+        tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
+    } else if (UNLIKELY(!(track->state & TRACK_SESSION)) && tcp_is_unanswered(tracker)) {
+        counter_add(tracker->counters, COUNTER_TCP_UNANSWERED_BYTES, packet->payload_length);
         tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
     } else if (LIKELY(track->state & TRACK_SESSION) || tcp_open_session(tracker)) {
         counter_bump(tracker->counters, COUNTER_TCP_SEGMENTS);

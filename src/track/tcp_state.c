@@ -105,6 +105,14 @@ void tcp_check_start(struct tracker *tracker)
     set_base(tracker, side, sequence);
 }
 
+bool tcp_is_unanswered(const struct tracker *tracker)
+{
+    const struct flow_track *track = tracker->track;
+    return !tracker->tracking->one_sided && tracker->side == track->client_side &&
+           !track->tcp_flags[!tracker->side] && !(track->state & TRACK_MIDSTREAM) &&
+           !(tracker->packet->tcp_flags & TCP_SYN);
+}
+
 void tcp_follow_handshake(struct tracker *tracker)
 {
     const struct packet *packet = tracker->packet;
@@ -117,7 +125,8 @@ void tcp_follow_handshake(struct tracker *tracker)
         follow_syn(tracker);
         return;
     }
-    if (track->state & TRACK_MIDSTREAM && !tracker->tracking->midstream)
+    if ((track->state & TRACK_MIDSTREAM && !tracker->tracking->midstream) ||
+        tcp_is_unanswered(tracker))
         return;
     if (!has_base(tracker, side))
         set_base(tracker, side, packet_tcp_sequence(packet));

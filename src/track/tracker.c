@@ -128,11 +128,20 @@ void tracker_anomaly(struct tracker *tracker, enum counter anomaly)
         tracker->anomaly = (uint16_t)anomaly;
 }
 
+/* What the packet at hand adds to its flow's bytes. Suricata leaves out the tunnels around it. */
+static inline uint32_t counted_length(const struct tracker *tracker)
+{
+    const struct packet *packet = tracker->packet;
+    if (UNLIKELY(packet->flags & PACKET_INNER) && tracker->tracking->as_suricata)
+        return packet->frame_length - packet->network + 2U * packet->inner_link;
+    return packet->frame_length;
+}
+
 bool tracker_sheds(struct tracker *tracker)
 {
     const struct packet *packet = tracker->packet;
     uint64_t before = tracker->track->totals.bytes[tracker_direction(tracker, tracker->side)] -
-                      packet->frame_length;
+                      counted_length(tracker);
     if (before < tracker->shed_after || !packet->payload_length)
         return false;
     counter_bump(tracker->counters,
@@ -223,7 +232,7 @@ static inline void count_packet(struct tracker *tracker)
     enum direction direction = tracker_direction(tracker, tracker->side);
     totals->last = MAX_OF(totals->last, tracker->packet->time);
     totals->packets[direction] += totals->packets[direction] < UINT32_MAX;
-    totals->bytes[direction] += tracker->packet->frame_length;
+    totals->bytes[direction] += counted_length(tracker);
 }
 
 void tracker_take_packet(struct tracker *tracker)

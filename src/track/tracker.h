@@ -18,7 +18,9 @@ struct tracking {
     uint64_t depth;    /* UINT64_MAX for none */
     uint32_t lookback; /* of every long rule, however the bytes are acknowledged */
     enum checksum_mode checksums;
-    bool midstream;
+    bool midstream, one_sided;
+    bool bypasses; /* stream.bypass */
+    bool as_suricata;
     struct host_policies host_policies;
     _Alignas(CACHE_LINE) struct budget budget;
 
@@ -40,6 +42,7 @@ enum track_state {
     TRACK_GOOD_CHECKSUM = 1 << 7,
     TRACK_ONE_SIDED = 1 << 9,    /* and counted as that */
     TRACK_AGREED_BASE = 1 << 10, /* the receiver has acknowledged the SYN that gave it */
+    TRACK_BYPASSED = 1 << 12,    /* the settings ask that no more of its payload be inspected */
     TRACK_OVERTAKERS = 1 << 15,  /* the session has some */
 };
 
@@ -172,6 +175,8 @@ bool tracker_sheds(struct tracker *tracker);
 /* tcp_state.c */
 void tcp_begin(struct tracker *tracker);
 void tcp_follow_handshake(struct tracker *tracker);
+/* Whether the packet at hand follows a SYN that needs an answer before it makes a connection. */
+bool tcp_is_unanswered(const struct tracker *tracker);
 /* Before a side's first data: starts its stream there, if the start so far cannot be right. */
 void tcp_check_start(struct tracker *tracker);
 

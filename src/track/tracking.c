@@ -1,13 +1,20 @@
 /* The settings of tracking. */
 #include <stdlib.h>
 
+#include "sounder/common_settings.h"
 #include "tracker.h"
 
-enum { MIDSTREAM, DEPTH, MEMCAP, VALIDATION, STRICT, LOOK_BACK };
+enum { MIDSTREAM, ONE_SIDED, BYPASS, DEPTH, MEMCAP, VALIDATION, STRICT, LOOK_BACK };
 
 static const struct setting_row rows[] = {
     [MIDSTREAM] = {"stream.midstream", SETTING_BOOL, "yes",
                    .help = "Reassemble flows whose start was not seen"},
+    [ONE_SIDED] = {"stream.async-oneside", SETTING_BOOL, "yes",
+                   .help = "Reassemble what a client sends after a SYN even if the server is not "
+                           "seen. With `suricata-version`, the default is `no`"},
+    [BYPASS] = {"stream.bypass", SETTING_BOOL, "no",
+                .help =
+                    "Inspect no more of a flow's payload once either direction reaches the depth"},
     [DEPTH] = {"stream.reassembly.depth", SETTING_SIZE, "1mb",
                .help = "Bytes reassembled in each direction; 0 for no limit. Later packets are "
                        "inspected one by one. SMB has no limit"},
@@ -49,12 +56,15 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
         !setting_read_number(root, &rows[MEMCAP], &memory_cap, error) ||
         !setting_read_number(root, &rows[LOOK_BACK], &lookback, error) ||
         !setting_read_bool(root, &rows[MIDSTREAM], &tracking->midstream, error) ||
+        !setting_read_contrary_bool(root, &rows[ONE_SIDED], &tracking->one_sided, error) ||
+        !setting_read_bool(root, &rows[BYPASS], &tracking->bypasses, error) ||
         !setting_read_bool(root, &rows[VALIDATION], &validate, error) ||
         !setting_read_bool(root, &rows[STRICT], &strict, error) ||
         !host_policies_read(&tracking->host_policies, settings, error)) {
         tracking_free(tracking);
         return NULL;
     }
+    tracking->as_suricata = settings_follow_suricata(root);
     tracking->depth = depth ? depth : UINT64_MAX;
     tracking->lookback = (uint32_t)MIN_OF(MAX_OF(lookback, STREAM_LOOKBACK), MOST_REACH);
     tracking->budget.limit = memory_cap ? memory_cap : SIZE_MAX / 2;

@@ -43,6 +43,7 @@ static bool ssh_configure(struct proto_config *config, const struct setting *nod
     bool read = setting_read_choice(node, &settings[SSH_HANDLING], &handling, error) &&
                 setting_read_choice(node, &settings[SSH_HASSH], &hassh, error);
     config->own[APP_SSH][SSH_HANDLING] = handling;
+    config->bypass_encrypted |= handling == HANDLING_BYPASS ? APP_BIT(APP_SSH) : 0;
     config->own[APP_SSH][SSH_HASSH] = hassh == SWITCH_NO; /* zeros leave it on */
     return read;
 }

@@ -23,6 +23,7 @@ bool tls_configure(struct proto_config *config, const struct setting *node, stru
         !setting_read_choice(node, &tls_settings[JA4_FINGERPRINTS], &ja4, error))
         return false;
     config->inspect_encrypted = handling == HANDLING_FULL;
+    config->bypass_encrypted |= handling == HANDLING_BYPASS ? APP_BIT(APP_TLS) : 0;
     config->own[APP_TLS][TLS_FIELDS_OFF] =
         (ja3 == SWITCH_NO ? FIELD_BIT(JA3) | FIELD_BIT(JA3S) : 0) |
         (ja4 == SWITCH_NO ? FIELD_BIT(JA4) : 0);

@@ -30,8 +30,8 @@ static bool read_settings(struct xdp_driver *driver, const struct settings *sett
 {
     unsigned mode = 0;
     bool read = xdp_settings_read_bypass(settings, &mode, error) &&
-                setting_read_bool(settings_root(settings), &common_rows[COMMON_VLAN_TRACKING],
-                                  vlans_in_key, error);
+                setting_read_contrary_bool(settings_root(settings),
+                                           &common_rows[COMMON_VLAN_TRACKING], vlans_in_key, error);
     driver->bypass.mode = mode;
     return read;
 }
