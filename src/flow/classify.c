@@ -46,7 +46,9 @@ static inline void find_route(const struct classifier *classifier, struct item *
     uint64_t tenant = tenant_of(steering, packet, route->vni);
     if (nesting.depth && steering->tracks_depth)
         tenant |= (uint64_t)nesting.depth << TENANT_DEPTH;
-    item->marks = (uint16_t)key_of(packet, tenant, &steering->as_suricata, &route->key);
+    item->marks = (uint16_t)key_of(packet, tenant, &route->key);
+    if (UNLIKELY(steering->as_suricata) && packet_is_icmp(packet))
+        route->key.tenant |= (uint64_t)icmp_asker_is_greater(packet) << TENANT_ASKER;
     route->hash = flow_hash(&steering->store, &route->key);
     if (steering->shard_count > 1)
         route->shard = (uint8_t)(shard_of(&route->key) & (steering->shard_count - 1));

@@ -22,7 +22,7 @@ bool icmp_asker_is_greater(const struct packet *packet)
 unsigned flow_key_of(const struct packet *packet, uint64_t tenant, struct flow_key *key)
 {
     if (packet->ip_version)
-        return key_of(packet, tenant, &(bool){false}, key);
+        return key_of(packet, tenant, key);
     *key = (struct flow_key){0};
     return 0;
 }

@@ -16,15 +16,12 @@ enum { TENANT_VNI = 32, TENANT_DEPTH = 56, TENANT_ASKER = 63 };
 bool icmp_asker_is_greater(const struct packet *packet);
 
 /* Without a branch on the side, which no predictor can guess. */
-static inline unsigned key_of(const struct packet *packet, uint64_t tenant, const bool *by_asker,
-                              struct flow_key *key)
+static inline unsigned key_of(const struct packet *packet, uint64_t tenant, struct flow_key *key)
 {
     struct address source = packet_source(packet), destination = packet_destination(packet);
     uint64_t from = packet->source_port, to = packet->destination_port;
-    if (UNLIKELY(packet_is_icmp(packet))) {
+    if (UNLIKELY(packet_is_icmp(packet)))
         from = to = icmp_request_type(packet_icmp_type(packet), packet->ip_version);
-        tenant |= (uint64_t)(*by_asker && icmp_asker_is_greater(packet)) << TENANT_ASKER;
-    }
     unsigned side =
         (destination.low < source.low) | ((destination.low == source.low) & (to < from));
     if (UNLIKELY(source.high != destination.high))
