@@ -29,14 +29,14 @@ enum app_trait {
     TRAIT_CAPITAL_EVENTS = 1 << 4, /* its anomalies are logged in capitals */
     TRAIT_FILES_END_AT_LIMIT = 1 << 5, /* a file is measured and digested only up to its limit */
     TRAIT_RETRIED = 1 << 6,     /* a rule that waits for a flowbit is tried at later messages too */
-    TRAIT_FIRES_ONCE = 1 << 12, /* a transaction's buffers grow, but a rule fires once in it */
-    TRAIT_OFF_BY_DEFAULT = 1 << 13, /* unless the settings say `enabled`, or a rule needs it */
+    TRAIT_FIRES_ONCE = 1 << 7, /* a transaction's buffers grow, but a rule fires once in it */
+    TRAIT_OFF_BY_DEFAULT = 1 << 8, /* unless the settings say `enabled`, or a rule needs it */
     /* Without its greeting it may pass for another, so a Snort service keeps the rule's ports. */
-    TRAIT_KNOWN_BY_GREETING = 1 << 14,
+    TRAIT_KNOWN_BY_GREETING = 1 << 9,
     /* Its parser sets `encrypted` or `switched`, announces flows, or cuts raw rules' chunks. So it
      * runs even if no rule and no output wants the protocol. */
-    TRAIT_GUIDES_TRACKING = 1 << 15,
-    TRAIT_PROBES_BOTH_SIDES = 1 << 14, /* so a side that fails its probe is an anomaly */
+    TRAIT_GUIDES_TRACKING = 1 << 10,
+    TRAIT_PROBES_BOTH_SIDES = 1 << 11, /* so a side that fails its probe is an anomaly */
 };
 
 /* A protocol that Suricata or Snort has: see known.h. */

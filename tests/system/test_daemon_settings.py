@@ -82,7 +82,7 @@ def test_hints(sounder: Sounder, capture: list[bytes] | bytes, hint: str | None)
 
 
 @pytest.mark.skipif(not shutil.which("suricata-update"), reason="needs suricata-update")
-def test_suricata_update_keeps_ja3_and_leaves_out_missing_protocols(sounder: Sounder, tmp_path: Path) -> None:
+def test_suricata_update_keeps_ja3_and_the_rules_of_every_protocol(sounder: Sounder, tmp_path: Path) -> None:
     ja3 = rule(f'ja3.hash; content:"{"a" * 32}";', 2, "alert tls any any -> any any")
     (tmp_path / "set.rules").write_text(RULES + ja3 + rule("", 3, "alert nfs any any -> any any"))
     with tarfile.open(tmp_path / "set.tar.gz", "w:gz") as archive:
@@ -92,5 +92,5 @@ def test_suricata_update_keeps_ja3_and_leaves_out_missing_protocols(sounder: Sou
     run = sounder.execute(["suricata-update", "--suricata", str(sounder.binary), "--config", "update.yaml",
                            "--suricata-conf", str(ROOT / "packaging" / "sounder.yaml"),
                            "--data-dir", str(tmp_path / "data"), "--no-reload"], tmp_path)
-    assert "Found Suricata version 7.0.10" in run.stdout + run.stderr and "2 rules loaded" in run.stderr
+    assert "Found Suricata version 7.0.10" in run.stdout + run.stderr and "3 rules loaded" in run.stderr
     assert ja3 in (tmp_path / "data" / "rules" / "suricata.rules").read_text().splitlines(keepends=True)

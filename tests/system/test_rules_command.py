@@ -73,7 +73,7 @@ def test_show(sounder: Sounder) -> None:
     rows = [(row["label"], row["text"]) for row in found["rows"]]
     assert [text for label, text in rows if label == "Buffer"] == ["http.method", "http.uri"]
     assert dict(rows)["Source"] == "10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16; port any"
-    assert dict(rows)["Group"] == "http.uri of http or http2 over TCP, to the server"
+    assert dict(rows)["Group"] == "http.uri of http, http2 or doh2 over TCP, to the server"
     assert dict(rows)["Literal"].startswith('"/rare|00|zq" in any case, anywhere in http.uri')
     assert "sets flowbit seen" in run(sounder, rules, "show", "7").stdout
     assert "no loaded rule has sid 8" in run(sounder, rules, "show", "8", status=1).stderr

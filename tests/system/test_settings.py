@@ -88,7 +88,7 @@ def test_every_key_of_a_stock_file_is_accounted_for(sounder: Sounder, stock: Pat
         named = f"{key}.{value}" if re.search(r"types\.\d+$", key) else key
         if fate == "unused":
             assert off or not value, key
-        elif fate == "honoured" and re.search(r"types\.\d+\.\w+$", named):
+        elif fate == "honoured" and re.search(r"types\.\d+\.[\w-]+$", named):
             assert any(covers(place, named + ".enabled") for place in places[fate]), key
         elif fate != "as-usual" or value not in (*NO, "none", "auto"):
             assert any(covers(place, named) for place in places[fate]), (key, fate)

@@ -16,7 +16,7 @@ static void store_big_endian(uint8_t *at, uint32_t number, size_t length)
         at[i] = (uint8_t)(number >> 8 * (length - 1 - i));
 }
 
-static void send_view(struct rpc_stub *stub, struct proto_context *context,
+static void deliver(struct rpc_stub *stub, struct proto_context *context,
                       const struct rpc_carrier *carrier, struct slice data)
 {
     const struct rpc_call *call = &stub->call;
@@ -31,18 +31,12 @@ static void send_view(struct rpc_stub *stub, struct proto_context *context,
     message_add(context, BUFFER_DCERPC_CALL, slice_of(encoded, sizeof encoded));
     if (data.length)
         message_add(context, BUFFER_DCERPC_STUB_DATA, data);
+    /* Suricata's rules count offsets from before the prefix, and Snort's from after it. */
+    if (stub->prefix && data.length > stub->prefix)
+        message_add(context, BUFFER_DCERPC_STUB_DATA, slice_from(data, stub->prefix));
+    stub->prefix = 0;
     message_add_known(context, BUFFER_BYTE_ORDER, slice_of(&stub->little_endian, 1));
     message_send(context, 0);
-}
-
-/* Suricata's rules count offsets from before the prefix, and Snort's from after it. */
-static void deliver(struct rpc_stub *stub, struct proto_context *context,
-                    const struct rpc_carrier *carrier, struct slice data)
-{
-    send_view(stub, context, carrier, data);
-    if (stub->prefix && proto_wants(context, BUFFER_DCERPC_STUB_DATA))
-        send_view(stub, context, carrier, slice_from(data, stub->prefix));
-    stub->prefix = 0;
 }
 
 static void end(struct rpc_stub *stub, struct proto_context *context,

@@ -65,8 +65,10 @@ void tls_announce(struct tls_session *session, struct proto_context *context)
                        sender->told_version != sender->version + 1U);
     sender->told_version = sender->version + 1U;
     /* Rules mix the version and the state with raw content, of which there is more now. */
-    if (proto_wants(context, BUFFER_TLS_VERSION))
+    if (proto_wants(context, BUFFER_TLS_VERSION)) {
+        context->message.present |= BUFFER_BIT(BUFFER_PAYLOAD);
         context->message.fresh |= BUFFER_BIT(BUFFER_PAYLOAD);
+    }
     message_add_number(context, BUFFER_TLS_STATE, session->step, true);
     add_outcome(session, context, true);
     message_send(context, 0);

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <asm/termbits.h>
 #include <errno.h>
 #include <signal.h>

@@ -52,12 +52,12 @@ static void add_pattern(struct text *pattern, uint64_t *chance, unsigned depth, 
     }
 }
 
-struct tally {
+struct score {
     size_t filters, matched, ruled_out;
 };
 
 static void try_subjects(uint64_t *chance, struct slice pattern, const pcre2_code *code,
-                         struct literal_table *filter, bool exact, struct tally *tally)
+                         struct literal_table *filter, bool exact, struct score *tally)
 {
     static const uint8_t alphabet[] = {'a', 'a', 'b',  'A',  'B',  '1', '_',  ' ',
                                        ']', '-', '\n', '\r', '\v', 0,   0xe1, 0xc1};
@@ -83,7 +83,7 @@ static void try_subjects(uint64_t *chance, struct slice pattern, const pcre2_cod
 
 static void try_patterns(uint64_t chance, bool exact)
 {
-    struct tally tally = {0};
+    struct score tally = {0};
     struct text pattern = {0};
     for (size_t round = 0; round < 1500; round++) {
         pattern.length = 0;

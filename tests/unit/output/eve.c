@@ -145,7 +145,7 @@ RIG_TEST(a_message_gives_its_events)
     outputs_message(rig->outputs, rig->list, &sighting);
     rig_merge(rig);
     struct slice log = close_and_read(rig);
-    assert_has(log, "'anomaly':{'app_proto':'smtp','type':'applayer','event':'odd',");
+    assert_has(log, "'anomaly':{'app_proto':'smtp','type':'applayer','event':'ODD',");
     assert_has(log, "'event_type':'smtp','src_ip':'" A "'");
     assert_has(log, "'event_type':'fileinfo','src_ip':'" B "'");
     assert_has(log, "'fileinfo':{'filename':'a.exe'");

@@ -4,6 +4,7 @@
 #include "loading.h"
 #include "numbers/dcerpc.h"
 #include "numbers/http.h"
+#include "numbers/websocket.h"
 #include "numbers/smb.h"
 
 static const struct rule *with_header(const char *header)
@@ -35,7 +36,7 @@ TEST(actions_of_every_dialect)
 TEST(protocols_set_apps_and_transport)
 {
     const struct rule *rule = with_header("alert http any any -> any any");
-    assert_int_equal(rule->apps, APPS_HTTP);
+    assert_int_equal(rule->apps, APPS_HTTP | APP_BIT(APP_WEBSOCKET));
     assert_int_equal(rule->protocol, IP_TCP);
     assert_int_equal(with_header("alert quic any any -> any any")->protocol, IP_UDP);
     assert_int_equal(with_header("alert dns any any -> any any")->protocol, ANY_PROTOCOL);
