@@ -28,7 +28,7 @@ enum app_trait {
     TRAIT_NO_TX_ID = 1 << 3,       /* its log events have no tx_id */
     TRAIT_CAPITAL_EVENTS = 1 << 4, /* its anomalies are logged in capitals */
     TRAIT_FILES_END_AT_LIMIT = 1 << 5, /* a file is measured and digested only up to its limit */
-    TRAIT_RETRIED = 1 << 6,     /* a rule that waits for a flowbit is tried at later messages too */
+    TRAIT_RETRIED = 1 << 6,    /* a rule that waits for a flowbit is tried at later messages too */
     TRAIT_FIRES_ONCE = 1 << 7, /* a transaction's buffers grow, but a rule fires once in it */
     TRAIT_OFF_BY_DEFAULT = 1 << 8, /* unless the settings say `enabled`, or a rule needs it */
     /* Without its greeting it may pass for another, so a Snort service keeps the rule's ports. */
@@ -43,7 +43,6 @@ enum app_trait {
 struct known_protocol {
     const char *name;     /* in app-layer.protocols and in EVE's `types` */
     const char *keywords; /* apart by spaces; one that ends in `.` or `_` is a prefix */
-    enum { KNOWN_SETTING = 1 << 0, KNOWN_EVENTS = 1 << 1, KNOWN_BOTH = 3 } uses;
 };
 
 enum buffer_flag {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "run.h"
-#include "sounder/known.h"
+#include "sounder/message.h"
 #include "sounder/simd.h"
 
 /*
@@ -47,24 +47,8 @@ void about_print_build(void)
     print_data_folder();
 }
 
-/* Shown as off whatever the file says, so that suricata-update leaves out their rules. */
-static bool turn_off_missing_protocols(struct settings *settings, struct error *error)
-{
-    for (const struct known_protocol *known = NULL; (known = protocol_lacking(known));) {
-        if (!(known->uses & KNOWN_SETTING))
-            continue;
-        char key[64];
-        (void)snprintf(key, sizeof key, "app-layer.protocols.%s.enabled", known->name);
-        if (!setup_assign(settings, key, "no", error))
-            return false;
-    }
-    return true;
-}
-
 bool about_print_settings(struct settings *settings, struct error *error)
 {
-    if (!turn_off_missing_protocols(settings, error))
-        return false;
     struct text dump = {0};
     settings_dump(settings, &dump);
     bool written = fwrite(dump.data, 1, dump.length, stdout) == dump.length && !fflush(stdout);
