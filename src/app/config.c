@@ -8,6 +8,7 @@ enum { ENABLED };
 
 static const struct setting_row protocol_rows[] = {
     [ENABLED] = {"enabled", SETTING_SWITCH, "yes",
+                 "Off by default for pgsql, dnp3, enip and modbus. "
                  "A protocol that is off is still parsed if a rule can use no other. "
                  "One that is `detection-only` is just recognised, but is parsed for a rule unless "
                  "`suricata-version` is 8 or more",

@@ -88,7 +88,7 @@ static const struct flag input_flags[] = {
     {0, "preload", NULL, "read it into memory first, and leave that out of the time", FLAG_SWITCH,
      AT(preload)},
     {'i', NULL, "IFACE", "capture live; may be repeated", FLAG_STRINGS, AT(interfaces)},
-    {0, "capture", "NAME", "afpacket (the default), pcap, or fanout: a socket for each worker",
+    {0, "capture", "NAME", "afpacket (the default), pcap, xdp, or fanout: a socket per worker",
      FLAG_CUSTOM, .apply = set_capture},
     {'F', NULL, "FILE", "read the BPF filter from a file", FLAG_STRING, AT(filter_file)},
     {0},

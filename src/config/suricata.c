@@ -3,7 +3,7 @@
 
 /* They tune its tables, threads and matchers, or its ways to capture that no flag here selects. */
 static const char irrelevant[] =
-    "suricata-version max-pending-packets default-packet-size autofp-scheduler "
+    "max-pending-packets default-packet-size autofp-scheduler "
     "mpm-algo spm-algo luajit profiling engine-analysis coredump "
     "dpdk|napatech|netmap|pfring|nflog|nfq|ipfw "
     "af-packet.*.cluster-id|defrag|use-mmap|mmap-locked|tpacket-v3|buffer-size "

@@ -17,7 +17,8 @@ static const struct setting_row rows[] = {
                     "Inspect no more of a flow's payload once either direction reaches the depth"},
     [DEPTH] = {"stream.reassembly.depth", SETTING_SIZE, "1mb",
                .help = "Bytes reassembled in each direction; 0 for no limit. Later packets are "
-                       "inspected one by one. SMB has no limit"},
+                       "inspected one by one. SMB, PostgreSQL, DNP3, EtherNet/IP and Modbus have "
+                       "no limit"},
     [MEMCAP] = {"stream.reassembly.memcap", SETTING_SIZE, "1gb",
                 .help = "Memory for streams, parsers, and what rules remember of a flow"},
     [VALIDATION] =
