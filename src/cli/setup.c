@@ -106,8 +106,8 @@ const struct flag setup_flags[] = {
     {0},
 };
 
-static bool setup_assign(struct settings *settings, const char *key, const char *value,
-                         struct error *error)
+bool setup_assign(struct settings *settings, const char *key, const char *value,
+                  struct error *error)
 {
     struct text assignment = {0};
     text_format(&assignment, "%s=%s%c", key, value, '\0');

@@ -34,6 +34,8 @@ void setup_warn_of_settings(const struct setup *setup);
  */
 bool setup_apply_key(const struct setting *root, const struct setting_row *row,
                      flag_function *apply, void *target, struct error *error);
+bool setup_assign(struct settings *settings, const char *key, const char *value,
+                  struct error *error);
 /* Reads the rule files afresh, and prints at most `most_problems` of the bad rules. */
 struct ruleset *setup_read_rules(struct setup *setup, size_t most_problems, struct error *error);
 /* Fails if the set has no rule. */

@@ -5,7 +5,6 @@
 
 #include "content.h"
 #include "sounder/captures.h"
-#include "sounder/proto.h"
 
 struct isdataat {
     struct step step;
@@ -207,12 +206,12 @@ static bool parse_millionths(struct rule_builder *builder, struct slice text,
     return valid || error_set(builder->error, "expected a comparison such as >= 7.5");
 }
 
-static struct slice logged_name(struct arena *arena, enum buffer buffer)
+static struct slice logged_name(struct rule_builder *builder, enum buffer buffer)
 {
     if (buffer == BUFFER_PAYLOAD)
         return SLICE("content");
-    struct slice name = slice_of_string(buffer_table[buffer].name);
-    uint8_t *copy = arena_take(arena, name.length);
+    struct slice name = slice_of_string(builder->language->buffers[buffer].name);
+    uint8_t *copy = arena_take(builder->arena, name.length);
     for (size_t i = 0; i < name.length; i++)
         copy[i] = name.data[i] == '.' ? '_' : name.data[i];
     return slice_of(copy, name.length);
@@ -237,7 +236,7 @@ bool measure_parse_entropy(struct rule_builder *builder, struct slice value)
         return error_set(builder->error, "needs a value");
     if (!parse_millionths(builder, comparison, &test->millionths))
         return false;
-    test->name = logged_name(builder->arena, builder_buffer(builder));
+    test->name = logged_name(builder, builder_buffer(builder));
     builder->rule->effects |= EFFECT_CAPTURES;
     step_add(builder, &entropy_type, &test->step);
     return true;
