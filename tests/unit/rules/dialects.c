@@ -134,8 +134,12 @@ TEST(snort3_services_and_files)
     const struct rule *rule = load_rule(ANY "(service:ssl, netbios-ssn; sid:1;)");
     assert_int_equal(rule->services, APP_BIT(APP_TLS) | APP_BIT(APP_SMB) | APP_BIT(APP_DCERPC));
     assert_int_equal(rule->flags, 0);
+    app_set http = APPS_HTTP | apps_called(SLICE("websocket"));
     rule = load_rule(ANY "(service:http,imap; sid:1;)");
-    assert_true(rule->services == APPS_HTTP && rule->flags == RULE_ANY_SERVICE_BY_PORT);
+    assert_int_equal(rule->services, http | apps_called(SLICE("imap")));
+    assert_int_equal(rule->flags, RULE_ANY_SERVICE_BY_PORT);
+    rule = load_rule(ANY "(service:http,gopher; sid:1;)");
+    assert_true(rule->services == http && rule->flags == RULE_ANY_SERVICE_BY_PORT);
     assert_string_equal(layout("alert file (content:\"a\"; sid:1;)"), "file.data{content:\"a\"}");
 }
 

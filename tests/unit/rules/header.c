@@ -4,8 +4,8 @@
 #include "loading.h"
 #include "numbers/dcerpc.h"
 #include "numbers/http.h"
-#include "numbers/websocket.h"
 #include "numbers/smb.h"
+#include "numbers/websocket.h"
 
 static const struct rule *with_header(const char *header)
 {
@@ -45,7 +45,7 @@ TEST(protocols_set_apps_and_transport)
     assert_int_equal(with_header("alert ip6 any any -> any any")->ip_version, 6);
     assert_int_equal(with_header("alert tcp-pkt any any -> any any")->flags, RULE_PACKET_ONLY);
     assert_int_equal(with_header("alert tcp any any -> any any")->apps, APPS_ANY);
-    refused("alert modbus any any -> any any (sid:1;)", "no parser for the protocol \"modbus\"");
+    refused("alert iec104 any any -> any any (sid:1;)", "no parser for the protocol \"iec104\"");
 }
 
 TEST(addresses_are_normalised)

@@ -99,7 +99,8 @@ TEST(flow_and_protocol_keywords)
     assert_int_equal(load_rule(ANY "(app-layer-protocol:!http; sid:1;)")->apps,
                      APPS_ANY & ~APP_BIT(APP_HTTP1) & ~APP_BIT(APP_HTTP2) & ~APP_BIT(APP_UNKNOWN));
     rule = load_rule(ANY "(app-layer-event:dns.malformed_data; sid:1;)");
-    assert_true(rule->apps == APP_BIT(APP_DNS) && rule->buffers == BUFFER_BIT(BUFFER_APP_EVENT));
+    assert_int_equal(rule->apps, APP_BIT(APP_DNS) | apps_called(SLICE("doh2")));
+    assert_true(rule->buffers == BUFFER_BIT(BUFFER_APP_EVENT));
     refused(ANY "(app-layer-event:http.no_such_thing; sid:1;)", "no event");
 }
 

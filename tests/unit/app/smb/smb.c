@@ -99,8 +99,7 @@ TEST(calls_use_the_accepted_context)
     dialogue_expect(&d, ">" UNBOUND_CALL("0009", "00000002", "06") " dcerpc.stub_data=rejected\n"
                         ">" CALL("0002", "0009", "00000003", "07") " dcerpc.stub_data=joined\n"
                         "<" CALL("0002", "0009", "00000003", "0f") " dcerpc.stub_data="
-                        "\\x00\\x00\\x00\\x00\\x01\\x00\\x00\\x00result\n"
-                        "<" CALL("0002", "0009", "00000003", "0f") " dcerpc.stub_data=result\n"
+                        "\\x00\\x00\\x00\\x00\\x01\\x00\\x00\\x00result dcerpc.stub_data=result\n"
                         ">" CALL("0002", "0009", "00000004", "07") " dcerpc.stub_data=unfinished\n");
     /* clang-format on */
 }
@@ -126,7 +125,7 @@ TEST(an_object_is_shown_and_hidden)
     add_call(&stream, REQUEST, OBJECT | FIRST, 1, 0, "(an object UUID)st");
     add_call(&stream, REQUEST, OBJECT | LAST, 1, 0, "(an object UUID)ub");
     send_wire(&d, TO_SERVER, &stream);
-    dialogue_expect(&d, "> dcerpc.stub_data=(an object UUID)stub\n> dcerpc.stub_data=stub\n");
+    dialogue_expect(&d, "> dcerpc.stub_data=(an object UUID)stub dcerpc.stub_data=stub\n");
 }
 
 TEST(datagram_fragments_are_joined)
