@@ -31,7 +31,8 @@ static bool probe(const char *path, struct frame *first, struct error *error)
 
 static void add_entry(struct playlist *playlist, const char *path, uint64_t first_time)
 {
-    *ARRAY_PUSH(&playlist->entries) = (struct playlist_entry){.path = must_copy_string(path), .first_time = first_time};
+    *ARRAY_PUSH(&playlist->entries) =
+        (struct playlist_entry){.path = must_copy_string(path), .first_time = first_time};
 }
 
 static bool add_file(struct playlist *playlist, const char *path, const struct stat *status,

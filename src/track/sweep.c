@@ -51,8 +51,8 @@ static void end_burst(struct tracker *tracker, unsigned side, uint64_t end, bool
 {
     struct half *half = half_of(tracker, side);
     uint64_t lookback = frugal ? STREAM_LOOKBACK : lookback_for(tracker, side);
-    bool whole_messages =
-        !frugal && !half->body_inspected && matches_for(tracker, side)->whole_messages & APP_BIT(tracker->track->app);
+    bool whole_messages = !frugal && !half->body_inspected &&
+                          matches_for(tracker, side)->whole_messages & APP_BIT(tracker->track->app);
     sweep(tracker, side, end, 0);
     half->burst_start = end;
     uint64_t needed_from = end - MIN_OF(end, lookback);

@@ -66,7 +66,8 @@ void rpc_datagrams_parse(struct rpc_datagrams *datagrams, struct proto_context *
     uint16_t fragment = fragmented ? rpc_load16(header + AT_FRAGMENT, little_endian) : 0;
     struct rpc_activity *side = &datagrams->sides[response ? TO_CLIENT : TO_SERVER];
     bool continues = fragmented && side->stub.open &&
-                     side->stub.call.identifier == call.identifier && memcmp(side->stub.call.activity, call.activity, UUID_LENGTH) == 0;
+                     side->stub.call.identifier == call.identifier &&
+                     memcmp(side->stub.call.activity, call.activity, UUID_LENGTH) == 0;
     if (continues && fragment < side->next_fragment &&
         (side->stub.call.flags & CALL_FIRST_FRAGMENT))
         return; /* a retransmission */

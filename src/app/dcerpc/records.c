@@ -18,7 +18,8 @@ void rpc_log(struct proto_context *context, const struct rpc_carrier *carrier,
     if (!call->unlogged)
         return;
     call->unlogged = false;
-    rpc_begin_message(context, carrier, call, call->halves[TO_CLIENT].fragments ? TO_CLIENT : TO_SERVER);
+    rpc_begin_message(context, carrier, call,
+                      call->halves[TO_CLIENT].fragments ? TO_CLIENT : TO_SERVER);
     if (offers.length)
         message_add_known(context, BUFFER_DCERPC_OFFERS, offers);
     message_send(context, MESSAGE_LOG);
@@ -118,9 +119,12 @@ static void describe_interfaces(struct text *json, const struct rpc_call *call,
 static void describe_half(struct text *json, const struct rpc_call *call, enum direction direction)
 {
     static const char *const types[] = {
-        "REQUEST", "PING", "RESPONSE", "FAULT", "WORKING", "NOCALL", "REJECT", "ACK", "CL_CANCEL",
-        "FACK", "CANCEL_ACK", "BIND", "BINDACK", "BINDNAK", "ALTER_CONTEXT", "ALTER_CONTEXT_RESP",
-        "AUTH3", "SHUTDOWN", "CO_CANCEL", "ORPHANED", "RTS"};
+        "REQUEST",   "PING",     "RESPONSE",      "FAULT",
+        "WORKING",   "NOCALL",   "REJECT",        "ACK",
+        "CL_CANCEL", "FACK",     "CANCEL_ACK",    "BIND",
+        "BINDACK",   "BINDNAK",  "ALTER_CONTEXT", "ALTER_CONTEXT_RESP",
+        "AUTH3",     "SHUTDOWN", "CO_CANCEL",     "ORPHANED",
+        "RTS"};
     const struct rpc_half *half = &call->halves[direction];
     bool request = direction == TO_SERVER;
     const char *key = request ? "request" : "response";

@@ -129,7 +129,8 @@ void rpc_load_uuid(const uint8_t *at, bool little_endian, uint8_t uuid[UUID_LENG
 void rpc_stub_begin(struct rpc_stub *stub, struct proto_context *context,
                     const struct rpc_carrier *carrier, const struct rpc_call *call,
                     bool little_endian);
-/* Counts a fragment in `waiting`, or in the stub's own call if that is NULL, and gives that call. */
+/* Counts a fragment in `waiting`, or in the stub's own call if that is NULL, and gives that call.
+ */
 struct rpc_call *rpc_stub_count(struct rpc_stub *stub, struct rpc_call *waiting,
                                 const struct rpc_carrier *carrier, uint8_t type, size_t length);
 void rpc_stub_add(struct rpc_stub *stub, struct proto_context *context,

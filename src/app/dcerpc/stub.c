@@ -17,7 +17,7 @@ static void store_big_endian(uint8_t *at, uint32_t number, size_t length)
 }
 
 static void deliver(struct rpc_stub *stub, struct proto_context *context,
-                      const struct rpc_carrier *carrier, struct slice data)
+                    const struct rpc_carrier *carrier, struct slice data)
 {
     const struct rpc_call *call = &stub->call;
     uint8_t encoded[CALL_LENGTH];

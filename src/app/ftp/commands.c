@@ -27,7 +27,8 @@ struct ftp_command *ftp_command_begin(struct ftp *ftp, struct proto_context *con
 static void begin_message(const struct ftp_command *command, struct proto_context *context,
                           enum direction direction, struct slice argument)
 {
-    void (*add)(struct proto_context *, enum buffer, struct slice) = direction == TO_SERVER ? message_add : message_add_known;
+    void (*add)(struct proto_context *, enum buffer, struct slice) =
+        direction == TO_SERVER ? message_add : message_add_known;
     message_begin(context, direction, command->transaction);
     if (command->verb_length)
         add(context, BUFFER_FTP_COMMAND, ftp_verb(command));
@@ -35,12 +36,15 @@ static void begin_message(const struct ftp_command *command, struct proto_contex
         add(context, BUFFER_FTP_COMMAND_DATA, argument);
     if (command->port) {
         message_add_number(context, BUFFER_FTP_DYNAMIC_PORT, command->port, true);
-        (direction == TO_CLIENT ? message_add : message_add_known)(context, BUFFER_FTP_MODE, command->passive ? SLICE("passive") : SLICE("active"));
+        (direction == TO_CLIENT ? message_add : message_add_known)(
+            context, BUFFER_FTP_MODE, command->passive ? SLICE("passive") : SLICE("active"));
     }
-    message_add_known(context, BUFFER_FTP_TRUNCATED, slice_of(command->truncated, sizeof command->truncated));
+    message_add_known(context, BUFFER_FTP_TRUNCATED,
+                      slice_of(command->truncated, sizeof command->truncated));
 }
 
-void ftp_command_send(struct ftp_command *command, struct proto_context *context, struct slice argument)
+void ftp_command_send(struct ftp_command *command, struct proto_context *context,
+                      struct slice argument)
 {
     if (proto_wants(context, BUFFER_FTP_COMMAND_DATA))
         framing_keep(&command->argument, context, argument);
@@ -58,7 +62,8 @@ static void add_reply(struct proto_context *context, struct slice line)
 
 void ftp_command_reply(struct ftp *ftp, struct proto_context *context, struct slice line)
 {
-    if (!ftp->reply_count || (ftp->reply_count < MAX_REPLY_LINES && ftp->replies.length + line.length < MAX_REPLY_BYTES)) {
+    if (!ftp->reply_count || (ftp->reply_count < MAX_REPLY_LINES &&
+                              ftp->replies.length + line.length < MAX_REPLY_BYTES)) {
         ftp->reply_count++;
         if (framing_keep(&ftp->replies, context, line))
             framing_keep(&ftp->replies, context, SLICE("\n"));
@@ -91,7 +96,8 @@ void ftp_command_end(struct ftp *ftp, struct proto_context *context)
     ftp_command_drop(ftp, context->pool);
 }
 
-static void describe_all(struct text *json, const char *key, const struct message *message, enum buffer buffer)
+static void describe_all(struct text *json, const char *key, const struct message *message,
+                         enum buffer buffer)
 {
     const struct field *field = message_find(message, buffer);
     if (!field)
@@ -102,7 +108,8 @@ static void describe_all(struct text *json, const char *key, const struct messag
     json_close_array(json);
 }
 
-void ftp_describe(const struct message *message, const struct proto_config *config, struct text *json)
+void ftp_describe(const struct message *message, const struct proto_config *config,
+                  struct text *json)
 {
     (void)config;
     const struct field *truncated = message_find(message, BUFFER_FTP_TRUNCATED);

@@ -64,7 +64,8 @@ static uint16_t port_of_reply(struct slice text)
     return code == REPLY_EXTENDED_PASSIVE ? read_extended_port(text) : 0;
 }
 
-static void announce_transfer(struct ftp *ftp, struct proto_context *context, struct slice verb, struct slice name)
+static void announce_transfer(struct ftp *ftp, struct proto_context *context, struct slice verb,
+                              struct slice name)
 {
     static const struct transfer {
         char verb[5];
@@ -97,7 +98,8 @@ static void announce_transfer(struct ftp *ftp, struct proto_context *context, st
     }
 }
 
-static void read_command(struct ftp *ftp, struct proto_context *context, struct slice text, bool cut)
+static void read_command(struct ftp *ftp, struct proto_context *context, struct slice text,
+                         bool cut)
 {
     /* ABOR may come after Telnet's interrupt and synchronise sequences. */
     while (text.length && text.data[0] >= 0xf0)
@@ -111,7 +113,8 @@ static void read_command(struct ftp *ftp, struct proto_context *context, struct 
         return;
     for (size_t i = 0; i < verb.length; i++) {
         uint8_t lower = ascii_lower(verb.data[i]);
-        command->verb[command->verb_length++] = lower >= 'a' && lower <= 'z' ? lower - ('a' - 'A') : lower;
+        command->verb[command->verb_length++] =
+            lower >= 'a' && lower <= 'z' ? lower - ('a' - 'A') : lower;
     }
     verb = ftp_verb(command);
     command->truncated[TO_SERVER] = cut;
@@ -172,14 +175,16 @@ static void read_piece(struct ftp *ftp, struct proto_context *context, struct li
     }
     side->cut = line.text.length >= longest;
     if (side->cut || line.ending)
-        (context->direction == TO_SERVER ? read_command : read_reply)(ftp, context, slice_head(line.text, longest), side->cut);
+        (context->direction == TO_SERVER ? read_command : read_reply)(
+            ftp, context, slice_head(line.text, longest), side->cut);
 }
 
 static void ftp_parse(void *state, struct proto_context *context, struct slice data)
 {
     struct ftp *ftp = state;
     struct line line;
-    while (!context->switched && line_next(&ftp->sides[context->direction].reader, context, &data, &line))
+    while (!context->switched &&
+           line_next(&ftp->sides[context->direction].reader, context, &data, &line))
         read_piece(ftp, context, line);
     if (context->switched)
         context->unread = data;
@@ -257,12 +262,16 @@ static enum probe_result ftp_search(const struct probe_input *input)
 }
 
 static const struct setting_row settings[] = {
-    [FTP_MOST_COMMANDS] = {"max-tx", SETTING_NUMBER, "1024", "Commands that may wait for a reply", .least = 1, .most = 32768},
-    [FTP_LONGEST_LINE] = {"max-line-length", SETTING_SIZE, "4kb", "A longer command or line of a reply is cut", .least = 32, .most = 1 << 20},
+    [FTP_MOST_COMMANDS] = {"max-tx", SETTING_NUMBER, "1024", "Commands that may wait for a reply",
+                           .least = 1, .most = 32768},
+    [FTP_LONGEST_LINE] = {"max-line-length", SETTING_SIZE, "4kb",
+                          "A longer command or line of a reply is cut", .least = 32,
+                          .most = 1 << 20},
     {0},
 };
 
-static bool ftp_configure(struct proto_config *config, const struct setting *node, struct error *error)
+static bool ftp_configure(struct proto_config *config, const struct setting *node,
+                          struct error *error)
 {
     for (size_t i = 0; settings[i].key; i++)
         if (!setting_read_number(node, &settings[i], &config->own[APP_FTP][i], error))
@@ -286,6 +295,9 @@ const struct protocol protocol_ftp = {
     .gap = ftp_gap,
     .finish = ftp_finish,
     .close = ftp_close,
-    .described = BUFFER_BIT(BUFFER_FTP_COMMAND) | BUFFER_BIT(BUFFER_FTP_COMMAND_DATA) | BUFFER_BIT(BUFFER_FTP_COMPLETION_CODE) | BUFFER_BIT(BUFFER_FTP_REPLY) | BUFFER_BIT(BUFFER_FTP_DYNAMIC_PORT) | BUFFER_BIT(BUFFER_FTP_MODE) | BUFFER_BIT(BUFFER_FTP_TRUNCATED),
+    .described = BUFFER_BIT(BUFFER_FTP_COMMAND) | BUFFER_BIT(BUFFER_FTP_COMMAND_DATA) |
+                 BUFFER_BIT(BUFFER_FTP_COMPLETION_CODE) | BUFFER_BIT(BUFFER_FTP_REPLY) |
+                 BUFFER_BIT(BUFFER_FTP_DYNAMIC_PORT) | BUFFER_BIT(BUFFER_FTP_MODE) |
+                 BUFFER_BIT(BUFFER_FTP_TRUNCATED),
     .describe = ftp_describe,
 };

@@ -42,9 +42,11 @@ static inline struct slice ftp_verb(const struct ftp_command *command)
 /* Queues a transaction without a verb. One that is `unasked` goes before the others. NULL at the
  * memory cap. */
 struct ftp_command *ftp_command_begin(struct ftp *ftp, struct proto_context *context, bool unasked);
-void ftp_command_send(struct ftp_command *command, struct proto_context *context, struct slice argument);
+void ftp_command_send(struct ftp_command *command, struct proto_context *context,
+                      struct slice argument);
 /* These three work on the first. */
 void ftp_command_reply(struct ftp *ftp, struct proto_context *context, struct slice line);
 void ftp_command_end(struct ftp *ftp, struct proto_context *context);
 void ftp_command_drop(struct ftp *ftp, struct pool *pool);
-void ftp_describe(const struct message *message, const struct proto_config *config, struct text *json);
+void ftp_describe(const struct message *message, const struct proto_config *config,
+                  struct text *json);

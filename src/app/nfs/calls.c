@@ -68,8 +68,9 @@ struct nfs_call *nfs_call_begin(const struct nfs_message *message, struct nfs_su
 struct nfs_call **nfs_call_find(const struct nfs_message *message, uint32_t procedure)
 {
     struct nfs_call **link = &message->nfs->calls;
-    while (*link && ((*link)->logged.record.xid != message->record.xid ||
-                     (procedure != NFS_ANY_PROCEDURE && (*link)->logged.record.procedure != procedure)))
+    while (*link &&
+           ((*link)->logged.record.xid != message->record.xid ||
+            (procedure != NFS_ANY_PROCEDURE && (*link)->logged.record.procedure != procedure)))
         link = &(*link)->next;
     return link;
 }
@@ -147,7 +148,8 @@ static void read_call(struct nfs_message *message)
     if (message->wrapped)
         xdr_skip(xdr, "2");
     if (record->version < 2 || record->version > 4)
-        proto_anomaly(message->context, record->version < 2 ? COUNTER_NFS_UNSUPPORTED_VERSION : COUNTER_NFS_NO_SUCH_VERSION);
+        proto_anomaly(message->context, record->version < 2 ? COUNTER_NFS_UNSUPPORTED_VERSION
+                                                            : COUNTER_NFS_NO_SUCH_VERSION);
     else
         (record->version == 4 ? nfs4_read_call : nfs3_read_call)(message);
 }
@@ -173,9 +175,11 @@ static void read_reply(struct nfs_message *message)
         nfs_call_end(message->nfs, message->context, link, &message->record);
 }
 
-void nfs_read_message(struct nfs *nfs, struct proto_context *context, struct slice bytes, bool partial)
+void nfs_read_message(struct nfs *nfs, struct proto_context *context, struct slice bytes,
+                      bool partial)
 {
-    struct nfs_message message = {.nfs = nfs, .context = context, .xdr = {.rest = bytes}, .partial = partial};
+    struct nfs_message message = {
+        .nfs = nfs, .context = context, .xdr = {.rest = bytes}, .partial = partial};
     message.record.xid = xdr_word(&message.xdr);
     uint32_t type = xdr_word(&message.xdr);
     /* In version 4.1 the server makes calls of its own, which the client answers. */

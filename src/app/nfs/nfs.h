@@ -1,7 +1,7 @@
 /*
  * NFS 2, 3 and 4 over ONC RPC (RFC 5531). A transaction is a call with its reply, or all that is
- * read from or written to a file. nfs.c gathers a record, and calls.c reads its RPC header. A file's
- * data that lies beyond what was gathered streams to the file.
+ * read from or written to a file. nfs.c gathers a record, and calls.c reads its RPC header. A
+ * file's data that lies beyond what was gathered streams to the file.
  */
 #pragma once
 
@@ -96,7 +96,8 @@ struct nfs_subject {
 };
 
 /* calls.c */
-void nfs_read_message(struct nfs *nfs, struct proto_context *context, struct slice bytes, bool partial);
+void nfs_read_message(struct nfs *nfs, struct proto_context *context, struct slice bytes,
+                      bool partial);
 void nfs_transaction_fill(struct nfs_transaction *transaction, const struct nfs_message *message,
                           struct nfs_subject subject);
 /* Shows it to rules. */
@@ -128,10 +129,12 @@ static inline void nfs_record_answer(struct nfs_record *record, const struct nfs
 
 static inline struct slice nfs_file_name(const struct nfs_transaction *transaction)
 {
-    return slice_head(bytes_slice(&transaction->names), transaction->record.name_lengths[NAME_FILE]);
+    return slice_head(bytes_slice(&transaction->names),
+                      transaction->record.name_lengths[NAME_FILE]);
 }
 
-/* nfs3.c, which has version 2 too, and nfs4.c. A reply's readers may leave its calls to be ended. */
+/* nfs3.c, which has version 2 too, and nfs4.c. A reply's readers may leave its calls to be ended.
+ */
 void nfs3_read_call(struct nfs_message *message);
 void nfs3_read_reply(struct nfs_message *message, struct nfs_call *call);
 void nfs4_read_call(struct nfs_message *message);
@@ -145,7 +148,8 @@ struct slice nfs_name_of(const struct nfs *nfs, struct slice handle);
 void nfs_read_requested(const struct nfs_message *message, struct slice handle, uint64_t offset);
 /* These two take the data from message->xdr. `stable` data needs no COMMIT. */
 void nfs_read_answered(struct nfs_message *message, const struct nfs_call *call, bool at_end);
-void nfs_write_requested(struct nfs_message *message, struct slice handle, uint64_t offset, bool stable);
+void nfs_write_requested(struct nfs_message *message, struct slice handle, uint64_t offset,
+                         bool stable);
 void nfs_commit_requested(const struct nfs_message *message, struct slice handle);
 /* NULL if it has been ended. */
 struct nfs_file *nfs_file_by_serial(const struct nfs *nfs, uint64_t serial);
@@ -156,4 +160,5 @@ void nfs_files_end(struct nfs *nfs, struct proto_context *context);
 void nfs_files_free(struct nfs *nfs, struct pool *pool);
 
 /* describe.c */
-void nfs_describe(const struct message *message, const struct proto_config *config, struct text *json);
+void nfs_describe(const struct message *message, const struct proto_config *config,
+                  struct text *json);

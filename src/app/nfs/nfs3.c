@@ -3,16 +3,38 @@
 #include "numbers/nfs.h"
 
 enum procedure {
-    NOTHING, GETATTR, SETATTR, LOOKUP, ACCESS, READLINK, READ, WRITE, CREATE, MKDIR, SYMLINK, MKNOD,
-    REMOVE, RMDIR, RENAME, LINK, READDIR, READDIRPLUS, FSSTAT, FSINFO, PATHCONF, COMMIT, UNKNOWN,
+    NOTHING,
+    GETATTR,
+    SETATTR,
+    LOOKUP,
+    ACCESS,
+    READLINK,
+    READ,
+    WRITE,
+    CREATE,
+    MKDIR,
+    SYMLINK,
+    MKNOD,
+    REMOVE,
+    RMDIR,
+    RENAME,
+    LINK,
+    READDIR,
+    READDIRPLUS,
+    FSSTAT,
+    FSINFO,
+    PATHCONF,
+    COMMIT,
+    UNKNOWN,
 };
 
 enum { HANDLE2_LENGTH = 32, FILE_SYNC = 2, ATTRIBUTES3_LENGTH = 84 };
 
 static enum procedure procedure_of(const struct nfs_record *record)
 {
-    static const uint8_t second[] = {NOTHING, GETATTR, SETATTR, NOTHING, LOOKUP, READLINK, READ, NOTHING, WRITE,
-                                     CREATE, REMOVE, RENAME, LINK, SYMLINK, MKDIR, RMDIR, READDIR, FSSTAT};
+    static const uint8_t second[] = {NOTHING, GETATTR, SETATTR, NOTHING, LOOKUP,  READLINK,
+                                     READ,    NOTHING, WRITE,   CREATE,  REMOVE,  RENAME,
+                                     LINK,    SYMLINK, MKDIR,   RMDIR,   READDIR, FSSTAT};
     if (record->version == 2)
         return record->procedure < COUNT_OF(second) ? second[record->procedure] : UNKNOWN;
     return MIN_OF(record->procedure, UNKNOWN);
@@ -46,9 +68,11 @@ void nfs3_read_call(struct nfs_message *message)
     counter_add(message->context->counters, COUNTER_NFS_OLD_WRITES, procedure == WRITE);
     if (procedure == COMMIT)
         nfs_commit_requested(message, subject.handle);
-    if (procedure == LOOKUP || procedure == CREATE || procedure == MKDIR || (procedure >= REMOVE && procedure <= RENAME))
+    if (procedure == LOOKUP || procedure == CREATE || procedure == MKDIR ||
+        (procedure >= REMOVE && procedure <= RENAME))
         subject.name = xdr_opaque(xdr);
-    if (procedure == GETATTR || procedure == ACCESS || procedure == WRITE || procedure == READDIRPLUS || procedure == COMMIT)
+    if (procedure == GETATTR || procedure == ACCESS || procedure == WRITE ||
+        procedure == READDIRPLUS || procedure == COMMIT)
         subject.name = nfs_name_of(message->nfs, subject.handle);
     if (procedure == RENAME) {
         take_handle(xdr, version);
@@ -105,7 +129,8 @@ void nfs3_read_reply(struct nfs_message *message, struct nfs_call *call)
         nfs_read_answered(message, call, xdr_word(xdr));
     } else if (procedure == READDIRPLUS) {
         read_entries(message);
-    } else if (procedure == LOOKUP || (procedure == CREATE && (record->version == 2 || xdr_word(xdr)))) {
+    } else if (procedure == LOOKUP ||
+               (procedure == CREATE && (record->version == 2 || xdr_word(xdr)))) {
         struct slice handle = take_handle(xdr, record->version);
         nfs_name_learn(message, handle, nfs_file_name(&call->logged));
         if (procedure == LOOKUP)

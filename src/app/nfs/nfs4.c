@@ -6,8 +6,19 @@
 #include "numbers/nfs.h"
 
 enum operation {
-    COMMIT = 5, CREATE = 6, GETFH = 10, LOCK = 12, LOOKUP = 15, OPEN = 18, PUTFH = 22, READ = 25, REMOVE = 28,
-    RENAME = 29, RESTOREFH = 31, SAVEFH = 32, WRITE = 38,
+    COMMIT = 5,
+    CREATE = 6,
+    GETFH = 10,
+    LOCK = 12,
+    LOOKUP = 15,
+    OPEN = 18,
+    PUTFH = 22,
+    READ = 25,
+    REMOVE = 28,
+    RENAME = 29,
+    RESTOREFH = 31,
+    SAVEFH = 32,
+    WRITE = 38,
 };
 
 enum { COMPOUND = 1, FILE_SYNC = 2 };
@@ -16,44 +27,34 @@ enum { COMPOUND = 1, FILE_SYNC = 2 };
 static const struct shape {
     const char *arguments, *results;
 } shapes[] = {
-    [3] = {"1", "2"}, /* ACCESS */
-    [4] = {"5", "4"}, /* CLOSE */
-    [COMMIT] = {"3", "2"},
-    [CREATE] = {NULL, "5a"},
-    [7] = {"2", ""}, /* DELEGPURGE */
-    [8] = {"4", ""}, /* DELEGRETURN */
-    [9] = {"a", "ao"}, /* GETATTR */
-    [11] = {"o", "5"}, /* LINK */
-    [LOCK] = {NULL, "4"},
-    [13] = {"7o", ""}, /* LOCKT */
-    [14] = {"64", "4"}, /* LOCKU */
-    [LOOKUP] = {NULL, ""},
-    [16] = {"", ""}, /* LOOKUPP */
-    [17] = {"ao", ""}, /* NVERIFY */
-    [19] = {"1", ""}, /* OPENATTR */
-    [20] = {"5", "4"}, /* OPEN_CONFIRM */
-    [21] = {"7", "4"}, /* OPEN_DOWNGRADE */
-    [PUTFH] = {NULL, ""},
-    [23] = {"", ""}, /* PUTPUBFH */
-    [24] = {"", ""}, /* PUTROOTFH */
-    [26] = {"6a", NULL}, /* READDIR */
-    [27] = {"", "o"}, /* READLINK */
-    [REMOVE] = {NULL, "5"},
-    [RENAME] = {NULL, "55"},
-    [30] = {"2", ""}, /* RENEW */
-    [RESTOREFH] = {NULL, ""},
-    [SAVEFH] = {NULL, ""},
-    [33] = {"o", NULL}, /* SECINFO */
-    [34] = {"4ao", "a"}, /* SETATTR */
-    [35] = {"2o1oo1", "4"}, /* SETCLIENTID */
-    [36] = {"4", ""}, /* SETCLIENTID_CONFIRM */
-    [37] = {"ao", ""}, /* VERIFY */
-    [WRITE] = {NULL, "4"},
-    [39] = {"2o", ""}, /* RELEASE_LOCKOWNER */
-    [45] = {"4", ""}, /* FREE_STATEID */
-    [52] = {"1", NULL}, /* SECINFO_NO_NAME */
-    [53] = {"8", "9"}, /* SEQUENCE */
-    [58] = {"1", ""}, /* RECLAIM_COMPLETE */
+    [3] = {"1", "2"},                                                      /* ACCESS */
+    [4] = {"5", "4"},                                                      /* CLOSE */
+    [COMMIT] = {"3", "2"},    [CREATE] = {NULL, "5a"}, [7] = {"2", ""},    /* DELEGPURGE */
+    [8] = {"4", ""},                                                       /* DELEGRETURN */
+    [9] = {"a", "ao"},                                                     /* GETATTR */
+    [11] = {"o", "5"},                                                     /* LINK */
+    [LOCK] = {NULL, "4"},     [13] = {"7o", ""},                           /* LOCKT */
+    [14] = {"64", "4"},                                                    /* LOCKU */
+    [LOOKUP] = {NULL, ""},    [16] = {"", ""},                             /* LOOKUPP */
+    [17] = {"ao", ""},                                                     /* NVERIFY */
+    [19] = {"1", ""},                                                      /* OPENATTR */
+    [20] = {"5", "4"},                                                     /* OPEN_CONFIRM */
+    [21] = {"7", "4"},                                                     /* OPEN_DOWNGRADE */
+    [PUTFH] = {NULL, ""},     [23] = {"", ""},                             /* PUTPUBFH */
+    [24] = {"", ""},                                                       /* PUTROOTFH */
+    [26] = {"6a", NULL},                                                   /* READDIR */
+    [27] = {"", "o"},                                                      /* READLINK */
+    [REMOVE] = {NULL, "5"},   [RENAME] = {NULL, "55"}, [30] = {"2", ""},   /* RENEW */
+    [RESTOREFH] = {NULL, ""}, [SAVEFH] = {NULL, ""},   [33] = {"o", NULL}, /* SECINFO */
+    [34] = {"4ao", "a"},                                                   /* SETATTR */
+    [35] = {"2o1oo1", "4"},                                                /* SETCLIENTID */
+    [36] = {"4", ""},                                                      /* SETCLIENTID_CONFIRM */
+    [37] = {"ao", ""},                                                     /* VERIFY */
+    [WRITE] = {NULL, "4"},    [39] = {"2o", ""},                           /* RELEASE_LOCKOWNER */
+    [45] = {"4", ""},                                                      /* FREE_STATEID */
+    [52] = {"1", NULL},                                                    /* SECINFO_NO_NAME */
+    [53] = {"8", "9"},                                                     /* SEQUENCE */
+    [58] = {"1", ""},                                                      /* RECLAIM_COMPLETE */
 };
 
 /* What the operations so far have chosen. */
@@ -79,7 +80,8 @@ static struct slice read_open(struct xdr *xdr)
     static const struct claim {
         const char *before;
         bool named;
-    } claims[] = {{"", true}, {"1", false}, {"4", true}, {"", true}, {"", false}, {"4", false}, {"", false}};
+    } claims[] = {{"", true},  {"1", false}, {"4", true}, {"", true},
+                  {"", false}, {"4", false}, {"", false}};
     xdr_skip(xdr, "5o");
     if (xdr_word(xdr))
         xdr_skip(xdr, creations[xdr_word(xdr) % COUNT_OF(creations)]);
@@ -115,7 +117,8 @@ static void read_change(struct nfs_message *message, struct place *place, uint32
     nfs_call_begin(message, subject, true);
 }
 
-static void read_transfer(struct nfs_message *message, const struct place *place, uint32_t operation)
+static void read_transfer(struct nfs_message *message, const struct place *place,
+                          uint32_t operation)
 {
     xdr_skip(&message->xdr, "4");
     uint64_t offset = xdr_hyper(&message->xdr);
@@ -184,7 +187,8 @@ void nfs4_read_call(struct nfs_message *message)
     counter_add(message->context->counters, COUNTER_NFS_UNREAD_OPERATIONS, left > 0);
 }
 
-static bool read_results(struct nfs_message *message, const struct nfs_call *call, uint32_t operation)
+static bool read_results(struct nfs_message *message, const struct nfs_call *call,
+                         uint32_t operation)
 {
     struct xdr *xdr = &message->xdr;
     if (operation == READ) {

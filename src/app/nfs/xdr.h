@@ -40,13 +40,15 @@ static inline struct slice xdr_opaque(struct xdr *xdr)
     return xdr_bytes(xdr, xdr_word(xdr));
 }
 
-/* Passes over values. In `shape`, a digit is that many words, o an opaque, and a an array of words. */
+/* Passes over values. In `shape`, a digit is that many words, o an opaque, and a an array of words.
+ */
 static inline void xdr_skip(struct xdr *xdr, const char *shape)
 {
     for (; *shape; shape++) {
         if (*shape == 'o')
             xdr_opaque(xdr);
         else
-            xdr_take(xdr, sizeof(uint32_t) * (*shape == 'a' ? xdr_word(xdr) : (uint32_t)(*shape - '0')));
+            xdr_take(xdr,
+                     sizeof(uint32_t) * (*shape == 'a' ? xdr_word(xdr) : (uint32_t)(*shape - '0')));
     }
 }

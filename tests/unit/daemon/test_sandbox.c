@@ -1,6 +1,6 @@
-#include <pthread.h>
 #include <asm/termbits.h>
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>

@@ -2,7 +2,8 @@
 #include "../dialogue.h"
 
 #define FILES (BUFFER_BIT(BUFFER_FILE_DATA) | BUFFER_BIT(BUFFER_FILE_NAME))
-#define WORDS(text, ...) add_words(text, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / 4)
+#define WORDS(text, ...)                                                                           \
+    add_words(text, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / 4)
 
 enum { LOOKUP = 3, READ = 6, WRITE = 7, RENAME = 14, PUTFH = 22, WRITE4 = 38 };
 
