@@ -14,7 +14,8 @@ BODY = (b"--b\r\nContent-Transfer-Encoding: base64\r\n\r\n" + base64.encodebytes
 MAIL = (b"Received: first\r\nReceived: second\r\n hop\r\nFrom: a@example.org\r\nCc: b@example.org, c@example.org\r\n"
         b"Subject: hello\r\nX-Mailer: pigeon\r\nContent-Type: multipart/mixed; boundary=b\r\n\r\n" + BODY)
 MAIL_RULES = ['email.received; content:"second hop";', 'email.cc; content:"c@";', 'email.x_mailer; content:"pigeon";',
-              'email.url; content:"example.org/a?b"; bsize:15;', 'file.data; content:"MZ"; email.subject; content:"hello";',
+              'email.url; content:"example.org/a?b"; bsize:15;',
+              'file.data; content:"MZ"; email.subject; content:"hello";',
               f'email.body_md5; content:"{hashlib.md5(BODY).hexdigest()}";']
 
 
@@ -32,7 +33,8 @@ def smtp(size: int = 1400) -> list[bytes]:
 
 def pop3(size: int = 1400) -> list[bytes]:
     return dialogue(110, b"+OK ready\r\n", b"AUTH PLAIN\r\n", b"+ \r\n", b"c2VjcmV0\r\n", b"+OK in\r\n",
-                    b"LIST\r\nDELE 9\r\nRETR 1\r\n", b"+OK\r\n1 5\r\n.\r\n-ERR no such\r\n+OK here\r\n" + MAIL + b".\r\n",
+                    b"LIST\r\nDELE 9\r\nRETR 1\r\n",
+                    b"+OK\r\n1 5\r\n.\r\n-ERR no such\r\n+OK here\r\n" + MAIL + b".\r\n",
                     size=size)
 
 
