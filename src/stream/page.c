@@ -40,7 +40,7 @@ static bool move_kept(struct stream *stream, struct pool *pool, size_t size)
 {
     struct stream_page *old = stream->page, *page = old;
     size_t kept = kept_length(stream);
-    if (size) {
+    if (size || !old) {
         size = pool_rounded(size);
         page = pool_take(pool, size);
         if (!page)

@@ -35,7 +35,7 @@ static const struct line_type media_lines[] = {
 };
 
 /* Takes the lines up to the next one of this type, and gives its value. */
-static bool next_value(struct slice *lines, char letter, struct slice *value)
+static bool next_value(struct slice *lines, uint8_t letter, struct slice *value)
 {
     while (lines->length) {
         struct slice line = slice_split(lines, '\n');
