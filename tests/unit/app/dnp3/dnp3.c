@@ -5,7 +5,7 @@ static void add_checked(struct text *frame, struct slice block)
 {
     unsigned crc = 0;
     for (size_t bit = 0; bit < 8 * block.length; bit++)
-        crc = (crc ^ block.data[bit / 8] >> bit % 8) & 1 ? crc >> 1 ^ 0xa6bc : crc >> 1;
+        crc = (crc ^ (unsigned)block.data[bit / 8] >> bit % 8) & 1 ? crc >> 1 ^ 0xa6bc : crc >> 1;
     text_add(frame, block);
     text_add(frame, slice_of((uint8_t[]){(uint8_t)~crc, (uint8_t)(~crc >> 8)}, 2));
 }
