@@ -1,7 +1,7 @@
 #include "sdp.h"
 
 struct line_type {
-    char letter;
+    uint8_t letter;
     bool repeats;
     enum buffer buffer; /* 0 for none */
     const char *key;    /* in EVE; NULL if it is written in another way */
@@ -48,9 +48,9 @@ static bool next_value(struct slice *lines, uint8_t letter, struct slice *value)
 }
 
 /* Takes a line, and those that follow it before the next one of this type. */
-static struct slice take_section(struct slice *lines, char letter)
+static struct slice take_section(struct slice *lines, uint8_t letter)
 {
-    const char mark[] = {'\n', letter, '='};
+    const uint8_t mark[] = {'\n', letter, '='};
     const uint8_t *end = memmem(lines->data, lines->length, mark, sizeof mark);
     struct slice section =
         slice_head(*lines, end ? (size_t)(end - lines->data) + 1 : lines->length);
