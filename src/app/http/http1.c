@@ -233,7 +233,7 @@ static void abandon_message(struct reader *reader)
         deliver_as_head(reader, pending);
     } else if (side->phase == IN_TRAILERS) {
         deliver_trailers(reader);
-    } else if (side->phase == IN_STRAY_BYTES) {
+    } else if (side->phase == IN_STRAY_BYTES || (side->phase == LOST && side->transaction)) {
         body_add(&side->body, reader->context, side->transaction, pending, 0);
     }
     end_message(reader, side->phase == IN_TRAILERS, LOST);
@@ -313,7 +313,7 @@ static enum likeness message_begins(struct reader *reader)
 static void add_stray_bytes(struct reader *reader, struct slice bytes)
 {
     struct side *side = reader->side;
-    if (side->phase == LOST)
+    if (!side->transaction)
         counter_add(reader->context->counters, COUNTER_HTTP_BYTES_BETWEEN_MESSAGES, bytes.length);
     else
         body_add(&side->body, reader->context, side->transaction, bytes, 0);
@@ -328,7 +328,7 @@ static void read_stray_bytes(struct reader *reader)
         struct bytes start = side->pending;
         side->pending = (struct bytes){0};
         /* Stray bytes before a status line do not use up the request. */
-        if (side->transaction && side->transaction->heads[TO_SERVER] &&
+        if (side->phase == IN_STRAY_BYTES && side->transaction->heads[TO_SERVER] &&
             !side->transaction->heads[reader->context->direction])
             body_end(&side->body, reader->context, false);
         else
@@ -427,11 +427,20 @@ static void http1_gap(void *state, struct proto_context *context, uint64_t lengt
         if (!side->remaining)
             http1_read_body(&reader);
     } else if (side->phase != IN_TUNNEL) {
-        /* A response's head was lost, so the next one belongs to a later request. */
-        if (side->phase == BETWEEN_MESSAGES && context->direction == TO_CLIENT &&
-            reader.http->pipeline.unanswered)
-            begin_message(&reader);
+        bool headless = side->phase == LOST && side->transaction;
+        bool may_hide_head =
+            context->direction == TO_CLIENT && reader.http->pipeline.unanswered &&
+            (side->phase == BETWEEN_MESSAGES || side->phase == IN_BODY || headless);
+        if (headless && !may_hide_head) {
+            add_stray_bytes(&reader, bytes_slice(&side->pending));
+            side->pending.length = 0;
+            body_gap(&side->body, context, side->transaction, length);
+            return;
+        }
         abandon_message(&reader);
+        /* What follows is then its body, and the next head belongs to a later request. */
+        if (may_hide_head)
+            begin_message(&reader);
     }
 }
 

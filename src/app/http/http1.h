@@ -13,7 +13,7 @@ enum phase {
     IN_CHUNK,
     IN_TRAILERS,
     IN_STRAY_BYTES, /* each line may begin a message; until then they are body */
-    LOST,           /* the same, but nothing is known of them */
+    LOST,           /* the same, but they are body only of a response whose head was lost */
     IN_TUNNEL,
 };
 

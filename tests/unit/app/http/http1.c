@@ -185,6 +185,29 @@ TEST(parsing_goes_on_after_gaps)
     wire_close(wire);
 }
 
+TEST(what_follows_a_lost_head_is_the_body_of_its_request)
+{
+    struct wire *wire = wire_open(APP_HTTP1, ONLY(FILE_DATA) | ONLY(HTTP_STAT_CODE), SIZE_MAX);
+    SEND(wire, TO_SERVER, GET);
+    wire_gap(wire, TO_CLIENT, 100);
+    SEND(wire, TO_CLIENT, "one");
+    wire_gap(wire, TO_CLIENT, 100);
+    SEND(wire, TO_CLIENT, "more");
+    SEND(wire, TO_SERVER, GET);
+    wire_gap(wire, TO_CLIENT, 100);
+    SEND(wire, TO_CLIENT, "two");
+    SEND(wire, TO_SERVER, GET GET);
+    SEND(wire, TO_CLIENT, "HTTP/1.1 203 OK\r\nContent-Length: 9\r\n\r\nthree");
+    wire_gap(wire, TO_CLIENT, 100);
+    SEND(wire, TO_CLIENT, "four");
+    SEND(wire, TO_SERVER, GET);
+    SEND(wire, TO_CLIENT, "HTTP/1.1 205 OK\r\nContent-Length: 0\r\n\r\n");
+    assert_record(wire, "[one][more][two][203][three][four][205]");
+    assert_count(wire, HTTP_BYTES_BETWEEN_MESSAGES, 0);
+    assert_count(wire, HTTP_UNABLE_TO_MATCH_RESPONSE_TO_REQUEST, 0);
+    wire_close(wire);
+}
+
 static void check_switch(const char *request, const char *response, enum app next)
 {
     struct wire *wire = wire_open(APP_HTTP1, 0, SIZE_MAX);
@@ -248,6 +271,7 @@ int main(void)
         cmocka_unit_test(a_refused_body_is_not_waited_for),
         cmocka_unit_test(an_endless_pipeline_is_inspected_in_bounded_memory),
         cmocka_unit_test(parsing_goes_on_after_gaps),
+        cmocka_unit_test(what_follows_a_lost_head_is_the_body_of_its_request),
         cmocka_unit_test(tunnels_and_upgrades_hand_the_flow_over),
         cmocka_unit_test(the_probe_takes_only_http),
         cmocka_unit_test(a_repeat_that_is_not_searched_for_is_counted),
