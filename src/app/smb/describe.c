@@ -157,7 +157,7 @@ static void describe_create(struct text *json, const struct smb_record *record, 
 static void describe_file(struct text *json, const struct smb_record *record, struct slice notes)
 {
     enum { SET_PATH_INFO = 6 };
-    struct slice name = note_or(notes, NOTE_NAME, SLICE("<unknown>"));
+    struct slice name = note_or(notes, NOTE_NAME, SMB_UNKNOWN_NAME);
     if (record->kind == RECORD_CREATE) {
         describe_create(json, record, notes);
     } else if (record->kind == RECORD_RENAME) {

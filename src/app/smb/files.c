@@ -34,7 +34,7 @@ static struct file *open_file(struct ordered_file *ordered, struct proto_context
         message_send(context, 0);
     }
     return file_open(context, &context->config->files, BUFFER_BIT(BUFFER_FILE_DATA),
-                     bytes_slice(&handle->name), 0);
+                     handle->name.length ? bytes_slice(&handle->name) : SMB_UNKNOWN_NAME, 0);
 }
 
 static bool may_wait(const struct ordered_file *file, struct proto_context *context)

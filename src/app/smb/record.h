@@ -3,6 +3,8 @@
 
 #include "../dcerpc/rpc.h"
 
+#define SMB_UNKNOWN_NAME SLICE("<unknown>")
+
 enum { SMB_FILE_ID = 16 };
 
 enum smb_status_form { STATUS_ABSENT, STATUS_NT, STATUS_DOS };
