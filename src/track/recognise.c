@@ -118,8 +118,10 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
         if (result == PROBE_NO || result == PROBE_MORE)
             continue;
         bool reversed = is_reversed(protocol, &input, result);
-        if (reversed && !(usual & APP_BIT(app)) && keeps_its_client(tracker, side))
+        if (reversed && !(usual & APP_BIT(app)) && keeps_its_client(tracker, side)) {
+            counter_bump(tracker->counters, COUNTER_APP_WRONG_DIRECTION);
             continue;
+        }
         if (reversed && may_turn)
             swap_roles(tracker->track);
         if (!reversed || may_turn || result == PROBE_EITHER)

@@ -79,6 +79,7 @@ def test_a_request_after_an_empty_datagram(sounder: Sounder, port: int, turns: b
     packets = [udp(server, INSIDE, b""), udp(INSIDE, server, dns_query("example.com"))]
     assert flows(sounder, packets)[0]["dest_port"] == port
     assert (flows(sounder, packets, SURICATA)[0]["dest_port"] == port) == turns
+    assert replay(sounder, packets, SURICATA).counters["app_layer.wrong_direction_first_data"] == (not turns)
 
 
 def test_a_connection_that_is_not_picked_up(sounder: Sounder) -> None:
