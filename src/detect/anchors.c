@@ -7,7 +7,7 @@
 
 #include "prefilter.h"
 
-enum { KEY_BYTES = 4, FILTER_BITS_PER_BUCKET = 5 /* as a power of two */, LEAST_BUCKET_BITS = 4 };
+enum { KEY_BYTES = 4, LEAST_BUCKET_BITS = 4, MOST_BUCKET_BITS = 22 };
 
 struct anchor_place {
     uint32_t offset;
@@ -30,12 +30,19 @@ static struct anchor_place place_of(const struct anchor *anchor)
                                  0xdfdfdfdfU >> 8 * (KEY_BYTES - anchor->key_length)};
 }
 
-static inline uint32_t hash_at(struct anchor_place place, uint32_t bytes)
+/* Its top bits pick a bucket. */
+static inline uint64_t hash_at(struct anchor_place place, uint32_t bytes)
 {
-    return ((bytes & place.mask) + place.offset * 0x61c88647U) * 0x9e3779b1U;
+    return ((uint64_t)(bytes & place.mask) << 10 | place.offset) * 0x9e3779b97f4a7c15U;
 }
 
-static uint32_t hash_of(const struct anchor *anchor)
+/* Two bits of the bucket's word in the filter. */
+static inline uint32_t marks_of(uint64_t hash)
+{
+    return 1U << (hash >> 32 & 31) | 1U << (hash >> 37 & 31);
+}
+
+static uint64_t hash_of(const struct anchor *anchor)
 {
     return hash_at(place_of(anchor), (uint32_t)(anchor->bytes >> 8 * anchor->back));
 }
@@ -84,22 +91,22 @@ static void list_places(struct anchors *anchors, struct arena *arena, anchor_arr
 static void fill_buckets(struct anchors *anchors, struct arena *arena, const anchor_array *entries)
 {
     unsigned bits = LEAST_BUCKET_BITS;
-    while (entries->count >> bits && bits < 32 - FILTER_BITS_PER_BUCKET)
+    while (entries->count >> bits > 1 && bits < MOST_BUCKET_BITS)
         bits++;
     size_t buckets = (size_t)1 << bits;
     uint32_t *filter = arena_zeroed(arena, buckets * sizeof *filter);
     uint32_t *runs = arena_zeroed(arena, (buckets + 1) * sizeof *runs);
     struct anchor *sorted = arena_take(arena, entries->count * sizeof *sorted);
-    anchors->shift = 32 - bits - FILTER_BITS_PER_BUCKET;
+    anchors->shift = 64 - bits;
     for (size_t i = 0; i < entries->count; i++) {
-        uint32_t bit = hash_of(&entries->items[i]) >> anchors->shift;
-        filter[bit / 32] |= 1U << bit % 32;
-        runs[bit / 32]++;
+        uint64_t hash = hash_of(&entries->items[i]);
+        filter[hash >> anchors->shift] |= marks_of(hash);
+        runs[hash >> anchors->shift]++;
     }
     for (size_t bucket = 1; bucket <= buckets; bucket++)
         runs[bucket] += runs[bucket - 1];
     for (size_t i = 0; i < entries->count; i++)
-        sorted[--runs[(hash_of(&entries->items[i]) >> anchors->shift) / 32]] = entries->items[i];
+        sorted[--runs[hash_of(&entries->items[i]) >> anchors->shift]] = entries->items[i];
     anchors->filter = filter;
     anchors->runs = runs;
     anchors->entries = sorted;
@@ -129,9 +136,19 @@ static inline uint64_t load_up_to_eight(struct slice bytes)
     return loaded;
 }
 
-static void search_bucket(const struct anchors *anchors, uint32_t bucket, struct anchor_place place,
-                          struct slice data, size_t at, rule_array *found)
+static inline bool may_be_filed(const uint32_t *filter, unsigned shift, uint64_t hash)
 {
+    return !(marks_of(hash) & ~filter[hash >> shift]);
+}
+
+__attribute__((noinline)) static void search_place(const struct anchors *anchors,
+                                                   struct anchor_place place, struct slice data,
+                                                   size_t at, rule_array *found)
+{
+    uint64_t hash = hash_at(place, (uint32_t)load_up_to_eight(slice_from(data, at)));
+    if (!may_be_filed(anchors->filter, anchors->shift, hash))
+        return;
+    uint64_t bucket = hash >> anchors->shift;
     for (const struct anchor *entry = anchors->entries + anchors->runs[bucket];
          entry < anchors->entries + anchors->runs[bucket + 1]; entry++)
         if (entry->offset == place.offset && entry->back <= at &&
@@ -150,13 +167,18 @@ void anchors_find(const struct anchors *anchors, struct slice data, size_t origi
     unsigned shift = anchors->shift;
     while (place->offset < origin)
         place++;
-    for (; place < end && place->offset - origin < data.length; place++) {
+    for (; place < end; place++) {
+        /* Nearly all places are turned away here, by a loop without calls that fits in registers.
+         */
         size_t at = place->offset - origin;
-        uint32_t bytes = LIKELY(at + KEY_BYTES <= data.length)
-                             ? load_le32(data.data + at)
-                             : (uint32_t)load_up_to_eight(slice_from(data, at));
-        uint32_t bit = hash_at(*place, bytes) >> shift;
-        if (UNLIKELY(filter[bit / 32] >> bit % 32 & 1))
-            search_bucket(anchors, bit / 32, *place, data, at, found);
+        while (at + KEY_BYTES <= data.length &&
+               !may_be_filed(filter, shift, hash_at(*place, load_le32(data.data + at)))) {
+            if (++place == end)
+                return;
+            at = place->offset - origin;
+        }
+        if (at >= data.length)
+            return;
+        search_place(anchors, *place, data, at, found);
     }
 }

@@ -11,6 +11,8 @@
 enum {
     PORTS = 1 << 16,
     WIDEST_NAMED_SET = 512,
+    /* The class of all ports that only a few rules name. Class 0 is spared their literals. */
+    SELDOM_NAMED = PORT_CLASSES - 1,
     FEWEST_RULES_FOR_A_CLASS = 12,
     FEWEST_RULES_FOR_A_PROTOCOL = 100
 };
@@ -54,7 +56,7 @@ static void classify_ports(uint8_t classes[PORTS], struct rule *const rules[],
                     *ARRAY_PUSH(&named) = port;
             }
     }
-    for (unsigned number = 1; number < PORT_CLASSES; number++) {
+    for (unsigned number = 1; number < SELDOM_NAMED; number++) {
         const struct port_use *busiest = NULL;
         for (size_t i = 0; i < named.count; i++)
             if (!classes[named.items[i]] &&
@@ -64,6 +66,9 @@ static void classify_ports(uint8_t classes[PORTS], struct rule *const rules[],
             if (uses[named.items[i]].rules == busiest->rules)
                 classes[named.items[i]] = (uint8_t)number;
     }
+    for (uint32_t port = 0; port < PORTS; port++)
+        if (uses[port].count && !classes[port])
+            classes[port] = SELDOM_NAMED;
     free(named.items);
     free(uses);
 }
