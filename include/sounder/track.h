@@ -33,6 +33,7 @@ struct track_needs {
     const struct address_set *home_net;
     uint64_t shed_after; /* in overload, payload after this many bytes of its direction is let go */
     bool audits;
+    bool all_flow_ends; /* otherwise only those of flows for which the engine keeps something */
 };
 
 struct job_sink {

@@ -109,7 +109,8 @@ static void track_share(struct worker *worker, struct batch *batch)
                                       wanted->files,
                                       detector_home_net(batch->detector),
                                       batch->shed_after,
-                                      detector_needs_audit(batch->detector)};
+                                      detector_needs_audit(batch->detector),
+                                      wanted->flows || worker->engine->options.observer};
     const struct share *share = &batch->steered->shares[worker->index];
     const uint32_t *orders = batch->steered->orders + share->first, count = share->count;
     const struct item *items = batch->steered->items;

@@ -37,6 +37,7 @@ void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
 {
     tracker->shed_after = needs->shed_after;
     tracker->audits = needs->audits;
+    tracker->all_flow_ends = needs->all_flow_ends;
     tracker->home_net = needs->home_net;
     tracker->long_matches = needs->long_matches;
     app_set_needs(tracker, needs);
@@ -197,6 +198,9 @@ static void end_flow(struct tracker *tracker)
 {
     struct flow_track *track = tracker->track;
     struct session *session = tracker_session(tracker);
+    /* So ends each flow of a flood. */
+    if (!tracker->all_flow_ends && !session && !track->commit && track->app != APP_FAILED)
+        return;
     bool tcp = tracker->flow->key.protocol == IP_TCP;
     if (session && tcp) {
         bypass_end(tracker);

@@ -118,7 +118,7 @@ struct tracker {
     app_set cut_chunks; /* those whose messages end the chunks of raw rules, whatever is logged */
     const struct buffer_needs *rule_buffers, *output_buffers;
     uint64_t shed_after;
-    bool audits;
+    bool audits, all_flow_ends;
     const struct address_set *home_net;
     const struct long_matches *long_matches;
     void *thread_state[APP_COUNT];
