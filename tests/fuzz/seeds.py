@@ -27,7 +27,7 @@ Flow = list[bytes]
 PROTOCOLS = {
     name: [f"app/{build.parent.name}"]
     for build in sorted((ROOT / "src/app").glob("*/meson.build"))
-    for name in re.findall(r"'(\w+)': \[", build.read_text())
+    for name in re.findall(r"'(\w+)': \[", build.read_text().partition("protocols +=")[2])
 }
 DIALECTS = {name: ["rules", "keywords"] for name in ("suricata", "snort2", "snort3")}
 TARGETS: dict[str, list[str]] = {
