@@ -135,6 +135,7 @@ void builder_skip_list_line(struct rule_builder *builder, const char *path, uint
 bool builder_address_set(struct rule_builder *builder, struct slice text,
                          const struct address_set **set);
 
+/* Both are parts of the rule's text. */
 void builder_add_metadata(struct rule_builder *builder, struct slice key, struct slice value);
 void builder_add_reference(struct rule_builder *builder, struct slice reference);
 /* Of several class types, the one with the highest priority counts. */

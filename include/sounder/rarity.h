@@ -29,5 +29,10 @@ static inline int rarity_of_part(const struct rarity *rarity, size_t at, size_t 
     return cost;
 }
 
-/* In bits. If case counts, capitals add to it. */
-unsigned rarity_of(struct slice bytes, bool nocase);
+/* In bits, and at most `enough`, which spares measuring the rest. If case counts, capitals add. */
+unsigned rarity_up_to(struct slice bytes, bool nocase, uint16_t enough);
+
+static inline unsigned rarity_of(struct slice bytes, bool nocase)
+{
+    return rarity_up_to(bytes, nocase, UINT16_MAX);
+}

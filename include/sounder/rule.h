@@ -103,8 +103,9 @@ enum rule_effect {
 
 enum { ANY_PROTOCOL = 256 };
 
+/* Places in the rule's text. A large set has a quarter of a million of these, so they are small. */
 struct rule_metadata {
-    struct slice key, value;
+    uint16_t key, key_length, value, value_length;
 };
 
 struct rule {
@@ -141,3 +142,14 @@ struct rule {
     struct slice text;
     const char *never_fires; /* why, if an option tests what cannot arise; else NULL */
 };
+
+static inline struct slice rule_metadata_key(const struct rule *rule, size_t index)
+{
+    return slice_of(rule->text.data + rule->metadata[index].key, rule->metadata[index].key_length);
+}
+
+static inline struct slice rule_metadata_value(const struct rule *rule, size_t index)
+{
+    return slice_of(rule->text.data + rule->metadata[index].value,
+                    rule->metadata[index].value_length);
+}

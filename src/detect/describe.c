@@ -1,4 +1,5 @@
 #include "sounder/describe.h"
+#include "sounder/rarity.h"
 
 #include "commit.h"
 #include "views.h"
@@ -39,7 +40,8 @@ struct rule_description detector_describe(const struct detector *detector, uint3
         .section = fast->kind == FAST_PATTERN_NONE ? NULL : &plan->rule->sections[fast->section],
         .first = fast->first,
         .last = fast->last,
-        .rarity = fast->bits,
+        .rarity =
+            rarity_of(slice_of(fast->literal.bytes, fast->literal.length), fast->literal.nocase),
         .nocase = fast->literal.nocase,
     };
 }

@@ -76,7 +76,8 @@ static const uint8_t *cheapest_first(struct arena *arena, const struct rule *rul
     return order;
 }
 
-static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffer_set headers)
+static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffer_set headers,
+                             app_set firing_once)
 {
     bool gated = rule->flow_options && flow_options_test(rule->flow_options), has_depth = false;
     unsigned flags = gated ? PLAN_GATED : 0;
@@ -101,8 +102,7 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
         flags |= PLAN_WHOLE_FLOW;
     if (kind == KIND_MESSAGE && rule_is_retried(rule))
         flags |= PLAN_RETRIED | PLAN_REPEATS;
-    if (kind == KIND_MESSAGE &&
-        (rule->flags & RULE_ABSENT || !(rule->apps & ~apps_with(TRAIT_FIRES_ONCE))))
+    if (kind == KIND_MESSAGE && (rule->flags & RULE_ABSENT || !(rule->apps & ~firing_once)))
         flags |= PLAN_REPEATS;
     if (rule->section_count > 1 && rule->buffers & BUFFER_BIT(BUFFER_APP_EVENT))
         flags |= PLAN_REPEATS;
@@ -243,9 +243,10 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
     };
     put_in_order_of_effect(ruleset, building.rules);
     buffer_set headers = header_buffers();
+    app_set firing_once = apps_with(TRAIT_FIRES_ONCE);
     for (size_t i = 0; i < count; i++) {
         const struct rule *rule = building.rules[i];
-        detector->plans[i] = plan_rule(&detector->arena, rule, headers);
+        detector->plans[i] = plan_rule(&detector->arena, rule, headers, firing_once);
         detector->plans[i].number = (uint32_t)i;
         plan_long_match(&detector->plans[i], &detector->long_matches);
         for (size_t k = 0; k < rule->section_count; k++)

@@ -11,7 +11,6 @@ enum {
     WEAK = 20,
     USUAL_SLACK = 2, /* the places at which an anchored literal is tried; a weak one gets more */
     WEAK_SLACK = 64,
-
 };
 
 struct chooser {
@@ -51,7 +50,7 @@ static void set_literal(struct fast_pattern *fast, struct slice bytes, bool noca
         fast->literal.bytes[i] = nocase ? lower : bytes.data[i];
         fast->literal.nocase |= nocase && lower >= 'a' && lower <= 'z';
     }
-    fast->bits = (uint8_t)MIN_OF(rarity_of(bytes, nocase), UINT8_MAX);
+    fast->bits = (uint8_t)rarity_up_to(bytes, nocase, RARE_ENOUGH);
 }
 
 /* Makes the best fast pattern that this literal allows, and returns what the form adds to its
@@ -76,7 +75,7 @@ static int shape_fast_pattern(const struct required_literal *literal, enum buffe
     unsigned slack = literal->most_end - literal->least_start - (unsigned)bytes.length;
     if (slack > (fast->bits < WEAK ? WEAK_SLACK : USUAL_SLACK) || (!is_long && fast->bits >= WEAK))
         return short_buffer;
-    unsigned head_bits = rarity_of(slice_head(bytes, ANCHOR_BYTES), literal->nocase);
+    unsigned head_bits = rarity_up_to(slice_head(bytes, ANCHOR_BYTES), literal->nocase, WEAK);
     if (head_bits < WEAK && fast->bits > head_bits + 4)
         return short_buffer;
     fast->kind = FAST_PATTERN_ANCHORED;
@@ -102,7 +101,7 @@ static struct fast_pattern choose(struct chooser *chooser, const struct rule *ru
         for (size_t i = 0; i < MIN_OF(count, MOST_LITERALS); i++) {
             struct fast_pattern fast = {.section = index};
             int worth = shape_fast_pattern(&literals[i], section->buffer, &fast);
-            worth += MIN_OF(fast.bits, RARE_ENOUGH) + (literals[i].fast_pattern ? 8 : 0) -
+            worth += fast.bits + (literals[i].fast_pattern ? 8 : 0) -
                      2 * log2_of(*uses_of(chooser, literals[i].bytes)) -
                      (flags & BUFFER_COMMON ? 16 : 0);
             if (on_payload && rule->buffers != BUFFER_BIT(BUFFER_PAYLOAD))

@@ -15,7 +15,8 @@ enum { ANCHOR_BYTES = 8, ANCHOR_REACH = 1024 };
 
 struct fast_pattern {
     struct literal literal;
-    uint8_t kind, bits;
+    uint8_t kind;
+    uint8_t bits; /* its rarity, up to where more is no better */
     uint16_t section;
     uint16_t first, last;
 };

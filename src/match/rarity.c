@@ -1,5 +1,6 @@
 #include "sounder/rarity.h"
 
+#include <limits.h>
 #include <pthread.h>
 
 #include "rarity_grams.h"
@@ -59,14 +60,16 @@ static inline int listed_cost(uint32_t recent, unsigned length)
     return cost & -(cost < 256);
 }
 
-void rarity_measure(struct rarity *rarity, struct slice bytes)
+/* Stops once the bytes cost `enough`, and gives how many it has measured. */
+static size_t measure(struct rarity *rarity, struct slice bytes, int enough)
 {
     pthread_once(&slots_filled, fill_slots);
     const int unlisted = (int)rarity_rarest_listed + 2;
     int before[RARITY_CONTEXT + 1] = {0}; /* by length: the run that ended at the last byte */
     uint32_t recent = 0;
     rarity->sums[0] = 0;
-    for (size_t at = 0; at < MIN_OF(bytes.length, (size_t)RARITY_LONGEST); at++) {
+    size_t at = 0;
+    for (; at < MIN_OF(bytes.length, (size_t)RARITY_LONGEST) && rarity->sums[at] < enough; at++) {
         recent = recent << 8 | ascii_lower(bytes.data[at]);
         int run = byte_costs[(uint8_t)recent], cost = MIN_OF(run, MOST_FOR_A_BYTE);
         rarity->costs[at][0] = (uint8_t)cost;
@@ -82,6 +85,12 @@ void rarity_measure(struct rarity *rarity, struct slice bytes)
         }
         rarity->sums[at + 1] = (uint16_t)(rarity->sums[at] + cost);
     }
+    return at;
+}
+
+void rarity_measure(struct rarity *rarity, struct slice bytes)
+{
+    measure(rarity, bytes, INT_MAX);
 }
 
 static bool is_capital(struct slice bytes, size_t at)
@@ -89,14 +98,13 @@ static bool is_capital(struct slice bytes, size_t at)
     return ascii_lower(bytes.data[at]) != bytes.data[at];
 }
 
-unsigned rarity_of(struct slice bytes, bool nocase)
+unsigned rarity_up_to(struct slice bytes, bool nocase, uint16_t enough)
 {
     struct rarity rarity;
-    bytes = slice_head(bytes, RARITY_LONGEST);
-    rarity_measure(&rarity, bytes);
-    int cost = rarity_of_part(&rarity, 0, bytes.length);
+    bytes = slice_head(bytes, measure(&rarity, bytes, 2 * enough));
+    int cost = rarity.sums[bytes.length];
     for (size_t at = 0; at < bytes.length && !nocase; at++)
         if (is_capital(bytes, at))
             cost += at && is_capital(bytes, at - 1) ? FOR_A_NEXT_CAPITAL : FOR_A_FIRST_CAPITAL;
-    return (unsigned)cost / 2;
+    return MIN_OF((unsigned)cost / 2, enough);
 }

@@ -6,7 +6,7 @@
 static bool is_first_of_its_key(const struct rule *rule, size_t index)
 {
     for (size_t i = 0; i < index; i++)
-        if (slice_equal(rule->metadata[i].key, rule->metadata[index].key))
+        if (slice_equal(rule_metadata_key(rule, i), rule_metadata_key(rule, index)))
             return false;
     return true;
 }
@@ -17,11 +17,12 @@ static void add_metadata(struct text *json, const struct rule *rule)
     for (size_t first = 0; first < rule->metadata_count; first++) {
         if (!is_first_of_its_key(rule, first))
             continue;
-        json_key(json, rule->metadata[first].key);
+        json_key(json, rule_metadata_key(rule, first));
         json_open_array(json, NULL);
         for (size_t i = first; i < rule->metadata_count; i++)
-            if (i == first || slice_equal(rule->metadata[i].key, rule->metadata[first].key))
-                json_bytes(json, NULL, rule->metadata[i].value);
+            if (i == first ||
+                slice_equal(rule_metadata_key(rule, i), rule_metadata_key(rule, first)))
+                json_bytes(json, NULL, rule_metadata_value(rule, i));
         json_close_array(json);
     }
     json_close_object(json);

@@ -143,7 +143,12 @@ void builder_add_test(struct rule_builder *builder,
 
 void builder_add_metadata(struct rule_builder *builder, struct slice key, struct slice value)
 {
-    *ARRAY_PUSH(&loader_of(builder)->draft.metadata) = (struct rule_metadata){key, value};
+    _Static_assert(RULE_MAX_LENGTH <= UINT16_MAX + 1, "a place in a rule has 16 bits");
+    struct slice text = builder->rule->text;
+    INVARIANT(key.data >= text.data && value.data + value.length <= text.data + text.length);
+    *ARRAY_PUSH(&loader_of(builder)->draft.metadata) =
+        (struct rule_metadata){(uint16_t)(key.data - text.data), (uint16_t)key.length,
+                               (uint16_t)(value.data - text.data), (uint16_t)value.length};
 }
 
 void builder_set_unmet(struct rule_builder *builder)

@@ -182,7 +182,7 @@ static bool finish(struct rule_builder *builder)
     /* Snort 3 hides HTTP's request lines and headers from raw options, which Sounder shows them.
      * So that such a rule does not fire on every URI, it keeps to its ports. */
     struct rule *rule = builder->rule;
-    if (rule->services & builder->language->apps_with(TRAIT_HIDDEN_HEADS) &&
+    if (rule->services && rule->services & builder->language->apps_with(TRAIT_HIDDEN_HEADS) &&
         !(rule->buffers & ~BUFFER_BIT(BUFFER_PAYLOAD)) &&
         (rule->source_ports || rule->destination_ports)) {
         rule->services &= ~builder->language->apps_with(TRAIT_HIDDEN_HEADS);

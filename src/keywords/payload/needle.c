@@ -26,8 +26,8 @@ static size_t frequency(uint8_t byte, bool nocase)
 }
 
 /* After `count` probes, of equally rare bytes the last, which is likely to be far from them. */
-static struct needle_probe rarest(struct slice bytes, bool nocase,
-                                  const struct needle_probe *others, size_t count)
+__attribute__((always_inline)) static inline struct needle_probe
+rarest(struct slice bytes, bool nocase, const struct needle_probe *others, size_t count)
 {
     enum { REPEAT_PENALTY = 256 };
     /* A score and then a place, so that the least is found without a branch. */
@@ -53,6 +53,7 @@ struct needle needle_of(struct slice bytes, bool nocase)
         [SIMD_PORTABLE] = 1, [SIMD_NEON] = 16,   [SIMD_SSE4] = 16,
         [SIMD_AVX2] = 32,    [SIMD_AVX512] = 32, [SIMD_AVX512_VBMI] = 64};
     struct needle needle = {.bytes = bytes, .nocase = nocase, .lanes = lanes[simd_level()]};
+#pragma GCC unroll 3
     for (size_t i = 0; i < NEEDLE_PROBES; i++)
         needle.probes[i] = rarest(bytes, nocase, needle.probes, i);
     return needle;

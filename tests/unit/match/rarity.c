@@ -39,6 +39,13 @@ TEST(padding_is_common_and_capitals_count_only_with_case)
     assert_true(rarity_of(SLICE("SELECT"), false) > rarity_of(SLICE("select"), false));
 }
 
+TEST(a_limit_cuts_the_result_and_changes_nothing_below_it)
+{
+    const struct slice text = SLICE("User-Agent: q7#x the END");
+    for (uint16_t enough = 0; enough < 200; enough++)
+        assert_int_equal(rarity_up_to(text, false, enough), MIN_OF(rarity_of(text, false), enough));
+}
+
 TEST(a_part_costs_what_it_would_alone)
 {
     const struct slice whole = SLICE("User-Agent: q7#x\0\0\0\0 the end");
@@ -57,6 +64,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(common_content_is_less_rare_than_the_same_bytes_reversed),
         cmocka_unit_test(padding_is_common_and_capitals_count_only_with_case),
+        cmocka_unit_test(a_limit_cuts_the_result_and_changes_nothing_below_it),
         cmocka_unit_test(a_part_costs_what_it_would_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

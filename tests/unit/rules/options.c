@@ -12,7 +12,7 @@ TEST(a_rule_describes_itself)
     assert_slice_equal(rule->category, SLICE("A Network Trojan was detected"));
     assert_slice_equal(rule->references[0], SLICE("cve,2020-1"));
     assert_int_equal(rule->metadata_count, 2);
-    assert_slice_equal(rule->metadata[0].value, SLICE("v w"));
+    assert_slice_equal(rule_metadata_value(rule, 0), SLICE("v w"));
     assert_int_equal(rule->services, 0);
     assert_int_equal(rule->flags, RULE_TARGET_DESTINATION);
     assert_true(rule->gid == 2 && rule->sid == UINT32_MAX && rule->rev == 3 && rule->priority == 1);
