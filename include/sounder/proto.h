@@ -8,6 +8,7 @@
 #include "sounder/app_table.h"
 #include "sounder/arena.h"
 #include "sounder/counters.h"
+#include "sounder/listed_ports.h"
 #include "sounder/message.h"
 #include "sounder/pool.h"
 #include "sounder/settings.h"
@@ -32,6 +33,8 @@ struct proto_config {
     struct body_limits files;  /* of protocols without limits of their own */
     app_set bypass_encrypted;  /* those with `encryption-handling: bypass` */
     bool inspect_encrypted;    /* go on scanning after a TLS or SSH handshake */
+    app_set with_listed_ports;
+    struct listed_ports listed_ports[APP_COUNT][2]; /* over UDP, and over TCP */
     /* Each protocol's own settings, by enum app. They begin as zeros. */
     uint64_t own[APP_COUNT][MOST_OWN_SETTINGS];
 };

@@ -62,6 +62,7 @@ foreach folder : app_folders
   endif
 endforeach
 
-sources += files('config.c', 'known.c', 'language.c', 'message.c', 'names.c', 'table.c')
+sources += files('config.c', 'known.c', 'language.c', 'listed_ports.c', 'message.c', 'names.c',
+                 'table.c')
 subdir('wire')
 subdir('numbers')

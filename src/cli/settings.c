@@ -96,9 +96,6 @@ static void add_protocols(struct catalog *catalog)
     struct slice all = text_slice(&sections_named);
     add_rows(catalog, PROTOCOLS, all, protocol_settings.rows);
     add_rows(catalog, EVE_TYPES, text_slice(&types_named), eve_type_settings.rows);
-    /* Every protocol is recognised on every port. */
-    catalog_add_irrelevant(catalog, place_of(PROTOCOLS, all, ".detection-ports").text);
-    catalog_add_irrelevant(catalog, place_of(PROTOCOLS, all, ".tcp|udp.detection-ports").text);
     for (const struct known_protocol *known = NULL; (known = protocol_lacking(known));) {
         catalog_add_features(catalog, place_of(PROTOCOLS, slice_of_string(known->name), "").text);
         catalog_add_features(catalog, place_of(EVE_TYPES, slice_of_string(known->name), "").text);

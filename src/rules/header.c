@@ -105,6 +105,8 @@ static bool parse_protocol(struct loader *loader, struct slice name)
         loader->draft.sections[0].buffer = BUFFER_FILE_DATA;
         return true;
     }
+    if (slice_find_byte(name, ':') != SLICE_NOT_FOUND)
+        return error_set(&loader->error, "rule hooks are not supported; name only the protocol");
     rule->apps = apps_of_name(loader, name);
     return rule->apps ||
            error_set(&loader->error,

@@ -86,6 +86,30 @@ static app_set usual_at(const struct tracker *tracker, uint16_t port, app_set am
     return usual;
 }
 
+/* Of `among`, those whose `detection-ports` have one of the flow's. */
+static app_set listed_at(const struct probe_input *input, app_set among)
+{
+    app_set listed = 0;
+    for (app_set apps = input->config->with_listed_ports & among; apps; apps &= apps - 1) {
+        const struct listed_ports *ports =
+            &input->config->listed_ports[__builtin_ctzll(apps)][input->protocol == IP_TCP];
+        if (listed_ports_have(ports, input->source_port) ||
+            listed_ports_have(ports, input->destination_port))
+            listed |= apps & -apps;
+    }
+    return listed;
+}
+
+/* So no probe needs to know of the setting. */
+static void show_listed_port_as_usual(struct probe_input *input, enum app app)
+{
+    const struct listed_ports *ports = &input->config->listed_ports[app][input->protocol == IP_TCP];
+    if (listed_ports_have(ports, input->source_port))
+        input->source_port = protocol_table[app]->usual_port;
+    if (listed_ports_have(ports, input->destination_port))
+        input->destination_port = protocol_table[app]->usual_port;
+}
+
 /* Off a protocol's port, Suricata's client is whoever sent first, even an empty datagram. */
 static bool keeps_its_client(const struct tracker *tracker, unsigned side)
 {
@@ -107,17 +131,21 @@ static enum app identify(struct tracker *tracker, unsigned side, struct slice da
     struct probe_input input = input_of(tracker, side, data);
     bool may_turn = input.midstream;
     input.midstream |= searching;
-    app_set usual = usual_at(tracker, input.source_port, among) |
+    app_set listed = listed_at(&input, among);
+    app_set usual = listed | usual_at(tracker, input.source_port, among) |
                     usual_at(tracker, input.destination_port, among);
     while (among) {
         enum app app = (enum app)__builtin_ctzll(among & usual ? among & usual : among);
         among &= ~APP_BIT(app);
         const struct protocol *protocol = protocol_table[app];
-        enum probe_result result = (searching ? protocol->search : protocol->probe)(&input);
+        struct probe_input shown = input;
+        if (UNLIKELY(listed & APP_BIT(app)))
+            show_listed_port_as_usual(&shown, app);
+        enum probe_result result = (searching ? protocol->search : protocol->probe)(&shown);
         undecided |= result == PROBE_MORE;
         if (result == PROBE_NO || result == PROBE_MORE)
             continue;
-        bool reversed = is_reversed(protocol, &input, result);
+        bool reversed = is_reversed(protocol, &shown, result);
         if (reversed && !(usual & APP_BIT(app)) && keeps_its_client(tracker, side)) {
             counter_bump(tracker->counters, COUNTER_APP_WRONG_DIRECTION);
             continue;

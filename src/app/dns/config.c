@@ -2,56 +2,6 @@
 
 #include "codes.h"
 #include "numbers/dns.h"
-#include "sounder/packet.h"
-
-enum { PORT_BITS = 16, MOST_PORTS = 4 };
-
-const struct setting_row dns_settings[] = {
-    {"tcp.detection-ports.dp", SETTING_LIST, NULL,
-     .help =
-         "Up to four ports besides 53 on which unusual and malformed messages count as DNS too"},
-    {"udp.detection-ports.dp", SETTING_LIST, NULL, .help = "The same"},
-    {0},
-};
-
-static void add_ports(const struct setting *node, uint64_t *ports)
-{
-    for (struct slice rest = slice_of_string(setting_text(node) ? setting_text(node) : "");
-         rest.length;) {
-        struct slice item = slice_trim(slice_split(&rest, ','));
-        item = slice_from(item, slice_starts_with(item, SLICE("[")));
-        uint64_t port = 0;
-        if (!slice_to_number(slice_trim(slice_split(&item, ']')), 10, &port) || !port ||
-            port > UINT16_MAX || *ports >> PORT_BITS * (MOST_PORTS - 1))
-            log_warning(
-                "DNS's detection-ports takes up to four single ports; the rest are ignored");
-        else if (port != DNS_PORT)
-            *ports = *ports << PORT_BITS | port;
-    }
-}
-
-bool dns_configure(struct proto_config *config, const struct setting *node, struct error *error)
-{
-    (void)error;
-    for (size_t i = 0; dns_settings[i].key; i++) {
-        const struct setting *list = setting_at(node, &dns_settings[i]);
-        uint64_t *ports = &config->own[APP_DNS][DNS_TCP_PORTS + i];
-        add_ports(list, ports);
-        for (const struct setting *item = setting_first(list); item; item = setting_next(item))
-            add_ports(item, ports);
-    }
-    return true;
-}
-
-bool dns_on_listed_port(const struct probe_input *input)
-{
-    size_t place = input->protocol == IP_TCP ? DNS_TCP_PORTS : DNS_UDP_PORTS;
-    for (uint64_t ports = input->config ? input->config->own[APP_DNS][place] : 0; ports;
-         ports >>= PORT_BITS)
-        if (input->source_port == (uint16_t)ports || input->destination_port == (uint16_t)ports)
-            return true;
-    return false;
-}
 
 const struct setting_row dns_log_settings[] = {
     [DNS_LOG_VERSION] = {"version", SETTING_NUMBER, NULL,

@@ -54,7 +54,7 @@ static bool message_is_ordinary(struct dns_message *dns)
 
 static enum probe_result dns_probe(const struct probe_input *input)
 {
-    bool usual_port = probe_has_port(input, DNS_PORT) || dns_on_listed_port(input);
+    bool usual_port = probe_has_port(input, DNS_PORT);
     bool stream = input->protocol == IP_TCP;
     struct slice wire = slice_from(input->data, stream ? LENGTH_SIZE : 0);
     if (wire.length < DNS_HEADER_SIZE) {
@@ -194,8 +194,6 @@ const struct protocol protocol_dns = {
     .name = "dns",
     .help = "DNS over UDP and TCP",
     .setting = "dns",
-    .settings = dns_settings,
-    .configure = dns_configure,
     .log_settings = dns_log_settings,
     .configure_log = dns_configure_log,
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_NO_TX_ID,
