@@ -203,11 +203,11 @@ def country_database() -> bytes:
 def test_geoip(sounder: Sounder) -> None:
     (sounder.folder / "countries.mmdb").write_bytes(country_database())
     tests = ["src,SE", "src,NO", "dst,DK,NO", "both,SE", "both,SE,NO", "NO", "src,!SE", "dst,!SE"]
-    run = sounder(datagrams(b"a"), "".join(rule(f"geoip:{test};", sid, IP) for sid, test in enumerate(tests, 1)),
+    options = [*(f"geoip:{test};" for test in tests), 'content:"a";']
+    run = sounder(datagrams(b"a"), "".join(rule(each, sid, IP) for sid, each in enumerate(options, 1)),
                   "--set", "geoip-database=countries.mmdb")
-    if "without libmaxminddb" in run.stderr:
-        pytest.skip("built without libmaxminddb")
-    assert set(run.sids) == {1, 3, 5, 6, 8}
+    refused = run.stderr.count("this build of Sounder is without libmaxminddb")
+    assert (refused, set(run.sids)) in [(0, {1, 3, 5, 6, 8, 9}), (len(tests), {9})]
 
 
 @pytest.mark.parametrize("version, sids", [("7.0", {1: 1}), ("8.0", {2: 1})])
