@@ -12,10 +12,19 @@
 
 /* Beginnings of messages. */
 
+static void end_body(struct reader *reader, bool whole)
+{
+    struct side *side = reader->side;
+    /* The length of a response whose head was lost is not known. */
+    if (side->phase == LOST && side->transaction)
+        side->transaction->response_length = 0;
+    body_end(&side->body, reader->context, whole);
+}
+
 static void end_message(struct reader *reader, bool whole, enum phase next)
 {
     struct side *side = reader->side;
-    body_end(&side->body, reader->context, whole);
+    end_body(reader, whole);
     if (side->transaction)
         side->transaction->ended[reader->context->direction] = true;
     side->transaction = NULL;
@@ -313,10 +322,24 @@ static enum likeness message_begins(struct reader *reader)
 static void add_stray_bytes(struct reader *reader, struct slice bytes)
 {
     struct side *side = reader->side;
+    const struct pipeline *pipeline = &reader->http->pipeline;
+    /* With one request open, they can only be of its response. */
+    if (reader->context->direction == TO_CLIENT && bytes.length && pipeline->unanswered &&
+        pipeline->unanswered == pipeline->newest)
+        begin_message(reader);
     if (!side->transaction)
         counter_add(reader->context->counters, COUNTER_HTTP_BYTES_BETWEEN_MESSAGES, bytes.length);
     else
         body_add(&side->body, reader->context, side->transaction, bytes, 0);
+}
+
+/* Bytes before a status line use up a request only if they follow a loss, and another one waits. */
+static bool keeps_its_request(const struct reader *reader)
+{
+    const struct transaction *transaction = reader->side->transaction;
+    return transaction && transaction->heads[TO_SERVER] &&
+           !transaction->heads[reader->context->direction] &&
+           (reader->side->phase == IN_STRAY_BYTES || !reader->http->pipeline.unanswered);
 }
 
 /* A message often follows a body on the same line, but then it begins a segment. */
@@ -327,10 +350,8 @@ static void read_stray_bytes(struct reader *reader)
     if (likeness == LIKENESS_YES) {
         struct bytes start = side->pending;
         side->pending = (struct bytes){0};
-        /* Stray bytes before a status line do not use up the request. */
-        if (side->phase == IN_STRAY_BYTES && side->transaction->heads[TO_SERVER] &&
-            !side->transaction->heads[reader->context->direction])
-            body_end(&side->body, reader->context, false);
+        if (keeps_its_request(reader))
+            end_body(reader, false);
         else
             end_message(reader, side->phase == IN_STRAY_BYTES, IN_HEAD);
         side->pending = start;
@@ -434,7 +455,8 @@ static void http1_gap(void *state, struct proto_context *context, uint64_t lengt
         if (headless && !may_hide_head) {
             add_stray_bytes(&reader, bytes_slice(&side->pending));
             side->pending.length = 0;
-            body_gap(&side->body, context, side->transaction, length);
+            if (side->body.transaction)
+                body_gap(&side->body, context, side->transaction, length);
             return;
         }
         abandon_message(&reader);

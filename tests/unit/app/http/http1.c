@@ -172,7 +172,7 @@ TEST(an_endless_pipeline_is_inspected_in_bounded_memory)
 TEST(parsing_goes_on_after_gaps)
 {
     struct wire *wire = wire_open(APP_HTTP1, ONLY(FILE_DATA) | ONLY(HTTP_STAT_CODE), SIZE_MAX);
-    SEND(wire, TO_SERVER, GET GET GET);
+    SEND(wire, TO_SERVER, GET GET GET GET);
     SEND(wire, TO_CLIENT, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc");
     wire_gap(wire, TO_CLIENT, 3);
     SEND(wire, TO_CLIENT, "ghiHTTP/1.1 201 OK\r\nCont");
@@ -204,6 +204,18 @@ TEST(what_follows_a_lost_head_is_the_body_of_its_request)
     SEND(wire, TO_CLIENT, "HTTP/1.1 205 OK\r\nContent-Length: 0\r\n\r\n");
     assert_record(wire, "[one][more][two][203][three][four][205]");
     assert_count(wire, HTTP_BYTES_BETWEEN_MESSAGES, 0);
+    assert_count(wire, HTTP_UNABLE_TO_MATCH_RESPONSE_TO_REQUEST, 0);
+    wire_close(wire);
+}
+
+TEST(lost_bytes_go_with_the_only_open_request_and_leave_it_open)
+{
+    struct wire *wire = wire_open(APP_HTTP1, ONLY(FILE_DATA) | ONLY(HTTP_STAT_CODE), SIZE_MAX);
+    wire_gap(wire, TO_CLIENT, 100);
+    SEND(wire, TO_SERVER, GET);
+    SEND(wire, TO_CLIENT, "tail");
+    SEND(wire, TO_CLIENT, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
+    assert_record(wire, "[tail][200]");
     assert_count(wire, HTTP_UNABLE_TO_MATCH_RESPONSE_TO_REQUEST, 0);
     wire_close(wire);
 }
@@ -271,6 +283,7 @@ int main(void)
         cmocka_unit_test(a_refused_body_is_not_waited_for),
         cmocka_unit_test(an_endless_pipeline_is_inspected_in_bounded_memory),
         cmocka_unit_test(parsing_goes_on_after_gaps),
+        cmocka_unit_test(lost_bytes_go_with_the_only_open_request_and_leave_it_open),
         cmocka_unit_test(what_follows_a_lost_head_is_the_body_of_its_request),
         cmocka_unit_test(tunnels_and_upgrades_hand_the_flow_over),
         cmocka_unit_test(the_probe_takes_only_http),
