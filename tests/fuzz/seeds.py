@@ -16,7 +16,7 @@ sys.path.insert(0, str(ROOT / "traces"))
 from attacks import ATTACKS, Hosts  # noqa: E402
 from traffic import Traffic  # noqa: E402
 from wire import ACK, FIN, PSH, SYN, Conversation, End, fragments, links, messages, pcap, pcapng, tcp, udp  # noqa: E402
-from wire import company  # noqa: E402
+from wire import company, nfs  # noqa: E402
 from wire.packets import TCP, UDP, parts, with_extensions  # noqa: E402
 from wire.sessions import SESSIONS  # noqa: E402
 
@@ -129,6 +129,9 @@ def company_seeds(target: str) -> Iterator[bytes]:
         "rdp": [[company.rdp_negotiation(1, False), company.rdp_negotiation(1, True), last, messages.tls_server_hello()]
                 for last in (company.rdp_connect(), messages.tls_client_hello("a"))],
         "ike": [[company.ike(version, False, 2), company.ike(version, True, 2)] for version in (1, 2)],
+        "nfs": [nfs.talk(exchanges, over_tcp) for over_tcp in (False, True) for exchanges in (
+            [nfs.lookup(b"a"), nfs.read(2, b"cd", True), nfs.read(0, b"ab", False)],
+            [nfs.write(2, b"cd"), nfs.write(0, b"ab"), nfs.commit()], nfs.transfer_4(b"a", b"abcd"))],
     }
     for talk in talks.get(target, []):
         steps = [bytes([turn % 2]) + data for turn, data in enumerate(talk)]
