@@ -132,7 +132,7 @@ static void steer_packets(struct pass *pass, uint32_t first, uint32_t end)
         const uint32_t *positions = sheet->finished.orders + first;
         uint32_t count = MIN_OF(end - first, STAGE), guesses[STAGE];
         for (uint32_t i = 0; i < count; i++) {
-            __builtin_prefetch(&table->slots[routes[positions[i]].hash & table->mask]);
+            flow_table_prefetch(table, routes[positions[i]].hash);
             __builtin_prefetch(&sheet->packets.items[positions[i]], 1);
         }
         for (uint32_t i = 0; i < count; i++) {

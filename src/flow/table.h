@@ -87,11 +87,20 @@ static inline uint32_t flow_table_probe(const struct flow_table *table, uint32_t
     return at;
 }
 
+enum { GUESSED_SLOTS = 3 };
+
+/* The slots of a guess can lie in two cache lines. */
+static inline void flow_table_prefetch(const struct flow_table *table, uint32_t hash)
+{
+    __builtin_prefetch(&table->slots[hash & table->mask]);
+    __builtin_prefetch(&table->slots[(hash + GUESSED_SLOTS - 1) & table->mask]);
+}
+
 /* The flow that this hash most likely belongs to, or 0: found without a branch. */
 static inline uint32_t flow_table_guess(const struct flow_table *table, uint32_t hash)
 {
     uint32_t guess = 0;
-    for (uint32_t step = 3; step--;) {
+    for (uint32_t step = GUESSED_SLOTS; step--;) {
         struct flow_slot slot = table->slots[(hash + step) & table->mask];
         uint32_t same = -(uint32_t)((slot.hash == hash) & (slot.flow != 0));
         guess = (guess & ~same) | (slot.flow & same);
