@@ -1,6 +1,6 @@
 #include "format.h"
 
-#include <openssl/evp.h>
+#define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 #include <time.h>
 
@@ -154,7 +154,10 @@ void json_community_id(struct text *json, const struct sighting *sighting, uint1
     }
     at = put_big_endian(at, (uint64_t)key->protocol << 8, 2);
     at = put_big_endian(at, (uint64_t)ports[lesser] << 16 | ports[!lesser], 4);
-    SHA1(tuple, (size_t)(at - tuple), digest);
+    SHA_CTX sha1; /* SHA1() would look its algorithm up each time, under a lock */
+    SHA1_Init(&sha1);
+    SHA1_Update(&sha1, tuple, (size_t)(at - tuple));
+    SHA1_Final(digest, &sha1);
     json_raw(json, "community_id", SLICE("\"1:"));
     text_add_base64(json, slice_of(digest, sizeof digest));
     text_add_char(json, '"');
