@@ -203,8 +203,9 @@ def test_unusual_dns_is_recognised_on_its_detection_ports(sounder: Sounder, port
 
 
 @pytest.mark.parametrize("key, ports, found", [
-    ("detection-ports.dp", "502", 0), ("detection-ports.dp", "502, 5020", 1), ("tcp.detection-ports.sp", "5000:5099", 1),
-    ("udp.detection-ports.dp", "5020", 0), ("detection-ports.dp", "$PLC_PORTS", 1)])
+    ("detection-ports.dp", "502", 0), ("detection-ports.dp", "502, 5020", 1),
+    ("tcp.detection-ports.sp", "5000:5099", 1), ("udp.detection-ports.dp", "5020", 0),
+    ("detection-ports.dp", "$PLC_PORTS", 1)])
 def test_any_protocol_is_recognised_on_its_detection_ports(sounder: Sounder, key: str, ports: str, found: int) -> None:
     packets = connection(server=End(OUTSIDE.address, 5020)).ask(bytes.fromhex("000100000006 01 03 0000 0001")).packets
     run = sounder(packets, rule("modbus:function 3;", 1, "alert modbus any any -> any any"),
@@ -214,7 +215,8 @@ def test_any_protocol_is_recognised_on_its_detection_ports(sounder: Sounder, key
 
 
 def test_a_detection_port_that_cannot_be_taken_is_named(sounder: Sounder) -> None:
-    run = sounder(connection().packets, rule('content:"x";'), "--set", "app-layer.protocols.enip.detection-ports.dp=!80")
+    run = sounder(connection().packets, rule('content:"x";'),
+                  "--set", "app-layer.protocols.enip.detection-ports.dp=!80")
     assert 'ignoring "!80" of detection-ports' in run.stderr
 
 
