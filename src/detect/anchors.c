@@ -168,8 +168,7 @@ void anchors_find(const struct anchors *anchors, struct slice data, size_t origi
     while (place->offset < origin)
         place++;
     for (; place < end; place++) {
-        /* Nearly all places are turned away here, by a loop without calls that fits in registers.
-         */
+        /* This loop turns nearly all places away. It has no call, so it fits in registers. */
         size_t at = place->offset - origin;
         while (at + KEY_BYTES <= data.length &&
                !may_be_filed(filter, shift, hash_at(*place, load_le32(data.data + at)))) {
