@@ -3,13 +3,14 @@
 
 #include <stdio.h>
 
-enum { DEEPEST_VARIABLE = 4 };
+enum { MOST_VARIABLES = 16 }; /* in one list, since they can name each other */
 
 struct listing {
     struct listed_ports *ports;
     const struct setting *variables;
     const char *protocol;
     uint16_t usual_port;
+    unsigned variables_read;
 };
 
 static bool add_range(const struct listing *listing, struct slice text)
@@ -30,30 +31,31 @@ static bool add_range(const struct listing *listing, struct slice text)
     return true;
 }
 
-static void add_node(const struct listing *listing, const struct setting *node, unsigned depth);
+static void add_node(struct listing *listing, const struct setting *node);
 
-static bool add_variable(const struct listing *listing, struct slice name, unsigned depth)
+static bool add_variable(struct listing *listing, struct slice name)
 {
     char key[64];
     snprintf(key, sizeof key, "%.*s", SLICE_FORMAT(name));
     const struct setting *node = setting_find(listing->variables, key);
-    if (!node || depth == DEEPEST_VARIABLE)
+    if (!node || listing->variables_read == MOST_VARIABLES)
         return false;
-    add_node(listing, node, depth + 1);
+    listing->variables_read++;
+    add_node(listing, node);
     return true;
 }
 
 /* Suricata has `dp` and `sp` below the key, each with one text or a list. All count alike here. */
-static void add_node(const struct listing *listing, const struct setting *node, unsigned depth)
+static void add_node(struct listing *listing, const struct setting *node)
 {
     for (const struct setting *inner = setting_first(node); inner; inner = setting_next(inner))
-        add_node(listing, inner, depth);
+        add_node(listing, inner);
     for (struct slice rest = slice_of_string(setting_text(node) ? setting_text(node) : "");
          rest.length;) {
         struct slice item = slice_trim(slice_split(&rest, ','));
         item = slice_from(item, slice_starts_with(item, SLICE("[")));
         item = slice_trim(slice_split(&item, ']'));
-        if (slice_starts_with(item, SLICE("$")) ? !add_variable(listing, slice_from(item, 1), depth)
+        if (slice_starts_with(item, SLICE("$")) ? !add_variable(listing, slice_from(item, 1))
                                                 : !add_range(listing, item))
             log_warning("app-layer.protocols.%s: ignoring \"%.*s\" of detection-ports, which takes "
                         "up to %d ports or ranges",
@@ -64,6 +66,7 @@ static void add_node(const struct listing *listing, const struct setting *node, 
 void listed_ports_add(struct listed_ports *ports, const struct setting *node,
                       const struct setting *root, const char *protocol, uint16_t usual_port)
 {
-    add_node(&(struct listing){ports, setting_find(root, "vars.port-groups"), protocol, usual_port},
-             node, 0);
+    struct listing listing = {ports, setting_find(root, "vars.port-groups"), protocol, usual_port,
+                              0};
+    add_node(&listing, node);
 }

@@ -220,6 +220,12 @@ def test_a_detection_port_that_cannot_be_taken_is_named(sounder: Sounder) -> Non
     assert 'ignoring "!80" of detection-ports' in run.stderr
 
 
+def test_detection_ports_that_name_themselves_are_given_up(sounder: Sounder) -> None:
+    run = sounder(connection().packets, rule('content:"x";'), "--set", "vars.port-groups.A=" + ",".join(["$A"] * 100),
+                  "--set", "app-layer.protocols.enip.detection-ports.dp=$A")
+    assert 0 < run.stderr.count('ignoring "$A" of detection-ports') < 2000
+
+
 def test_any_header_can_name_the_client(sounder: Sounder) -> None:
     packets = exchange(http_request("/", "X-Forwarded-For: 192.0.2.1", "X-Real-IP: 192.0.2.2"))
     xff = {"enabled": True, "header": "X-Real-IP"}
