@@ -84,6 +84,11 @@ bool engine_join(struct engine *engine, struct error *error);
 /* Stops reading. What is in flight is inspected and flows are flushed. Safe in a signal handler. */
 void engine_stop(struct engine *engine);
 void engine_statistics(const struct engine *engine, struct engine_statistics *statistics);
+/* For the table of memory caps. */
+struct budget *engine_stream_budget(struct engine *engine);
+struct budget *engine_event_budget(struct engine *engine);
+struct steering *engine_steering(struct engine *engine);
+
 enum { HOT_FLOWS = 16 };
 
 struct hot_flow {

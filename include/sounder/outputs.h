@@ -83,6 +83,10 @@ uint64_t outputs_digest(const struct outputs *outputs);
 /* Closes every file and connection, and opens it again by name. */
 void outputs_reopen(struct outputs *outputs);
 
+/* For the table of memory caps. */
+struct budget *outputs_host_budget(struct outputs *outputs);
+struct memory_use outputs_fullest_queue(struct outputs *outputs);
+
 struct sensor_figures {
     const struct counters *counters;
     const struct ruleset *ruleset;

@@ -168,6 +168,7 @@ struct defrag;
 
 struct defrag *defrag_new(const struct settings *settings, struct error *error);
 void defrag_free(struct defrag *defrag);
+struct budget *defrag_budget(struct defrag *defrag);
 /*
  * If `fragment` completes a datagram, decodes that into `whole` and returns the memory that holds
  * it, which the caller frees with free(). `whole` may be a tunnel, and is never a fragment. `now`

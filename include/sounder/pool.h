@@ -12,7 +12,14 @@
 
 struct budget {
     _Atomic size_t used;
-    size_t limit;
+    _Atomic size_t limit; /* the control socket can change it */
+};
+
+#define NO_BUDGET_LIMIT (SIZE_MAX / 2)
+
+/* In bytes, for display. A limit of 0 is none. */
+struct memory_use {
+    uint64_t used, limit;
 };
 
 static inline bool budget_exceeds(const struct budget *budget, unsigned eighths)

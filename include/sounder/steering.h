@@ -17,6 +17,7 @@
 #pragma once
 
 #include "sounder/flow.h"
+#include "sounder/pool.h"
 
 enum { MAX_SHARDS = 32 };
 
@@ -43,6 +44,11 @@ struct steering *steering_new(const struct settings *settings, const struct sche
 void steering_free(struct steering *steering);
 /* The shard of this flow among MAX_SHARDS. Among fewer, it is the remainder of that. */
 unsigned steering_shard_of(const struct flow_key *key);
+
+/* These three are for any thread. The flows' cap cannot be raised past the one at the start. */
+struct memory_use steering_flow_memory(const struct steering *steering);
+bool steering_limit_flows(struct steering *steering, uint64_t memory_cap, struct error *error);
+struct budget *steering_fragment_budget(struct steering *steering);
 
 struct item_batch *item_batch_new(unsigned workers);
 /* Once its items are no longer needed, to use it again. */

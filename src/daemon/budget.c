@@ -3,19 +3,9 @@
 
 #include "sounder/common_settings.h"
 #include "sounder/daemon.h"
+#include "sounder/memcaps.h"
 
-enum { LEAST_BUDGET = 16 << 20, OUTPUTS_PERCENT = 5 };
-
-static const struct portion {
-    const char *key;
-    unsigned percent;
-} portions[] = {
-    {"stream.reassembly.memcap", 50},
-    {"flow.memcap", 25},
-    {"defrag.memcap", 5},
-    {"event-memcap", 5},
-    {"host.memcap", 10},
-};
+enum { LEAST_BUDGET = 16 << 20 };
 
 /* Completes the key in `assignment`, and frees it. */
 static bool assign_size(struct settings *settings, struct text *assignment, uint64_t size,
@@ -53,6 +43,16 @@ static bool share_among_outputs(struct settings *settings, uint64_t size, struct
     return true;
 }
 
+static bool assign_cap(struct settings *settings, const struct memcap *memcap, uint64_t size,
+                       struct error *error)
+{
+    if (!memcap->key)
+        return share_among_outputs(settings, size, error);
+    struct text key = {0};
+    text_add_string(&key, memcap->key);
+    return assign_size(settings, &key, size, error);
+}
+
 bool budget_apply(struct settings *settings, struct error *error)
 {
     const struct setting *memory = setting_at(settings_root(settings), &common_rows[COMMON_MEMORY]);
@@ -63,13 +63,8 @@ bool budget_apply(struct settings *settings, struct error *error)
         return true;
     if (budget < LEAST_BUDGET)
         return setting_refuse(memory, "allow at least 16mb", error);
-    for (const struct portion *portion = portions; portion < portions + COUNT_OF(portions);
-         portion++) {
-        struct text key = {0};
-        text_add_string(&key, portion->key);
-        uint64_t size = budget / 100 * portion->percent;
-        if (!assign_size(settings, &key, size, error))
+    for (const struct memcap *memcap = memcap_table; memcap->name; memcap++)
+        if (memcap->percent && !assign_cap(settings, memcap, budget / 100 * memcap->percent, error))
             return false;
-    }
-    return share_among_outputs(settings, budget / 100 * OUTPUTS_PERCENT, error);
+    return true;
 }

@@ -86,10 +86,10 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     sem_init(&engine->finished, 0, 0);
 
     const struct setting *root = settings_root(options->settings);
-    uint64_t seed = 0;
+    uint64_t seed = 0, event_memcap = 0;
     bool shed = false;
     if (setting_read_bool(root, &rows[SHED_LOAD], &shed, error) &&
-        setting_read_number(root, &rows[EVENT_MEMCAP], &engine->events.limit, error) &&
+        setting_read_number(root, &rows[EVENT_MEMCAP], &event_memcap, error) &&
         setting_read_number(root, &rows[WORKER_DELAY], &engine->delay_microseconds, error) &&
         setting_read_number(root, &rows[DELAY_SEED], &seed, error))
         engine->tracking = tracking_new(options->settings, options->protocols, error);
@@ -100,6 +100,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         engine_free(engine);
         return NULL;
     }
+    engine->events.limit = event_memcap;
     batches_plan(engine);
     engine->thread_count = options->threads + options->dedicated_producer;
     engine->workers = must_allocate_aligned(engine->thread_count, sizeof *engine->workers);
@@ -231,6 +232,21 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
         atomic_load_explicit(&tracking_budget(engine->tracking)->used, memory_order_relaxed);
     uint64_t end = atomic_load_explicit(&engine->end_time, memory_order_seq_cst);
     statistics->seconds = (double)((end ? end : clock_steady()) - engine->start_time) / 1e9;
+}
+
+struct budget *engine_stream_budget(struct engine *engine)
+{
+    return tracking_budget(engine->tracking);
+}
+
+struct budget *engine_event_budget(struct engine *engine)
+{
+    return &engine->events;
+}
+
+struct steering *engine_steering(struct engine *engine)
+{
+    return engine->intake.steering;
 }
 
 uint32_t engine_heartbeat(const struct engine *engine)

@@ -68,6 +68,24 @@ void steering_free(struct steering *steering)
     free(steering);
 }
 
+struct memory_use steering_flow_memory(const struct steering *steering)
+{
+    return (struct memory_use){(uint64_t)steering->store.count * BYTES_PER_FLOW,
+                               steering->store.memory_cap};
+}
+
+bool steering_limit_flows(struct steering *steering, uint64_t memory_cap, struct error *error)
+{
+    return flow_store_limit(&steering->store, memory_cap) ||
+           error_set(error, "the flows' memory is reserved at the start; to allow more, raise "
+                            "flow.memcap and restart");
+}
+
+struct budget *steering_fragment_budget(struct steering *steering)
+{
+    return defrag_budget(steering->sequencer.defrag);
+}
+
 unsigned steering_shard_of(const struct flow_key *key)
 {
     return shard_of(key);

@@ -7,8 +7,6 @@
 enum {
     FIRST_SLOTS = 1 << 18, /* of all tables: a huge page */
     FEWEST_FLOWS = 64,
-    /* With its part of the index and of the expiry queues. */
-    BYTES_PER_FLOW = sizeof(struct flow) + 32,
     /* Removed flows that batches may still refer to. Only what is used becomes resident. */
     MOST_IN_FLIGHT = 1 << 22,
     MOST_FLOWS = (1 << PLACE_BITS) / 8 * 7 - MOST_IN_FLIGHT,
@@ -38,13 +36,29 @@ static bool cannot_reserve(struct error *error)
                      strerror(errno));
 }
 
+static uint32_t flows_within(uint64_t memory_cap)
+{
+    return (uint32_t)MIN_OF(MAX_OF(memory_cap / BYTES_PER_FLOW, FEWEST_FLOWS), MOST_FLOWS);
+}
+
+bool flow_store_limit(struct flow_store *store, uint64_t memory_cap)
+{
+    if (flows_within(memory_cap) > store->first_limit)
+        return false;
+    store->limit = flows_within(memory_cap);
+    store->memory_cap = memory_cap;
+    return true;
+}
+
 bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tables,
                      struct error *error)
 {
-    uint64_t limit = MIN_OF(MAX_OF(memory_cap / BYTES_PER_FLOW, FEWEST_FLOWS), MOST_FLOWS);
+    uint32_t limit = flows_within(memory_cap);
     *store = (struct flow_store){
-        .limit = (uint32_t)limit,
-        .reserved = (uint32_t)(limit + limit / 8) + MOST_IN_FLIGHT,
+        .first_limit = limit,
+        .limit = limit,
+        .memory_cap = memory_cap,
+        .reserved = limit + limit / 8 + MOST_IN_FLIGHT,
         .tables = tables,
         .used = 1,
         .resident = PLACES_OF_A_HUGE_PAGE,

@@ -18,9 +18,13 @@ struct flow_slot {
 struct flow_store {
     /* Fixed once it is made. */
     struct flow *flows;
-    uint32_t reserved, limit;
+    uint32_t reserved, first_limit;
     unsigned tables;
     uint64_t seeds[6];
+
+    /* Written by flow_store_limit. */
+    _Atomic uint32_t limit;
+    _Atomic uint64_t memory_cap;
 
     _Alignas(CACHE_LINE) _Atomic uint32_t count; /* in all tables, as of their last batches */
 
@@ -31,6 +35,8 @@ struct flow_store {
 };
 
 enum { PLACE_BITS = 28, FRESH_PLACES = 256 };
+/* With its part of the index and of the expiry queues. */
+enum { BYTES_PER_FLOW = sizeof(struct flow) + 32 };
 
 struct flow_table {
     struct flow_slot *slots;
@@ -52,6 +58,8 @@ struct flow_table {
 bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tables,
                      struct error *error);
 void flow_store_destroy(struct flow_store *store);
+/* Any thread. False if that is more flows than the store was made for. */
+bool flow_store_limit(struct flow_store *store, uint64_t memory_cap);
 /* Any thread. Faults in the next places of a growing store, so that no shard has to wait for it. */
 void flow_store_look_ahead(struct flow_store *store);
 

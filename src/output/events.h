@@ -68,6 +68,7 @@ struct outputs {
     /* The merge's own. */
     struct counters counters;
     struct shared_state shared;
+    struct budget host_budget;
     struct calendar calendar;
     uint64_t digest;
     unsigned before_pass; /* a bit for each action that a pass rule does not silence */

@@ -150,6 +150,14 @@ static bool add_outputs(struct outputs *outputs, const struct setting *list, str
     return !prints || add_output(outputs, &output_terminal, NULL, error);
 }
 
+static bool read_host_memcap(const struct setting *root, struct budget *budget, struct error *error)
+{
+    uint64_t memcap = 0;
+    bool read = setting_read_number(root, &rows[HOST_MEMCAP], &memcap, error);
+    budget->limit = memcap;
+    return read;
+}
+
 struct outputs *outputs_open(const struct outputs_options *options, struct error *error)
 {
     tzset();
@@ -157,11 +165,12 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
     outputs->options = *options;
     if (!options->log_folder)
         outputs->options.log_folder = ".";
-    outputs->shared.table =
-        (struct state_table){.seed = hash_random_seed(), .counters = &outputs->counters};
+    outputs->shared.table = (struct state_table){.seed = hash_random_seed(),
+                                                 .budget = &outputs->host_budget,
+                                                 .counters = &outputs->counters};
     pthread_mutex_init(&outputs->recent_lock, NULL);
     const struct setting *root = settings_root(options->settings);
-    if (setting_read_number(root, &rows[HOST_MEMCAP], &outputs->shared.table.memcap, error) &&
+    if (read_host_memcap(root, &outputs->host_budget, error) &&
         setting_read_number(root, &rows[PACKET_ALERT_MAX], &outputs->packet_alert_max, error) &&
         read_action_order(root, &outputs->before_pass, error) &&
         (options->discard || make_folder(outputs->options.log_folder, error)) &&
@@ -232,6 +241,24 @@ void outputs_reopen(struct outputs *outputs)
     for (uint8_t i = 0; i < outputs->output_count; i++)
         if (outputs->members[i].sink)
             sink_reopen(outputs->members[i].sink);
+}
+
+struct budget *outputs_host_budget(struct outputs *outputs)
+{
+    return &outputs->host_budget;
+}
+
+struct memory_use outputs_fullest_queue(struct outputs *outputs)
+{
+    struct memory_use fullest = {0};
+    for (uint8_t i = 0; i < outputs->output_count; i++) {
+        struct sink *sink = outputs->members[i].sink;
+        struct memory_use queue = sink ? sink_queue(sink) : fullest;
+        if (!fullest.limit ||
+            (double)queue.used * (double)fullest.limit > (double)fullest.used * (double)queue.limit)
+            fullest = queue;
+    }
+    return fullest;
 }
 
 void outputs_stats(struct outputs *outputs, const struct sensor_figures *figures)

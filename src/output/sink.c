@@ -347,6 +347,14 @@ void sink_reopen(struct sink *sink)
     pthread_mutex_unlock(&sink->lock);
 }
 
+struct memory_use sink_queue(struct sink *sink)
+{
+    pthread_mutex_lock(&sink->lock);
+    struct memory_use queue = {sink->queue.length, sink->queue_size};
+    pthread_mutex_unlock(&sink->lock);
+    return queue;
+}
+
 bool sink_is_stdout(const struct sink *sink)
 {
     return sink && sink->transport->type == &transport_stdout;

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "sounder/counters.h"
+#include "sounder/pool.h"
 #include "sounder/settings.h"
 #include "sounder/text.h"
 
@@ -46,6 +47,7 @@ bool sink_close(struct sink *sink, struct error *error);
 /* Any thread. Leaves `records` empty. */
 void sink_submit(struct sink *sink, struct text *records);
 void sink_reopen(struct sink *sink);
+struct memory_use sink_queue(struct sink *sink);
 bool sink_is_stdout(const struct sink *sink);
 
 enum send_result {

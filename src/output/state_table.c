@@ -23,6 +23,11 @@ static bool is_full(const struct state_table *table)
     return table->used >= table->capacity / 4 * 3;
 }
 
+static bool may_double(const struct state_table *table, size_t capacity)
+{
+    return 2 * capacity * sizeof *table->entries <= table->budget->limit;
+}
+
 /* Moves the live entries to a table that they fill by half at most, if the cap allows one. */
 static void sweep(struct state_table *table, uint64_t now)
 {
@@ -30,7 +35,7 @@ static void sweep(struct state_table *table, uint64_t now)
     size_t live = 0, capacity = LEAST_CAPACITY;
     for (size_t i = 0; i < old.capacity; i++)
         live += now < old.entries[i].expiry;
-    while (capacity < 2 * live && 2 * capacity * sizeof *old.entries <= table->memcap)
+    while (capacity < 2 * live && (capacity < old.capacity || may_double(table, capacity)))
         capacity *= 2;
     table->refusals = 0;
     table->swept_at = now;
@@ -40,6 +45,7 @@ static void sweep(struct state_table *table, uint64_t now)
         return;
     table->entries = entries;
     table->capacity = capacity;
+    table->budget->used = capacity * sizeof *entries;
     table->used = live;
     for (size_t i = 0; i < old.capacity; i++)
         if (now < old.entries[i].expiry)
@@ -51,8 +57,7 @@ static void sweep(struct state_table *table, uint64_t now)
 /* At the memory cap a sweep may free little, so one runs only after many refusals or some time. */
 static bool may_sweep(const struct state_table *table, uint64_t now)
 {
-    return 2 * table->capacity * sizeof *table->entries <= table->memcap ||
-           table->refusals >= table->capacity / 8 ||
+    return may_double(table, table->capacity) || table->refusals >= table->capacity / 8 ||
            (now > table->swept_at && now - table->swept_at > SWEEP_SECONDS * NANOSECONDS);
 }
 

@@ -7,6 +7,7 @@
 
 #include "sounder/address.h"
 #include "sounder/counters.h"
+#include "sounder/pool.h"
 
 enum state_kind {
     STATE_FREE,
@@ -48,7 +49,8 @@ struct state_entry {
 
 /* Start it with the first three members set, and the rest zeroed. */
 struct state_table {
-    uint64_t seed, memcap;
+    uint64_t seed;
+    struct budget *budget;
     struct counters *counters;
     struct state_entry *entries;
     size_t capacity, used;

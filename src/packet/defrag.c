@@ -4,6 +4,7 @@
 
 #include "datagram.h"
 #include "sounder/hash.h"
+#include "sounder/pool.h"
 
 enum { MAX_TIMEOUT = 86400 };
 enum { ENTRIES_PER_BUCKET = 4, MAX_BUCKETS = 1 << 22 };
@@ -30,7 +31,8 @@ struct defrag {
     struct bucket *buckets;
     size_t bucket_count;
     TAILQ_HEAD(, entry) by_age; /* the oldest first */
-    uint64_t seed, timeout, memcap, memory;
+    uint64_t seed, timeout;
+    struct budget budget;
     struct host_policies host_policies;
     enum fragment_policy policy; /* for the other hosts */
 };
@@ -68,7 +70,7 @@ struct defrag *defrag_new(const struct settings *settings, struct error *error)
     TAILQ_INIT(&defrag->by_age);
     defrag->seed = hash_random_seed();
     defrag->timeout = timeout * NANOSECONDS;
-    defrag->memcap = memcap;
+    defrag->budget.limit = memcap;
     defrag->policy = (enum fragment_policy)policy;
     if (host_policies_read(&defrag->host_policies, settings, error))
         return defrag;
@@ -76,11 +78,16 @@ struct defrag *defrag_new(const struct settings *settings, struct error *error)
     return NULL;
 }
 
+struct budget *defrag_budget(struct defrag *defrag)
+{
+    return &defrag->budget;
+}
+
 static void remove_entry(struct defrag *defrag, struct entry *entry)
 {
     LIST_REMOVE(entry, in_bucket);
     TAILQ_REMOVE(&defrag->by_age, entry, by_age);
-    defrag->memory -= sizeof *entry + entry->datagram.memory;
+    defrag->budget.used -= sizeof *entry + entry->datagram.memory;
     datagram_clear(&entry->datagram);
     free(entry);
 }
@@ -91,7 +98,7 @@ static uint64_t give_up_oldest(struct defrag *defrag, uint64_t born, uint64_t me
 {
     uint64_t lost = 0;
     struct entry *oldest = TAILQ_FIRST(&defrag->by_age);
-    while (oldest && (oldest->born < born || defrag->memory > memory)) {
+    while (oldest && (oldest->born < born || defrag->budget.used > memory)) {
         struct entry *next = TAILQ_NEXT(oldest, by_age);
         lost += oldest->datagram.piece_count;
         remove_entry(defrag, oldest);
@@ -140,7 +147,7 @@ static struct entry *find_or_add(struct defrag *defrag, const struct packet *fra
     entry->born = now;
     LIST_INSERT_HEAD(bucket, entry, in_bucket);
     TAILQ_INSERT_TAIL(&defrag->by_age, entry, by_age);
-    defrag->memory += sizeof *entry;
+    defrag->budget.used += sizeof *entry;
     return entry;
 }
 
@@ -156,9 +163,9 @@ static struct entry *keep(struct defrag *defrag, struct counters *counters,
 {
     size_t room = sizeof(struct entry) + datagram_cost(fragment);
     struct entry *entry = NULL;
-    if (room <= defrag->memcap) {
-        counter_add(counters, COUNTER_DEFRAG_MEMCAP,
-                    give_up_oldest(defrag, 0, defrag->memcap - room));
+    size_t limit = defrag->budget.limit;
+    if (room <= limit) {
+        counter_add(counters, COUNTER_DEFRAG_MEMCAP, give_up_oldest(defrag, 0, limit - room));
         entry = find_or_add(defrag, fragment, tenant, now);
     }
     if (!entry) {
@@ -170,7 +177,7 @@ static struct entry *keep(struct defrag *defrag, struct counters *counters,
         host_policies_find(&defrag->host_policies, entry->key.destination, fragment->ip_version);
     enum counter loss =
         datagram_add(&entry->datagram, fragment, receiver ? receiver->fragments : defrag->policy);
-    defrag->memory += entry->datagram.memory - before;
+    defrag->budget.used += entry->datagram.memory - before;
     if (loss)
         counter_bump(counters, loss);
     return loss ? NULL : entry;

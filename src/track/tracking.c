@@ -68,7 +68,7 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
     tracking->as_suricata = settings_follow_suricata(root);
     tracking->depth = depth ? depth : UINT64_MAX;
     tracking->lookback = (uint32_t)MIN_OF(MAX_OF(lookback, STREAM_LOOKBACK), MOST_REACH);
-    tracking->budget.limit = memory_cap ? memory_cap : SIZE_MAX / 2;
+    tracking->budget.limit = memory_cap ? memory_cap : NO_BUDGET_LIMIT;
     tracking->checksums = strict     ? CHECKSUMS_STRICT
                           : validate ? CHECKSUMS_COUNTED
                                      : CHECKSUMS_IGNORED;
