@@ -52,7 +52,10 @@ static inline uint32_t stream_size(const struct flow_track *track, unsigned side
 {
     if (!(track->state & TRACK_HAS_BASE << side))
         return 0;
-    return 1 + (track->state & TRACK_SESSION ? (uint32_t)track->session->halves[side].highest : 0);
+    /* Not a conditional expression: GCC 14.2 makes that a product, which always reads `session`. */
+    if (!(track->state & TRACK_SESSION))
+        return 1;
+    return 1 + (uint32_t)track->session->halves[side].highest;
 }
 
 void tracker_begin_job(struct tracker *tracker, unsigned side, struct job *job)
