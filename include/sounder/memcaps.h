@@ -15,6 +15,9 @@ struct memcap {
     /* In place of that, for a cap that is no plain budget. `resize` may be NULL. */
     struct memory_use (*read)(const struct sensor *sensor);
     bool (*resize)(const struct sensor *sensor, uint64_t limit, struct error *error);
+    /* If `key` is one of this output's. While that is on, its share comes out of the first row's.
+     */
+    const char *output;
 };
 
 /* Ended by a row without a name. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sounder/packet_run.h"
 #include "sounder/pool.h"
 #include "sounder/proto.h"
 #include "sounder/ruleset.h"
@@ -53,6 +54,7 @@ struct outputs_needs {
     struct buffer_needs buffers;
     app_set logged;
     bool files, flows, tags;
+    bool notes;              /* a struct packet_note for each item */
     bool anomalies;          /* and ARP packets */
     bool links;              /* a struct flow_link that has seen every packet of its flow */
     unsigned stats_interval; /* seconds between calls of outputs_stats; 0 if no output wants it */
@@ -85,6 +87,7 @@ void outputs_reopen(struct outputs *outputs);
 
 /* For the table of memory caps. */
 struct budget *outputs_host_budget(struct outputs *outputs);
+struct memory_use outputs_held_packets(struct outputs *outputs);
 struct memory_use outputs_fullest_queue(struct outputs *outputs);
 
 struct sensor_figures {
@@ -145,12 +148,6 @@ void outputs_anomaly(const struct outputs *outputs, struct event_list *list,
 /* The sighting is toward the server. */
 void outputs_flow(const struct outputs *outputs, struct event_list *list,
                   const struct sighting *sighting, const struct flow_record *record);
-
-/* The packets of a batch, for tags. A packet's index is its `order`. */
-struct packet_run {
-    const void *first; /* a struct packet; one whose frame is NULL stands for no packet */
-    size_t count, stride;
-};
 
 /* Any thread, once a batch's lists are complete: does what of the merge needs no turn. Optional. */
 void outputs_order(struct event_list *const lists[], size_t count);

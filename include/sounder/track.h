@@ -58,6 +58,8 @@ void tracker_set_bypass(struct tracker *tracker, struct bypass *bypass);
 void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs);
 void tracker_run(struct tracker *tracker, const struct item *item, uint32_t order,
                  uint64_t frame_number);
+/* Whether the flow of the last item is encrypted, or has a stream that is no longer reassembled. */
+bool tracker_is_past_depth(const struct tracker *tracker);
 /* Starts loading what tracker_run will need: the session of `later`, whose flow is in the cache by
  * now, and what the session of `sooner` points to. */
 void tracker_prefetch(const struct item *later, const struct item *sooner);

@@ -1,3 +1,3 @@
 sources += files('base64.c', 'json_payload.c', 'address.c', 'arena.c', 'capabilities.c', 'check.c', 'counters.c', 'error.c', 'figure.c', 'hash.c', 'json.c',
-                 'pool.c', 'simd.c', 'slice.c', 'text.c')
+                 'folder.c', 'number_map.c', 'pool.c', 'simd.c', 'slice.c', 'text.c')
 libraries += dependency('libxxhash')

@@ -11,12 +11,12 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     port_item_settings, afpacket_settings, afpacket_thread_settings, libpcap_settings,
     xdp_item_settings, daemon_settings, process_settings, device_settings, output_settings,
     eve_root_settings, output_item_settings, path_settings, sink_settings, file_settings,
-    filetype_settings, syslog_settings, redis_settings, pcapng_settings, eve_settings,
-    eve_xff_settings, eve_type_settings, eve_alert_settings, eve_alert_xff_settings,
+    filetype_settings, syslog_settings, redis_settings, packet_log_settings, line_file_settings,
+    eve_settings, eve_xff_settings, eve_type_settings, eve_alert_settings, eve_alert_xff_settings,
     eve_anomaly_settings, eve_files_settings, stats_root_settings, stats_event_settings,
     stats_log_settings;
 
-enum { MOST_TABLES = 12 };
+enum { MOST_TABLES = 20 };
 
 static const struct chapter {
     const char *title;
@@ -36,7 +36,8 @@ static const struct chapter {
     {"Devices", {&device_settings}},
     {"Outputs",
      {&output_settings, &eve_root_settings, &output_item_settings, &path_settings, &sink_settings,
-      &file_settings, &filetype_settings, &syslog_settings, &redis_settings, &pcapng_settings}},
+      &file_settings, &line_file_settings, &filetype_settings, &syslog_settings, &redis_settings,
+      &packet_log_settings}},
     {"EVE",
      {&eve_settings, &eve_xff_settings, &eve_type_settings, &eve_alert_settings,
       &eve_alert_xff_settings, &eve_anomaly_settings, &eve_files_settings, &stats_root_settings,

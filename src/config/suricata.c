@@ -43,8 +43,7 @@ static const char features[] =
     "outputs.*.eve-log.types.*.stats.threads|deltas "
     "app-layer.protocols.smtp.raw-extraction app-layer.protocols.smtp.mime.body-md5|extract-urls "
     "app-layer.protocols.http.libhtp.server-config "
-    "app-layer.protocols.http.libhtp.default-config.http-body-inline|swf-decompression "
-    "outputs.*.pcap-log.compression|use-stream-depth|honor-pass-rules";
+    "app-layer.protocols.http.libhtp.default-config.http-body-inline|swf-decompression";
 
 static const struct setting_row fixed[] = {
     {"af-packet.*.cluster-type", SETTING_FIXED, "cluster_flow",
@@ -64,7 +63,6 @@ static const struct setting_row fixed[] = {
      .help = "Counters are totals over all threads"},
     {"detect.guess-applayer-tx", SETTING_FIXED, "yes",
      .help = "A raw rule's alert describes the transaction in its packet"},
-    {"outputs.*.pcap-log.mode", SETTING_FIXED, "normal", .help = "One file is written"},
     {"stream.reassembly.urgent.policy", SETTING_FIXED, "inline",
      .help = "Urgent data stays in the stream"},
     {"app-layer.protocols.http.libhtp.default-config.response-body-decompress-layer-limit",

@@ -24,33 +24,55 @@ static const char *enabled_output(const struct setting *item)
     return setting_is_disabled(output) ? NULL : output ? setting_name(output) : setting_text(item);
 }
 
-static bool share_among_outputs(struct settings *settings, uint64_t size, struct error *error)
+static const struct setting *first_output(const struct settings *settings)
 {
-    const struct setting *first =
-        setting_first(setting_at(settings_root(settings), &common_rows[COMMON_OUTPUTS]));
+    return setting_first(setting_at(settings_root(settings), &common_rows[COMMON_OUTPUTS]));
+}
+
+/* The item's name, if the cap is one of its settings. */
+static const char *capped_output(const struct memcap *memcap, const struct setting *item)
+{
+    const char *name = enabled_output(item);
+    return name && (!memcap->output || strcmp(name, memcap->output) == 0) ? name : NULL;
+}
+
+static size_t count_outputs(const struct settings *settings, const struct memcap *memcap)
+{
     size_t count = 0;
-    for (const struct setting *item = first; item; item = setting_next(item))
-        count += enabled_output(item) != NULL;
-    for (const struct setting *item = first; item && count; item = setting_next(item)) {
-        const char *name = enabled_output(item);
+    for (const struct setting *item = first_output(settings); item; item = setting_next(item))
+        count += capped_output(memcap, item) != NULL;
+    return count;
+}
+
+static bool assign_cap(struct settings *settings, const struct memcap *memcap, uint64_t size,
+                       struct error *error)
+{
+    struct text key = {0};
+    if (memcap->key && !memcap->output) {
+        text_add_string(&key, memcap->key);
+        return assign_size(settings, &key, size, error);
+    }
+    size_t count = count_outputs(settings, memcap);
+    for (const struct setting *item = first_output(settings); item && count;
+         item = setting_next(item)) {
+        const char *name = capped_output(memcap, item);
         if (!name)
             continue;
-        struct text key = {0};
-        text_format(&key, "outputs.%s.%s.queue-size", setting_name(item), name);
+        text_format(&key, "outputs.%s.%s.%s", setting_name(item), name,
+                    memcap->key ? memcap->key : "queue-size");
         if (!assign_size(settings, &key, size / count, error))
             return false;
     }
     return true;
 }
 
-static bool assign_cap(struct settings *settings, const struct memcap *memcap, uint64_t size,
-                       struct error *error)
+static unsigned percent_of(const struct settings *settings, const struct memcap *memcap)
 {
-    if (!memcap->key)
-        return share_among_outputs(settings, size, error);
-    struct text key = {0};
-    text_add_string(&key, memcap->key);
-    return assign_size(settings, &key, size, error);
+    unsigned percent = memcap->percent;
+    for (const struct memcap *other = memcap; memcap == memcap_table && other->name; other++)
+        if (other->output && count_outputs(settings, other))
+            percent -= other->percent;
+    return percent;
 }
 
 bool budget_apply(struct settings *settings, struct error *error)
@@ -64,7 +86,8 @@ bool budget_apply(struct settings *settings, struct error *error)
     if (budget < LEAST_BUDGET)
         return setting_refuse(memory, "allow at least 16mb", error);
     for (const struct memcap *memcap = memcap_table; memcap->name; memcap++)
-        if (memcap->percent && !assign_cap(settings, memcap, budget / 100 * memcap->percent, error))
+        if (memcap->percent &&
+            !assign_cap(settings, memcap, budget / 100 * percent_of(settings, memcap), error))
             return false;
     return true;
 }

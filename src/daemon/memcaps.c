@@ -39,6 +39,11 @@ static struct memory_use read_queues(const struct sensor *sensor)
     return outputs_fullest_queue(sensor->outputs);
 }
 
+static struct memory_use read_held_packets(const struct sensor *sensor)
+{
+    return outputs_held_packets(sensor->outputs);
+}
+
 const struct memcap memcap_table[] = {
     {"stream-reassembly", "stream.reassembly.memcap", 50, .budget = streams},
     {"flow", "flow.memcap", 25, .read = read_flows, .resize = resize_flows},
@@ -46,6 +51,7 @@ const struct memcap memcap_table[] = {
     {"host", "host.memcap", 10, .budget = hosts},
     {"events", "event-memcap", 5, .budget = events},
     {"output-queue", NULL, 5, .read = read_queues},
+    {"pcap-log", "memcap", 15, .read = read_held_packets, .output = "pcap-log"},
     {0},
 };
 

@@ -61,6 +61,7 @@ static void batch_free(struct batch *batch, unsigned workers)
     item_batch_free(batch->steered);
     free(batch->events);
     free(batch->late_packets);
+    free(batch->notes);
     free(batch);
 }
 
@@ -72,6 +73,14 @@ struct batch *batch_take(struct engine *engine)
         engine->spare = batch->next_spare;
     pthread_mutex_unlock(&engine->spare_lock);
     return batch ? batch : batch_new(engine);
+}
+
+void batch_reserve_notes(struct batch *batch)
+{
+    if (batch->note_capacity > batch->steered->count)
+        return;
+    batch->note_capacity = batch->steered->count + BLOCK_MAX_FRAMES / 4;
+    batch->notes = must_resize(batch->notes, batch->note_capacity, sizeof *batch->notes);
 }
 
 static void make_spare(struct engine *engine, struct batch *batch)

@@ -149,6 +149,8 @@ static void run_shard(struct worker *worker, struct batch *batch)
     if (batch->gate == engine->intake.last_gate) {
         observe_stage(engine, STAGE_CLASSIFY);
         steering_finish(batch->steered);
+        if (engine->outputs_needs.notes)
+            batch_reserve_notes(batch);
     }
 }
 

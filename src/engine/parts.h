@@ -26,6 +26,8 @@ struct batch {
     struct event_list **events;  /* by worker */
     struct arena *late_packets;  /* by worker: of earlier batches, and tracked in this one */
     uint64_t shed_after;         /* see track_needs */
+    struct packet_note *notes;   /* by item, if the outputs need them */
+    size_t note_capacity;
     struct batch *next_spare;
     struct sched_view view;
 };
@@ -259,6 +261,8 @@ void worker_help(struct worker *worker);
 /* Makes the ring, and bounds what is kept spare, within the `memory` setting if there is one. */
 void batches_plan(struct engine *engine);
 struct batch *batch_take(struct engine *engine);
+/* Once it has its items. */
+void batch_reserve_notes(struct batch *batch);
 /* For the thread that has merged its events. */
 void batch_retire(struct engine *engine, struct batch *batch);
 /* For the reader role: gives the retired batches' blocks back, and makes the batches spare. */

@@ -14,7 +14,8 @@ static bool oldest_is_finished(struct engine *engine)
 static void output_batch(const struct engine *engine, const struct batch *batch)
 {
     const struct engine_options *options = &engine->options;
-    struct packet_run packets = {batch->steered->items, batch->steered->count, sizeof(struct item)};
+    struct packet_run packets = {batch->steered->items, batch->steered->count, sizeof(struct item),
+                                 batch->notes};
     observe_stage(engine, STAGE_OUTPUT);
     outputs_merge(options->outputs, batch->events, options->threads, packets);
 }

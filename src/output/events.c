@@ -200,6 +200,7 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
     if (UNLIKELY(outputs->options.observer))
         outputs->options.observer->matched(outputs->options.observer, rule);
     event.on_message = sighting->message != NULL;
+    event.passes_flow = sighting->notes && sighting->notes->passed;
     event.awaits_message = match_awaits_message(rule, sighting);
     event.deferred = event.awaits_message || (rule_alerts(rule) && rule->shared_options &&
                                               shared_options_test(rule->shared_options));

@@ -24,6 +24,7 @@ struct event {
     uint32_t frame; /* the low bits of its number, for a match */
     uint32_t first_piece, piece_count;
     bool deferred, on_message, awaits_message;
+    bool passes_flow;
 };
 
 struct queued_event {
@@ -62,7 +63,6 @@ struct outputs {
     uint8_t output_count;
     struct outputs_needs needs;
     size_t payload_limit;
-    bool tagged_packets;
     uint64_t packet_alert_max;
 
     /* The merge's own. */
@@ -71,6 +71,7 @@ struct outputs {
     struct budget host_budget;
     struct calendar calendar;
     uint64_t digest;
+    unsigned marks;       /* for the note of the item at hand */
     unsigned before_pass; /* a bit for each action that a pass rule does not silence */
 
     pthread_mutex_t recent_lock;

@@ -67,8 +67,10 @@ static struct judgement judge(struct outputs *outputs, const struct event *event
             counter_add(&outputs->counters, COUNTER_ALERTS_SUPPRESSED, rule_alerts(rule));
             return (struct judgement){.fate = fate};
         }
-        if (outputs->tagged_packets)
+        if (outputs->needs.tags && rule->shared_options->tags) {
             shared_state_tag(&outputs->shared, rule, sighting);
+            outputs->marks |= NOTE_TAGGED;
+        }
     }
     return (struct judgement){.fate = rule_alerts(rule) ? FATE_ALERTED : FATE_SILENT};
 }
@@ -112,6 +114,7 @@ static bool merge_packet(struct outputs *outputs, const struct queued_event *eve
         const struct rule *rule = events[i].event->match.rule;
         pass = rule && rule->action == ACTION_PASS ? events[i].event : NULL;
     }
+    outputs->marks |= pass && pass->passes_flow ? NOTE_PASSED : 0;
     uint64_t alerts = 0;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = events[i].event;
@@ -147,8 +150,7 @@ static const struct packet *charge_tags(struct outputs *outputs, struct packet_r
 {
     if (index >= packets.count || !outputs->shared.tags_expiry)
         return NULL;
-    const struct packet *packet =
-        (const void *)((const uint8_t *)packets.first + index * packets.stride);
+    const struct packet *packet = packet_run_at(packets, index);
     if (!packet->frame || !packet->ip_version || packet->time >= outputs->shared.tags_expiry)
         return NULL;
     *key = (struct flow_key){
@@ -167,7 +169,11 @@ static void merge_order(struct outputs *outputs, struct packet_run packets, size
     struct flow_key key;
     uint64_t flow_id = 0;
     const struct packet *tagged = charge_tags(outputs, packets, order, &key, &flow_id);
-    if (merge_item(outputs, events, count) || !tagged)
+    outputs->marks = tagged ? NOTE_TAGGED : 0;
+    bool alerted = merge_item(outputs, events, count);
+    if (packets.notes)
+        packets.notes[order].marks |= outputs->marks | (alerted ? NOTE_ALERTED : 0);
+    if (alerted || !tagged)
         return;
     struct sighting sighting = {.packet = tagged, .key = &key, .time = tagged->time};
     counter_bump(&outputs->counters, COUNTER_TAGGED_PACKETS);
@@ -225,6 +231,9 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
         hand_over_all(outputs, false);
     }
     merge_quiet_packets(outputs, packets, next_order, packets.count);
+    for (uint8_t i = 0; packets.notes && i < outputs->output_count; i++)
+        if (outputs->members[i].type->batch)
+            outputs->members[i].type->batch(&outputs->members[i], packets);
     head->is_sorted = false;
     for (struct event_list *list = head, *next = NULL; list; list = next) {
         next = list->next_used;

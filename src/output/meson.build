@@ -1,6 +1,7 @@
 sources += files('eve.c', 'eve_alert.c', 'eve_config.c', 'eve_flow.c', 'eve_link.c',
                  'stats.c', 'eve_traffic.c', 'events.c',
-                 'format.c', 'lines.c', 'merge.c', 'order.c', 'pcapng.c', 'outputs.c', 'shared_state.c',
+                 'format.c', 'lines.c', 'merge.c', 'order.c', 'outputs.c', 'shared_state.c',
                  'sink.c', 'state_table.c', 'transport.c', 'transport_file.c', 'transport_redis.c',
                  'transport_socket.c')
 libraries += [dependency('libcrypto'), dependency('hiredis')]
+subdir('packets')

@@ -26,6 +26,8 @@ struct output {
     const struct capture *capture; /* NULL when live */
     struct sink *sink;             /* NULL when discarding */
     struct text pending;           /* merged, and not yet given to the sink */
+    struct counters *counters;     /* the merge's */
+    struct budget held;            /* what it keeps for later, to be displayed */
 
     /* Set by `configure`. */
     void *config; /* freed with the output */
@@ -51,10 +53,15 @@ struct output_type {
                  const struct flow_record *record);
     void (*stats)(const struct output *output, struct page page,
                   const struct sensor_figures *figures);
+
+    /* For an output with state of its own. The merge's thread calls them. */
+    void (*batch)(struct output *output, struct packet_run packets); /* after its events */
+    void (*flush)(struct output *output);
+    void (*release)(struct output *output); /* what `config` points to */
 };
 
 extern const struct output_type output_eve, output_fast, output_syslog, output_pcapng, output_stats,
-    output_terminal;
+    output_terminal, output_recorder;
 
 /* An item of `outputs` or `types` is a bare name, or a map with one key. *node is its options. */
 const char *output_item_name(const struct setting *item, const struct setting **node);

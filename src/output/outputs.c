@@ -1,11 +1,12 @@
 /* Opening and closing the outputs that the settings name. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #include "events.h"
+#include "packets/settings.h"
 #include "sounder/common_settings.h"
+#include "sounder/folder.h"
 
 enum { HOST_MEMCAP, PACKET_ALERT_MAX, ACTION_ORDER };
 
@@ -66,21 +67,9 @@ const char *output_item_name(const struct setting *item, const struct setting **
 
 static bool make_folder(const char *folder, struct error *error)
 {
-    char *path = must_copy_string(folder);
-    bool made = true;
-    for (char *at = path; made && *at; at++) {
-        char next = at[1];
-        if (next != '/' && next != '\0')
-            continue;
-        at[1] = '\0';
-        struct stat status;
-        made = stat(path, &status) == 0 || mkdir(path, 0755) == 0 || errno == EEXIST ||
-               error_set(error, "cannot create the log folder %s: %s; name another with -l", path,
-                         strerror(errno));
-        at[1] = next;
-    }
-    free(path);
-    return made;
+    return folder_make(folder, 0755) ||
+           error_set(error, "cannot create the log folder %s: %s; name another with -l", folder,
+                     strerror(errno));
 }
 
 static void add_needs(struct outputs *outputs, const struct output *output)
@@ -92,11 +81,11 @@ static void add_needs(struct outputs *outputs, const struct output *output)
     needs->files |= output->needs.files;
     needs->flows |= output->needs.flows;
     needs->links |= output->needs.links;
-    needs->tags |= output->tagged_packets;
+    needs->tags |= output->tagged_packets || output->needs.tags;
+    needs->notes |= output->needs.notes;
     needs->anomalies |= output->needs.anomalies;
     needs->stats_interval = MAX_OF(needs->stats_interval, output->needs.stats_interval);
     outputs->payload_limit = MAX_OF(outputs->payload_limit, output->payload_limit);
-    outputs->tagged_packets |= output->tagged_packets;
 }
 
 static bool add_output(struct outputs *outputs, const struct output_type *type,
@@ -105,7 +94,8 @@ static bool add_output(struct outputs *outputs, const struct output_type *type,
     if (outputs->output_count == MAX_OUTPUTS)
         return error_set(error, "at most %d outputs can be enabled", MAX_OUTPUTS);
     struct output *output = &outputs->members[outputs->output_count++];
-    *output = (struct output){.type = type, .options = &outputs->options};
+    *output =
+        (struct output){.type = type, .options = &outputs->options, .counters = &outputs->counters};
     if (!type->configure(output, node, error))
         return false;
     add_needs(outputs, output);
@@ -124,6 +114,14 @@ static bool add_output(struct outputs *outputs, const struct output_type *type,
     return output->sink != NULL;
 }
 
+static bool add_packet_log(struct outputs *outputs, const struct setting *node, struct error *error)
+{
+    struct packet_log_settings settings;
+    return packet_log_read(node, &settings, error) &&
+           (!settings.annotates || add_output(outputs, &output_pcapng, node, error)) &&
+           (!settings.records || add_output(outputs, &output_recorder, node, error));
+}
+
 static bool add_listed_output(struct outputs *outputs, const struct setting *item,
                               struct error *error)
 {
@@ -133,8 +131,11 @@ static bool add_listed_output(struct outputs *outputs, const struct setting *ite
         if (strcmp(name, output_types[i]->name) != 0)
             continue;
         bool enabled = false;
-        return setting_read_bool(node, &item_rows[ENABLED], &enabled, error) &&
-               (!enabled || add_output(outputs, output_types[i], node, error));
+        if (!setting_read_bool(node, &item_rows[ENABLED], &enabled, error))
+            return false;
+        return !enabled || (output_types[i] == &output_pcapng
+                                ? add_packet_log(outputs, node, error)
+                                : add_output(outputs, output_types[i], node, error));
     }
     return true; /* it has no rows, so a warning names it */
 }
@@ -182,9 +183,13 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
 
 void outputs_flush(struct outputs *outputs)
 {
-    for (uint8_t i = 0; i < outputs->output_count; i++)
-        if (outputs->members[i].sink)
-            sink_submit(outputs->members[i].sink, &outputs->members[i].pending);
+    for (uint8_t i = 0; i < outputs->output_count; i++) {
+        struct output *output = &outputs->members[i];
+        if (output->sink && output->type->flush)
+            output->type->flush(output);
+        if (output->sink)
+            sink_submit(output->sink, &output->pending);
+    }
 }
 
 bool outputs_close(struct outputs *outputs, struct error *error)
@@ -203,6 +208,8 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
         struct output *output = &outputs->members[i];
         written &= sink_close(output->sink, error);
         text_free(&output->pending);
+        if (output->config && output->type->release)
+            output->type->release(output);
         free(output->config);
     }
     for (enum counter counter = counter_next(COUNTER_NONE); counter;
@@ -246,6 +253,16 @@ void outputs_reopen(struct outputs *outputs)
 struct budget *outputs_host_budget(struct outputs *outputs)
 {
     return &outputs->host_budget;
+}
+
+struct memory_use outputs_held_packets(struct outputs *outputs)
+{
+    struct memory_use use = {0};
+    for (uint8_t i = 0; i < outputs->output_count; i++) {
+        use.used += outputs->members[i].held.used;
+        use.limit += outputs->members[i].held.limit;
+    }
+    return use;
 }
 
 struct memory_use outputs_fullest_queue(struct outputs *outputs)

@@ -8,8 +8,9 @@
 
 enum {
     RETRY_MILLISECONDS = 500,
-    WARNING_SECONDS = 60, /* between two warnings of lost events */
-    CLOSE_SECONDS = 3,    /* that a live run waits for a stalled output at its end */
+    WORTH_SWAPPING = 64 << 10, /* buffers, and not copying */
+    WARNING_SECONDS = 60,      /* between two warnings of lost events */
+    CLOSE_SECONDS = 3,         /* that a live run waits for a stalled output at its end */
 };
 
 static const struct transport_type *const transports[] = {
@@ -40,10 +41,16 @@ struct sink {
 
 static uint64_t count_records(const struct sink *sink, struct slice records)
 {
+    const struct framing *framing = sink->transport->framing;
     uint64_t count = 0;
-    for (; records.length; count++)
-        records = slice_from(records, sink->transport->framing->first_length(records));
+    for (; records.length; records = slice_from(records, framing->first_length(records)))
+        count += framing->packets_in_first ? framing->packets_in_first(records) : 1;
     return count;
+}
+
+static const char *what_it_carries(const struct sink *sink)
+{
+    return sink->transport->framing->packets_in_first ? "packets" : "events";
 }
 
 /* Several sinks share the counters. */
@@ -56,13 +63,15 @@ static void count(struct sink *sink, enum counter counter, uint64_t amount)
 static void lose(struct sink *sink, uint64_t records)
 {
     sink->lost += records;
-    count(sink, COUNTER_OUTPUT_LOST, records);
+    bool packets = sink->transport->framing->packets_in_first;
+    count(sink, packets ? COUNTER_PCAP_LOG_LOST : COUNTER_OUTPUT_LOST, records);
 }
 
 static void warn_of_losses(const struct sink *sink, uint64_t records)
 {
     if (records)
-        log_warning("%s: %" PRIu64 " events were lost", sink->transport->name, records);
+        log_warning("%s: %" PRIu64 " %s were lost", sink->transport->name, records,
+                    what_it_carries(sink));
 }
 
 static uint64_t take_losses(struct sink *sink)
@@ -111,7 +120,8 @@ static enum send_result send_some(struct sink *sink, struct slice *records, bool
     if (result == SEND_FAILED)
         disconnect(sink);
     if (sink->live && result == SEND_FAILED && !sink->failing)
-        log_warning("%s; events will wait while there is room", sink->error.text);
+        log_warning("%s; %s will wait while there is room", sink->error.text,
+                    what_it_carries(sink));
     if (sink->live && result == SEND_DONE && sink->failing)
         log_notice("%s: writing again", transport->name);
     return result;
@@ -332,7 +342,13 @@ void sink_submit(struct sink *sink, struct text *records)
     while (!sink->live && !sink->broken && sink->queue.length > sink->queue_size)
         pthread_cond_wait(&sink->changed, &sink->lock);
     size_t taken = sink->broken ? 0 : sink->live ? fitting_length(sink, all) : all.length;
-    text_add(&sink->queue, slice_head(all, taken));
+    if (taken == all.length && taken >= WORTH_SWAPPING && !sink->queue.length) {
+        struct text emptied = sink->queue;
+        sink->queue = (struct text){records->data, taken, records->capacity};
+        *records = emptied;
+    } else {
+        text_add(&sink->queue, slice_head(all, taken));
+    }
     lose(sink, count_records(sink, slice_from(all, taken)));
     pthread_mutex_unlock(&sink->lock);
     if (taken)

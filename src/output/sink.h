@@ -24,6 +24,8 @@ struct framing {
     off_t (*whole_length)(int file, off_t size);
     /* What a file needs before its records. May be NULL. */
     void (*add_header)(struct text *text);
+    /* If a record holds packets, and is not one event: how many the first has. */
+    uint64_t (*packets_in_first)(struct slice records);
 };
 
 extern const struct framing framing_lines;
@@ -94,6 +96,7 @@ enum send_result transport_write(struct transport *transport, struct slice *reco
 /* After a write that failed with `errno`: waits for room, or gives the cause. */
 enum send_result transport_wait(const struct transport *transport, struct error *error);
 void transport_close(struct transport *transport);
+bool transport_read_mode(const struct setting *node, mode_t *mode, struct error *error);
 /* Copies the text of a setting, or its default, or else nothing. */
 bool transport_setting(const struct setting *node, const struct setting_row *row, char *text,
                        size_t size, struct error *error);

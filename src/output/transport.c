@@ -27,7 +27,7 @@ static off_t whole_lines_length(int file, off_t size)
     return 0;
 }
 
-const struct framing framing_lines = {first_line_length, whole_lines_length, NULL};
+const struct framing framing_lines = {first_line_length, .whole_length = whole_lines_length};
 
 enum { FILENAME };
 

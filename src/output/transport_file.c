@@ -23,7 +23,7 @@ struct log_file {
     time_t last_write;
 };
 
-enum { APPEND, FILEMODE, ROTATE_SIZE, ROTATE_INTERVAL, ROTATE_KEEP, LIMIT, MAX_FILES };
+enum { APPEND, FILEMODE, ROTATE_SIZE, ROTATE_INTERVAL, ROTATE_KEEP };
 
 static const struct setting_row rows[] = {
     [APPEND] = {"append", SETTING_BOOL, "yes", .help = "Add to a file that exists"},
@@ -34,15 +34,21 @@ static const struct setting_row rows[] = {
                                  "with `s`, `m`, `h`, `d` or `w`"},
     [ROTATE_KEEP] = {"rotate-keep", SETTING_NUMBER, "10", "How many rotated files are kept",
                      .least = 1, .most = MOST_KEPT_FILES},
-    [LIMIT] = {"limit", SETTING_SIZE, NULL,
-               .help = "Suricata's name for `rotate-size` under `pcap-log`"},
-    [MAX_FILES] = {"max-files", SETTING_NUMBER, NULL,
-                   "Suricata's name for `rotate-keep` under `pcap-log`", .least = 1,
-                   .most = MOST_KEPT_FILES},
     {0},
 };
 
 const struct setting_table file_settings = {ALL_OUTPUTS, rows};
+
+enum { LIMIT, MAX_FILES };
+
+static const struct setting_row other_names[] = {
+    [LIMIT] = {"limit", SETTING_SIZE, NULL, .help = "Another name for `rotate-size`"},
+    [MAX_FILES] = {"max-files", SETTING_NUMBER, NULL, "Another name for `rotate-keep`", .least = 1,
+                   .most = MOST_KEPT_FILES},
+    {0},
+};
+
+const struct setting_table line_file_settings = {LINE_OUTPUTS, other_names};
 
 static bool read_interval(const struct setting *node, uint64_t *seconds, struct error *error)
 {
@@ -66,7 +72,7 @@ static bool read_interval(const struct setting *node, uint64_t *seconds, struct 
     return setting_refuse(node, "use minute, hour, day, or a number with s, m, h, d or w", error);
 }
 
-static bool read_mode(const struct setting *node, mode_t *mode, struct error *error)
+bool transport_read_mode(const struct setting *node, mode_t *mode, struct error *error)
 {
     uint64_t number = 0;
     if (!slice_to_number(slice_of_string(setting_read_text(node, &rows[FILEMODE])), 8, &number) ||
@@ -84,11 +90,11 @@ static bool configure_file(struct transport *transport, const struct sink_option
     const struct setting *node = options->node;
     return transport_name_path(transport, options, error) &&
            setting_read_bool(node, &rows[APPEND], &file->append, error) &&
-           read_mode(node, &file->mode, error) &&
-           setting_read_number(node, &rows[LIMIT], &file->rotate_size, error) &&
+           transport_read_mode(node, &file->mode, error) &&
+           setting_read_number(node, &other_names[LIMIT], &file->rotate_size, error) &&
            setting_read_number(node, &rows[ROTATE_SIZE], &file->rotate_size, error) &&
            read_interval(setting_at(node, &rows[ROTATE_INTERVAL]), &file->rotate_seconds, error) &&
-           setting_read_number(node, &rows[MAX_FILES], &file->kept_files, error) &&
+           setting_read_number(node, &other_names[MAX_FILES], &file->kept_files, error) &&
            ((file->kept_files && !setting_is_given(node, &rows[ROTATE_KEEP])) ||
             setting_read_number(node, &rows[ROTATE_KEEP], &file->kept_files, error));
 }

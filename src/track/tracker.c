@@ -308,6 +308,13 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
         tracker_take_packet(tracker);
 }
 
+bool tracker_is_past_depth(const struct tracker *tracker)
+{
+    const struct session *session = tracker_session(tracker);
+    return session && tracker->flow->key.protocol == IP_TCP &&
+           (session->halves[0].stopped || session->halves[1].stopped);
+}
+
 static const struct session *session_of(const struct item *item)
 {
     if (!item->flow || item->marks & ITEM_NEW || !(item->flow->track.state & TRACK_SESSION))

@@ -72,7 +72,7 @@ RIG_TEST(bad_outputs_stop_the_start)
         {EVE("filetype: pigeon"), "unix_stream"},
         {EVE("rotate-interval: often"), "use minute"},
         {EVE("filetype: unix_stream, filename: nobody"), "cannot connect to"},
-        {"outputs: [{pcap-log: {conditional: tag, filename: settings.yaml}}]", "another format"},
+        {"outputs: [{pcap-log: {append: yes, filename: settings.yaml}}]", "another format"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         rig_settings(rig, cases[i][0]);
