@@ -22,7 +22,8 @@ struct flow_track {
         uint8_t tcp_flags[2]; /* by side */
         uint8_t icmp[2];      /* the first packet's type and code */
     };
-    uint8_t probed; /* UDP: sides whose first datagram was probed */
+    uint8_t probed;       /* UDP: sides whose first datagram was probed */
+    uint8_t early_errors; /* ICMP errors about it that came before the server's first packet */
 };
 
 struct flow {
@@ -51,6 +52,7 @@ enum item_mark {
     ITEM_ANNOUNCED = 1 << 5, /* the first data of a flow that may be one */
     ITEM_WAITS = 1 << 6,   /* until all earlier items are tracked, since a control flow is behind */
     ITEM_RELAYED = 1 << 7, /* see struct placement */
+    ITEM_QUOTES = 1 << 8,  /* an ICMP error that only counts in the flow that it quotes */
 };
 
 /* A unit of work. Its place in its batch orders its events. */

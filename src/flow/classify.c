@@ -29,6 +29,15 @@ static inline uint64_t tenant_of(const struct steering *steering, const struct p
                              : 0;
 }
 
+static void route_icmp_as_suricata(struct item *item, struct flow_key *key)
+{
+    struct packet quoted;
+    if (icmp_undelivered(&item->packet, &quoted)) /* it stands in for a reply */
+        item->marks = (uint16_t)(ITEM_QUOTES | !key_of(&quoted, key->tenant, key));
+    else
+        key->tenant |= (uint64_t)icmp_asker_is_greater(&item->packet) << TENANT_ASKER;
+}
+
 /* For an item whose packet is decoded. */
 static inline void find_route(const struct classifier *classifier, struct item *item,
                               struct route *route, struct nesting nesting)
@@ -48,7 +57,7 @@ static inline void find_route(const struct classifier *classifier, struct item *
         tenant |= (uint64_t)nesting.depth << TENANT_DEPTH;
     item->marks = (uint16_t)key_of(packet, tenant, &route->key);
     if (UNLIKELY(steering->as_suricata) && packet_is_icmp(packet))
-        route->key.tenant |= (uint64_t)icmp_asker_is_greater(packet) << TENANT_ASKER;
+        route_icmp_as_suricata(item, &route->key);
     route->hash = flow_hash(&steering->store, &route->key);
     if (steering->shard_count > 1)
         route->shard = (uint8_t)(shard_of(&route->key) & (steering->shard_count - 1));

@@ -15,6 +15,12 @@ enum { TENANT_VNI = 32, TENANT_DEPTH = 56, TENANT_ASKER = 63 };
 /* Whether the sender of the request that this ICMP packet is or answers has the greater address. */
 bool icmp_asker_is_greater(const struct packet *packet);
 
+/*
+ * If the packet tells the sender of a TCP or UDP packet over IPv4 that this could not be delivered,
+ * gives that one's addresses and ports.
+ */
+bool icmp_undelivered(const struct packet *packet, struct packet *quoted);
+
 /* Without a branch on the side, which no predictor can guess. */
 static inline unsigned key_of(const struct packet *packet, uint64_t tenant, struct flow_key *key)
 {

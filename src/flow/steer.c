@@ -89,7 +89,11 @@ static inline void steer_packet(struct pass *pass, struct item *item, const stru
     struct flow *flow = NULL;
     bool unplaced = true;
     unsigned marks = 0;
-    if (LIKELY(packet->flags & PACKET_TRANSPORT)) {
+    if (UNLIKELY(item->marks & ITEM_QUOTES)) { /* anyone can send it, so it keeps no flow alive */
+        flow = find_flow(&pass->shard->table, route, guess);
+        unplaced = !flow;
+        marks = item->marks;
+    } else if (LIKELY(packet->flags & PACKET_TRANSPORT)) {
         flow = find_flow(&pass->shard->table, route, guess);
         unplaced = !flow;
         bool is_new = unplaced || begins_again(pass, flow, packet);

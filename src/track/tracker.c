@@ -211,6 +211,8 @@ static void end_flow(struct tracker *tracker)
     } else if (session) {
         app_close(tracker);
     }
+    uint32_t *replies = &track->totals.packets[TO_CLIENT];
+    *replies += MIN_OF(track->early_errors, UINT32_MAX - *replies);
     struct job job;
     tracker_begin_job(tracker, track->client_side, &job);
     job.flags = JOB_FLOW_END;
@@ -240,6 +242,20 @@ static inline void count_packet(struct tracker *tracker)
     totals->last = MAX_OF(totals->last, tracker->packet->time);
     totals->packets[direction] += totals->packets[direction] < UINT32_MAX;
     totals->bytes[direction] += counted_length(tracker);
+}
+
+/* Much depends on which packet is a side's first, so errors before that are added at the end. */
+static void take_error_about_flow(struct tracker *tracker)
+{
+    struct flow_track *track = tracker->track;
+    enum direction direction = tracker_direction(tracker, tracker->side);
+    if (track->totals.packets[direction]) {
+        count_packet(tracker);
+    } else if (direction == TO_CLIENT && track->early_errors < UINT8_MAX) {
+        track->early_errors++;
+        track->totals.bytes[direction] += counted_length(tracker);
+    }
+    run_without_flow(tracker);
 }
 
 void tracker_take_packet(struct tracker *tracker)
@@ -288,6 +304,10 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
     tracker->side = item->marks & ITEM_SIDE;
     tracker->anomaly = COUNTER_NONE;
     tracker->streams.pages_are_shared = item->marks & ITEM_SPREAD;
+    if (UNLIKELY(item->marks & ITEM_QUOTES)) {
+        take_error_about_flow(tracker);
+        return;
+    }
     if (UNLIKELY(item->marks & ITEM_NO_PACKET)) {
         tracker->packet = NULL;
         if (track->state & TRACK_OVERTAKERS)

@@ -116,3 +116,17 @@ def test_bypass_of_tls(sounder: Sounder, handling: str, other: str, state: str) 
         talk.ask(tls_record(23, bytes(40))).answer(tls_record(23, bytes(40)))
     (event,) = flows(sounder, talk.packets, f"app-layer.protocols.tls.encryption-handling={handling}", other)
     assert event["flow"]["state"] == state
+
+
+def test_an_unreachable_counts_in_the_flow_that_it_quotes(sounder: Sounder) -> None:
+    talk = connection().ask(b"hello")
+    other = udp(End(INSIDE.address, 7), OUTSIDE, b"never seen")
+    errors = [icmp("203.0.113.1", INSIDE.address, 3, quoted[:28] + b"needle", code=1)
+              for quoted in (talk.packets[0], DATAGRAM, other)]
+    packets = [*talk.packets, DATAGRAM, *errors, DATAGRAM]
+    for settings, told in [((), {("TCP", 2, "established"), ("UDP", 0, "new"), ("ICMP", 0, "new")}),
+                           ((SURICATA,), {("TCP", 3, "established"), ("UDP", 1, "new")})]:
+        run = replay(sounder, packets, *settings)
+        assert {(event["proto"], event["flow"]["pkts_toclient"], event["flow"]["state"])
+                for event in run.events if event["event_type"] == "flow"} == told
+        assert [alert["src_ip"] for alert in run.alerts] == ["203.0.113.1"] * 3
