@@ -37,6 +37,8 @@ enum app_trait {
      * runs even if no rule and no output wants the protocol. */
     TRAIT_GUIDES_TRACKING = 1 << 10,
     TRAIT_PROBES_BOTH_SIDES = 1 << 11, /* so a side that fails its probe is an anomaly */
+    /* Suricata logs its anomalies with the packet that acknowledges their bytes. */
+    TRAIT_ANOMALIES_AT_ACK = 1 << 12,
 };
 
 /* A protocol that Suricata or Snort has: see known.h. */

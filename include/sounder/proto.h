@@ -84,6 +84,9 @@ struct proto_context {
     bool midstream;          /* the flow's start was not seen */
     uint64_t unacknowledged; /* how many of the server's last bytes a client that is seen has yet to
                                 confirm */
+    bool hole_is_open; /* in gap(): the receiver lacks bytes too, so it has read no further... */
+    uint32_t gap_received; /* ...than so many bytes into the gap */
+    bool cut_off;          /* in finish(): the sender goes on, but no more is reassembled */
     const struct expectation *expectation; /* in open(), of a flow that was announced */
     void (*deliver)(struct proto_context *context, const struct message *message);
     void (*expect)(struct proto_context *context, const struct expectation *expectation);

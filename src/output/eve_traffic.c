@@ -94,7 +94,11 @@ static void write_app_anomaly(const struct output *output, struct page page,
                               const struct sighting *sighting, struct slice name)
 {
     const struct message *message = sighting->message;
-    eve_begin(output, page, (struct eve_event){"anomaly", sighting, .source = sighting->side});
+    const struct eve_config *config = output->config;
+    bool at_ack = message && config->protocols.suricata_version &&
+                  protocol_table[message->app]->traits & TRAIT_ANOMALIES_AT_ACK;
+    eve_begin(output, page,
+              (struct eve_event){"anomaly", sighting, .source = sighting->side ^ at_ack});
     if (message && message->transaction != TRANSACTION_NONE)
         json_number(page.text, "tx_id", message->transaction);
     add_app_anomaly(page.text, message ? message->app : sighting->app, name);

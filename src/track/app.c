@@ -187,7 +187,12 @@ void app_gap(struct tracker *tracker, unsigned side, uint64_t offset)
     recognise_gap(tracker, side, offset);
     if (tracker->track->app <= APP_FAILED)
         return;
-    app_tell_gap(tracker, side, MAX_OF(offset - half->parsed, 1));
+    struct proto_context *context = &tracker->proto;
+    context->hole_is_open =
+        tracker->track->tcp_flags[!side] & TCP_ACK && half->acknowledged < offset;
+    context->gap_received = (uint32_t)(MAX_OF(half->acknowledged, half->parsed) - half->parsed);
+    app_tell_gap(tracker, side, offset - half->parsed);
+    context->hole_is_open = false;
     half->parsed = offset;
 }
 

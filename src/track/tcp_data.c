@@ -129,6 +129,7 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
     if (LIKELY(!encrypted && !deep) || half->stopped ||
         (!encrypted && stream_held_segments(&half->stream)))
         return;
+    tracker->proto.cut_off = true;
     stop_stream(tracker, side);
     if (!encrypted) {
         counter_bump(tracker->counters, COUNTER_TCP_DEPTH_REACHED);
@@ -138,6 +139,7 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
     if (tracker->track->state & (TRACK_ENCRYPTED | TRACK_BYPASSED) &&
         !half_of(tracker, !side)->stopped)
         stop_stream(tracker, !side);
+    tracker->proto.cut_off = false;
 }
 
 void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset)

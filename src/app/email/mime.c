@@ -377,7 +377,8 @@ void mime_gap(struct mime *mime, struct proto_context *context, uint64_t length)
 
 void mime_end(struct mime *mime, struct proto_context *context, bool whole)
 {
-    if (mime->decoder.owed_ending)
+    /* The break before the closing dot is no more data than that before a boundary. */
+    if (mime->decoder.owed_ending && !whole)
         mime_line(mime, context, (struct line){.continued = true});
     end_part(mime, context, whole);
     file_close(mime->whole, context, mime->owner, whole);

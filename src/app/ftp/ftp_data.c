@@ -67,7 +67,7 @@ static void transfer_finish(void *state, struct proto_context *context)
     struct transfer *transfer = state;
     if (!transfer->begun || context->direction != transfer->direction)
         return;
-    file_close(transfer->file, context, owner_of(transfer), true);
+    file_close(transfer->file, context, owner_of(transfer), !context->cut_off);
     transfer->file = NULL;
     begin_message(transfer, context);
     message_send(context, MESSAGE_LOG);

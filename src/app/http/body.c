@@ -100,7 +100,7 @@ static struct slice file_name(const struct body *body, struct proto_context *con
     return name;
 }
 
-/* A request's body is a file if it is posted or put, unless its parts are. */
+/* A request's body is a file if it is posted, put or in HTTP/2, unless its parts are. */
 static buffer_set open_request(struct body *body, struct proto_context *context,
                                const struct head *head)
 {
@@ -109,7 +109,7 @@ static buffer_set open_request(struct body *body, struct proto_context *context,
         return buffers;
     struct slice boundary = parameter_find(head->values[HEADER_CONTENT_TYPE], SLICE("boundary"));
     if (!boundary.length) {
-        bool upload = slice_equal(head->line.method, SLICE("POST")) ||
+        bool upload = body->transaction->stream || slice_equal(head->line.method, SLICE("POST")) ||
                       slice_equal(head->line.method, SLICE("PUT"));
         return buffers | (upload ? BUFFER_BIT(BUFFER_FILE_DATA) : 0);
     }

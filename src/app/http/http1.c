@@ -91,6 +91,15 @@ static void expect_stray_bytes(struct reader *reader)
     reader->side->phase = IN_STRAY_BYTES;
 }
 
+/* As in Suricata, those that come with the end of a body are more of it. */
+static struct slice blank_lines(const struct reader *reader)
+{
+    size_t length = 0;
+    for (size_t at = 0; at < reader->data.length && ascii_is_space(reader->data.data[at]); at++)
+        length = reader->data.data[at] == '\n' ? at + 1 : length;
+    return slice_head(reader->data, length);
+}
+
 void http1_complete_message(struct reader *reader, struct slice last)
 {
     struct side *side = reader->side;
@@ -99,6 +108,12 @@ void http1_complete_message(struct reader *reader, struct slice last)
         reader_enter(reader, IN_STRAY_BYTES);
         expect_stray_bytes(reader);
     } else {
+        struct slice blank =
+            side->body.transaction || last.length ? blank_lines(reader) : SLICE("");
+        if (UNLIKELY(blank.length)) {
+            body_add(&side->body, reader->context, side->transaction, last, blank.length);
+            last = reader_take(reader, blank.length);
+        }
         body_end_with(&side->body, reader->context, side->transaction, last);
         end_message(reader, true, BETWEEN_MESSAGES);
     }
@@ -402,10 +417,63 @@ static void read_between_messages(struct reader *reader)
         place_stray_bytes(reader);
 }
 
+static void pass_gap(void *state, struct proto_context *context, uint64_t length)
+{
+    struct reader reader = reader_of(state, context, SLICE(""));
+    struct side *side = reader.side;
+    bool counted = side->phase == IN_BODY || side->phase == IN_CHUNK;
+    if (side->phase == IN_LAST_BODY) {
+        body_gap(&side->body, context, side->transaction, length);
+    } else if (counted && length <= side->remaining) {
+        body_gap(&side->body, context, side->transaction, length);
+        side->remaining -= length;
+        if (!side->remaining)
+            http1_read_body(&reader);
+    } else if (side->phase != IN_TUNNEL) {
+        bool headless = side->phase == LOST && side->transaction;
+        bool may_hide_head =
+            context->direction == TO_CLIENT && reader.http->pipeline.unanswered &&
+            (side->phase == BETWEEN_MESSAGES || side->phase == IN_BODY || headless);
+        if (headless && !may_hide_head) {
+            add_stray_bytes(&reader, bytes_slice(&side->pending));
+            side->pending.length = 0;
+            if (side->body.transaction)
+                body_gap(&side->body, context, side->transaction, length);
+            return;
+        }
+        if (counted)
+            body_gap(&side->body, context, side->transaction, side->remaining);
+        abandon_message(&reader);
+        /* What follows is then its body, and the next head belongs to a later request. */
+        if (may_hide_head)
+            begin_message(&reader);
+    }
+}
+
+static void pass_lost_bytes(struct http1 *http, struct proto_context *context)
+{
+    uint64_t length = http->sides[context->direction].lost;
+    http->sides[context->direction].lost = 0;
+    pass_gap(http, context, length);
+}
+
+/* Suricata learns of a gap from the bytes after it, so a lost tail is no part of its files. */
+static void http1_gap(void *state, struct proto_context *context, uint64_t length)
+{
+    struct side *side = &((struct http1 *)state)->sides[context->direction];
+    bool in_body = side->phase == IN_BODY || side->phase == IN_LAST_BODY;
+    context->gap_received += (uint32_t)side->lost;
+    side->lost += length;
+    if (!in_body || !context->config->suricata_version || context->hole_is_open)
+        pass_lost_bytes(state, context);
+}
+
 static void http1_parse(void *state, struct proto_context *context, struct slice data)
 {
     struct reader reader = reader_of(state, context, data);
     struct side *side = reader.side;
+    if (UNLIKELY(side->lost))
+        pass_lost_bytes(state, context);
     while (reader.data.length) {
         switch (side->phase) {
         case BETWEEN_MESSAGES:
@@ -435,37 +503,6 @@ static void http1_parse(void *state, struct proto_context *context, struct slice
     }
 }
 
-static void http1_gap(void *state, struct proto_context *context, uint64_t length)
-{
-    struct reader reader = reader_of(state, context, SLICE(""));
-    struct side *side = reader.side;
-    bool counted = side->phase == IN_BODY || side->phase == IN_CHUNK;
-    if (side->phase == IN_LAST_BODY) {
-        body_gap(&side->body, context, side->transaction, length);
-    } else if (counted && length <= side->remaining) {
-        body_gap(&side->body, context, side->transaction, length);
-        side->remaining -= length;
-        if (!side->remaining)
-            http1_read_body(&reader);
-    } else if (side->phase != IN_TUNNEL) {
-        bool headless = side->phase == LOST && side->transaction;
-        bool may_hide_head =
-            context->direction == TO_CLIENT && reader.http->pipeline.unanswered &&
-            (side->phase == BETWEEN_MESSAGES || side->phase == IN_BODY || headless);
-        if (headless && !may_hide_head) {
-            add_stray_bytes(&reader, bytes_slice(&side->pending));
-            side->pending.length = 0;
-            if (side->body.transaction)
-                body_gap(&side->body, context, side->transaction, length);
-            return;
-        }
-        abandon_message(&reader);
-        /* What follows is then its body, and the next head belongs to a later request. */
-        if (may_hide_head)
-            begin_message(&reader);
-    }
-}
-
 static void http1_finish(void *state, struct proto_context *context)
 {
     struct reader reader = reader_of(state, context, SLICE(""));
@@ -473,8 +510,11 @@ static void http1_finish(void *state, struct proto_context *context)
     /* A response without a head has no length, so the close ends it too. */
     bool headless = reader.side->phase == IN_STRAY_BYTES && !reader.side->pending.length &&
                     !reader.side->transaction->heads[context->direction];
-    if (reader.side->phase == IN_LAST_BODY || headless)
-        end_message(&reader, true, LOST);
+    /* Suricata lets it end a response that is shorter than it said, too. */
+    bool cut_short = reader.side->phase == IN_BODY && context->direction == TO_CLIENT &&
+                     context->config->suricata_version;
+    if (reader.side->phase == IN_LAST_BODY || headless || cut_short)
+        end_message(&reader, !context->cut_off, LOST);
     else
         abandon_message(&reader);
     http->finished |= (uint8_t)(1U << context->direction);

@@ -22,6 +22,7 @@ struct side {
     struct body body;
     struct bytes pending; /* a head, a size line or a first line's start that is cut */
     uint64_t remaining;   /* of the body or the chunk */
+    uint64_t lost;        /* a gap in the body that no byte has followed yet */
     uint32_t line_start;  /* in `pending` */
     uint8_t phase;
 };
