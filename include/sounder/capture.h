@@ -55,6 +55,20 @@ struct capture_block {
     size_t count; /* at least 1, unless it came from `reserve` */
 };
 
+enum verdict_flag {
+    VERDICT_DROP = 1 << 0,
+    VERDICT_REJECT_SENDER = 1 << 1, /* with a reset or an ICMP error; these come with a drop */
+    VERDICT_REJECT_RECEIVER = 1 << 2,
+    VERDICT_BYPASS = 1 << 3, /* nothing more of its flow will be dropped */
+};
+
+/* What is to become of one frame. Zeroed, it passes. */
+struct verdict {
+    const struct packet *rejected; /* which may be inside the frame, or completed by it */
+    uint32_t mark, mark_mask;      /* from nfq_set_mark */
+    unsigned flags;
+};
+
 enum capture_status {
     CAPTURE_BLOCK,
     CAPTURE_IDLE, /* nothing came: at once if not waiting, else within a fifth of a second */
@@ -108,6 +122,13 @@ struct capture_source {
                                    struct error *error);
     void (*load)(struct capture *capture, struct capture_block *block);
     void (*settle)(struct capture *capture, struct capture_block *block);
+    /*
+     * For a source that is in the packets' path, and else NULL. It gets each block in order, before
+     * its release, one call at a time but perhaps during a `next`. `verdicts` has one for each
+     * frame, or is NULL if all pass.
+     */
+    void (*forward)(struct capture *capture, struct capture_block *block,
+                    const struct verdict *verdicts);
     void (*release)(struct capture *capture, struct capture_block *block);
     /* Any thread. May be NULL. */
     struct capture_progress (*progress)(const struct capture *capture);

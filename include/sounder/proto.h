@@ -32,6 +32,7 @@ struct proto_config {
     uint64_t reach;            /* the longest match that a stream or a file keeps bytes for */
     struct body_limits files;  /* of protocols without limits of their own */
     app_set bypass_encrypted;  /* those with `encryption-handling: bypass` */
+    bool in_line;              /* packets are given verdicts: see docs/inline.md */
     bool inspect_encrypted;    /* go on scanning after a TLS or SSH handshake */
     app_set with_listed_ports;
     struct listed_ports listed_ports[APP_COUNT][2]; /* over UDP, and over TCP */

@@ -18,6 +18,8 @@ static void output_batch(const struct engine *engine, const struct batch *batch)
                                  batch->notes};
     observe_stage(engine, STAGE_OUTPUT);
     outputs_merge(options->outputs, batch->events, options->threads, packets);
+    if (batch->block && options->capture->source->forward)
+        options->capture->source->forward(options->capture, batch->block, NULL);
 }
 
 void batch_add_work(struct engine *engine, uint64_t number)
