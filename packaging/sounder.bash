@@ -21,7 +21,7 @@ _sounder() {
     case $previous in
     -i | iface-stat) choices=$(ls /sys/class/net) ;;
     --scheduler) choices=$(_sounder_section Schedulers) ;;
-    --capture) choices="afpacket fanout pcap" ;;
+    --capture) choices="afpacket fanout pcap xdp" ;;
     --user) choices=$(compgen -u) ;;
     --group) choices=$(compgen -g) ;;
     *)

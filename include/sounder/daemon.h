@@ -28,7 +28,7 @@ struct daemon_options {
     bool verbose;
     uid_t user; /* of the control socket; -1 leaves each as it is */
     gid_t group;
-    const char *version;
+    const char *version, *release; /* the line of -V, and the number alone */
 
     void *context;
     /* On the reload thread. What it leaves in `fresh` is freed also if it fails. */

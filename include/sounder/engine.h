@@ -84,6 +84,8 @@ bool engine_join(struct engine *engine, struct error *error);
 /* Stops reading. What is in flight is inspected and flows are flushed. Safe in a signal handler. */
 void engine_stop(struct engine *engine);
 void engine_statistics(const struct engine *engine, struct engine_statistics *statistics);
+/* NULL past the last thread. A dedicated producer follows the workers. */
+const struct counters *engine_thread_counters(const struct engine *engine, unsigned thread);
 /* For the table of memory caps. */
 struct budget *engine_stream_budget(struct engine *engine);
 struct budget *engine_event_budget(struct engine *engine);

@@ -50,6 +50,16 @@ void rule_show(const struct loaded_rules *rules, const struct rule *rule,
 void rules_profile(const struct loaded_rules *rules, const struct rule_cost *costs,
                    size_t most_listed, enum presentation presentation, struct text *out);
 
+/* Suricata's rules_analysis.txt, rules_fast_pattern.txt and rules.json. */
+struct rules_analysis {
+    struct text rules, fast_patterns, json;
+};
+
+void rules_analyse(const struct loaded_rules *rules, struct rules_analysis *out);
+
+/* As Suricata's --list-keywords: "short", "all", "csv" or a keyword. False if it is none of them.
+ */
+bool reference_list_keywords(const char *choice, const char *manual, struct text *out);
 /* The rows whose name or help holds `word`, or all for NULL. */
 void reference_keywords(const char *word, enum presentation presentation, struct text *out);
 void reference_counters(const char *word, enum presentation presentation, struct text *out);

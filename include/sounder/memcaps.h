@@ -26,6 +26,9 @@ extern const struct memcap memcap_table[];
 /* NULL if there is none. */
 const struct memcap *memcap_named(struct slice name);
 
+/* The sum of the counters of what was lost at any cap. */
+uint64_t memcap_hits(const struct counters *counters);
+
 /* These are for any thread, once the sensor has started. */
 
 struct memory_use memcap_read(const struct memcap *memcap, const struct sensor *sensor);

@@ -92,6 +92,8 @@ struct memory_use outputs_fullest_queue(struct outputs *outputs);
 
 struct sensor_figures {
     const struct counters *counters;
+    const struct counters *const *thread_counters;
+    unsigned thread_count;
     const struct ruleset *ruleset;
     uint64_t time;
     uint64_t uptime; /* in seconds */

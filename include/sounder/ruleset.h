@@ -15,7 +15,8 @@
 struct rule_problem {
     const char *file, *cause;
     uint32_t line, column;
-    uint32_t sid; /* that a refused rule seems to have; else 0 */
+    uint32_t sid;      /* that a refused rule seems to have; else 0 */
+    struct slice text; /* of the rule that was being read; else empty */
 };
 
 struct name_list {

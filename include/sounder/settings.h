@@ -15,6 +15,8 @@ struct setting; /* a node: a value, a map or a list */
 struct settings *settings_new(void); /* holds the defaults */
 void settings_free(struct settings *settings);
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
+/* One more file, as `include` in the last one would name it; or else from the working folder. */
+bool settings_include(struct settings *settings, const char *path, struct error *error);
 /* KEY=VALUE. */
 bool settings_assign(struct settings *settings, const char *assignment, struct error *error);
 /* Adds a line `a.b.c = value` for each node, as Suricata's --dump-config does. */

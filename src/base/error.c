@@ -1,5 +1,6 @@
 #include "sounder/error.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -27,29 +28,52 @@ bool error_prefix(struct error *error, const char *format, ...)
     return error_set(error, "%s%s", prefix.text, error->text);
 }
 
-PRINTF_LIKE(2, 0) static void log_line(const char *level, const char *format, va_list arguments)
+/* Like standard error, which it stands in for, this belongs to the process. */
+static struct {
+    pthread_mutex_t lock;
+    struct log_receiver *receiver;
+} redirection = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void log_redirect(struct log_receiver *receiver)
 {
-    char message[2048];
-    (void)vsnprintf(message, sizeof message, format, arguments);
+    pthread_mutex_lock(&redirection.lock);
+    redirection.receiver = receiver;
+    pthread_mutex_unlock(&redirection.lock);
+}
+
+void log_print(const struct log_message *message)
+{
+    static const char *const labels[] = {[LEVEL_ERROR] = "error: ",
+                                         [LEVEL_WARNING] = "warning: ",
+                                         [LEVEL_NOTICE] = "",
+                                         [LEVEL_INFO] = ""};
     struct text line = {0};
     if (isatty(STDERR_FILENO))
         text_add_string(&line, "\r\033[K"); /* over a progress bar */
-    text_format(&line, "sounder: %s", level);
-    text_add_printable(&line, slice_of_string(message));
+    if (!message->in_table)
+        text_format(&line, "sounder: %s", labels[message->level]);
+    text_add_printable(&line, slice_of_string(message->text));
     text_add_char(&line, '\n');
     (void)fwrite(line.data, 1, line.length, stderr);
     text_free(&line);
 }
 
-#define LOG_FUNCTION(name, level)                                                                  \
-    void name(const char *format, ...)                                                             \
-    {                                                                                              \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        log_line(level, format, arguments);                                                        \
-        va_end(arguments);                                                                         \
-    }
+void log_send(const struct log_message *message)
+{
+    pthread_mutex_lock(&redirection.lock);
+    if (redirection.receiver)
+        redirection.receiver->receive(redirection.receiver, message);
+    else if (message->level <= LEVEL_NOTICE)
+        log_print(message);
+    pthread_mutex_unlock(&redirection.lock);
+}
 
-LOG_FUNCTION(log_error, "error: ")
-LOG_FUNCTION(log_warning, "warning: ")
-LOG_FUNCTION(log_notice, "")
+void log_say(enum log_level level, struct log_place place, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    log_send(&(struct log_message){.level = level, .place = place, .text = text});
+}

@@ -58,6 +58,11 @@ uint64_t input_position(const struct input *input)
     return input->position;
 }
 
+uint64_t input_left(const struct input *input)
+{
+    return input->unread.length + input->size - MIN_OF(input->size, input_offset(input));
+}
+
 uint64_t input_plain_size(const struct input *input)
 {
     return input->identified && !input->decompressor ? input->size : 0;

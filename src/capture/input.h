@@ -22,6 +22,8 @@ enum input_status input_read(struct input *input, uint8_t *out, size_t room, siz
                              int *patience, struct error *error);
 /* Bytes taken from the file itself. */
 uint64_t input_position(const struct input *input);
+/* Those of the file that input_read has yet to come to. Of a pipe, only what was taken ahead. */
+uint64_t input_left(const struct input *input);
 
 /* Where a regular file that is not packed ends, or 0 for any other input. The rest is for those. */
 uint64_t input_plain_size(const struct input *input);

@@ -72,8 +72,8 @@ static enum read_status read_more(struct reader *reader, int *patience, struct e
     return status == INPUT_DAMAGED && reader->format.recognised ? READ_DAMAGED : READ_FAILED;
 }
 
-enum read_status reader_next(struct reader *reader, struct batch *batch, int *patience,
-                             struct error *error)
+static enum read_status parse_or_read(struct reader *reader, struct batch *batch, int *patience,
+                                      struct error *error)
 {
     struct frame_room room = {batch->frames, 0, BLOCK_MAX_FRAMES};
     enum parse_status status = format_parse(&reader->format, &reader->unparsed, &room, error);
@@ -83,6 +83,16 @@ enum read_status reader_next(struct reader *reader, struct batch *batch, int *pa
     if (status == PARSE_PAUSED)
         return read_more(reader, patience, error);
     return status == PARSE_DAMAGED ? READ_DAMAGED : READ_FAILED;
+}
+
+enum read_status reader_next(struct reader *reader, struct batch *batch, int *patience,
+                             struct error *error)
+{
+    enum read_status status = parse_or_read(reader, batch, patience, error);
+    if (status == READ_DAMAGED || status == READ_CUT)
+        counter_add(reader->format.counters, COUNTER_CAPTURE_UNREAD_BYTES,
+                    reader->unparsed.length + input_left(reader->input));
+    return status;
 }
 
 uint64_t reader_position(const struct reader *reader)

@@ -1,9 +1,11 @@
-/* --build-info and --dump-config, in the forms that suricata-update reads. */
+/* --build-info, --dump-config and the lists, in the forms that tools for Suricata read. */
+#include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "run.h"
+#include "sounder/explain.h"
 #include "sounder/message.h"
 #include "sounder/simd.h"
 
@@ -47,11 +49,39 @@ void about_print_build(void)
     print_data_folder();
 }
 
+/* Frees the text. A reader such as `grep -q` may leave early. */
+static bool print(struct text *out, struct error *error)
+{
+    bool written = fwrite(out->data, 1, out->length, stdout) == out->length && !fflush(stdout);
+    written |= !written && errno == EPIPE;
+    text_free(out);
+    return written || error_set(error, "cannot write to the standard output");
+}
+
 bool about_print_settings(struct settings *settings, struct error *error)
 {
     struct text dump = {0};
     settings_dump(settings, &dump);
-    bool written = fwrite(dump.data, 1, dump.length, stdout) == dump.length && !fflush(stdout);
-    text_free(&dump);
-    return written || error_set(error, "cannot write to the standard output");
+    return print(&dump, error);
+}
+
+bool about_list_keywords(const char *choice, struct error *error)
+{
+    struct text list = {0};
+    if (!reference_list_keywords(choice, PREFIX "/share/doc/sounder/keywords.md", &list))
+        return error_set(error, "there is no keyword \"%s\"; --list-keywords names them all",
+                         choice);
+    return print(&list, error);
+}
+
+bool about_list_protocols(struct setup *setup, struct error *error)
+{
+    if (!setup_read_settings(setup, error))
+        return false;
+    struct text list = {0};
+    text_add_string(&list, "=========Supported App Layer Protocols=========\n");
+    for (enum app app = 0; app < APP_COUNT; app++)
+        if (protocol_table[app] && setup->protocols.enabled & APP_BIT(app))
+            text_format(&list, "%s\n", protocol_table[app]->name);
+    return print(&list, error);
 }

@@ -65,6 +65,7 @@ static bool open_outputs(struct run *run, struct error *error)
         .interfaces = run->interfaces.items,
     };
     run->outputs = outputs_open(&options, error);
+    logging_open(run->logging, run->log_folder);
     return run->outputs != NULL;
 }
 
@@ -92,7 +93,9 @@ static bool reload_rules(void *context, struct generation *fresh, struct error *
 
 static void reopen_log(void *context)
 {
-    process_reopen_log(&((struct run *)context)->process);
+    struct run *run = context;
+    process_reopen_log(&run->process);
+    logging_open(run->logging, run->log_folder);
 }
 
 static void show_progress(void *context)
@@ -117,6 +120,7 @@ static bool open_daemon(struct run *run, struct error *error)
         .user = run->process.user,
         .group = run->process.group,
         .version = VERSION_LINE,
+        .release = SOUNDER_VERSION,
         .context = run,
         .load_rules = reload_rules,
         .reopen = reopen_log,
@@ -182,6 +186,7 @@ static bool start(struct run *run, struct engine_options *options, struct error 
     setup->detector = NULL;
     for (size_t i = 0; i < run->interfaces.count; i++)
         log_notice("capturing on %s", run->interfaces.items[i]);
+    log_info("Engine started, with %u workers", options->threads);
     process_ready(&run->process);
     return true;
 }
@@ -234,10 +239,13 @@ static bool read_settings(struct run *run, struct error *error)
 {
     if (!setup_load_settings(&run->setup, error))
         return false;
+    run->logging = logging_new(run->setup.settings, error);
+    if (!run->logging)
+        return false;
+    log_info("This is " VERSION_LINE);
     if (!run->dump_config)
         setup_warn_of_settings(&run->setup);
-    if (!run_complete_flags(run, error) ||
-        !(run->test || run->dump_config || run_find_input(run, error)) ||
+    if (!run_complete_flags(run, error) || !(run_only_asks(run) || run_find_input(run, error)) ||
         !plan_threads(run, error) || !setup_read_settings(&run->setup, error))
         return false;
     struct settings *settings = run->setup.settings;
@@ -255,11 +263,26 @@ static bool dispatch(struct run *run, struct error *error)
         about_print_build();
     if (run->version || run->build_info)
         return true;
+    if (run->listed_keywords)
+        return about_list_keywords(run->listed_keywords, error);
+    if (run->list_protocols)
+        return about_list_protocols(&run->setup, error);
     if (!read_settings(run, error))
         return false;
     if (run->dump_config)
         return about_print_settings(run->setup.settings, error);
+    if (run->analyse)
+        return run_analyse_rules(run, error);
     return run->test ? test_rules(run, error) : inspect(run, error);
+}
+
+/* Not for a sensor that was to become another user, whom a file of root's would lock out. */
+static void log_early_failure(struct run *run)
+{
+    if (run->logging && run->log_folder && !run_only_asks(run) &&
+        process_configure(&run->process, run->setup.settings, &(struct error){0}) &&
+        !process_changes_identity(&run->process))
+        logging_open(run->logging, run->log_folder);
 }
 
 static void run_end(struct run *run, enum exit_status status)
@@ -271,6 +294,9 @@ static void run_end(struct run *run, enum exit_status status)
     outputs_close(run->outputs, &(struct error){0});
     bool reload_ended = daemon_free(run->daemon);
     process_end(&run->process);
+    if (status)
+        log_early_failure(run);
+    logging_free(run->logging);
     if (!reload_ended)
         _exit((int)status);
     trace_free(run->trace);

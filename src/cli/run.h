@@ -3,6 +3,7 @@
 
 #include "setup.h"
 #include "sounder/daemon_process.h"
+#include "sounder/logging.h"
 #include "sounder/offloads.h"
 
 /* suricata-update reads the first number that -V prints. */
@@ -20,13 +21,15 @@ struct run {
     unsigned loops;
     bool fanout, preload, print_alerts, quiet, verbose, detach, strict;
     bool capture_given, disable_offloads;
-    bool test, version, build_info, dump_config;
+    bool test, version, build_info, dump_config, analyse, list_protocols;
+    const char *listed_keywords; /* the value of --list-keywords, or NULL */
 
     bool live;
     struct text filter;
     struct trace *trace;
     struct offloads offloads;
     struct sensor sensor;
+    struct logging *logging;
     struct outputs *outputs;
     struct daemon *daemon;
     FILE *summary;
@@ -35,6 +38,8 @@ struct run {
 
 /* run_flags.c. False if the command should end with *status. */
 bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status);
+/* Whether a flag asks for something in place of inspecting. */
+bool run_only_asks(const struct run *run);
 /* Takes what no flag has set from the settings. */
 bool run_complete_flags(struct run *run, struct error *error);
 
@@ -45,6 +50,11 @@ bool run_find_input(struct run *run, struct error *error);
 bool run_check_capture(const struct run *run, struct error *error);
 bool run_open_input(struct run *run, struct error *error);
 
+/* analysis.c */
+bool run_analyse_rules(struct run *run, struct error *error);
+
 /* about.c */
+bool about_list_keywords(const char *choice, struct error *error);
+bool about_list_protocols(struct setup *setup, struct error *error);
 void about_print_build(void);
 bool about_print_settings(struct settings *settings, struct error *error);

@@ -61,6 +61,19 @@ static bool set_pcap(void *target, const char *value, struct error *error)
     return set_capture(target, "pcap", error);
 }
 
+static bool set_af_xdp(void *target, const char *value, struct error *error)
+{
+    name_interface(target, value, "af-xdp");
+    return set_capture(target, "xdp", error);
+}
+
+static bool list_keywords(void *target, const char *value, struct error *error)
+{
+    (void)error;
+    ((struct run *)target)->listed_keywords = value && value[0] ? value : "short";
+    return true;
+}
+
 static bool set_runmode(void *target, const char *value, struct error *error)
 {
     bool single = strcmp(value, "single") == 0;
@@ -126,6 +139,10 @@ static const struct flag suricata_flags[] = {
      .apply = set_af_packet},
     {0, "pcap", "[IFACE]", "the same with libpcap and the pcap settings", FLAG_CUSTOM,
      .apply = set_pcap},
+    {0, "af-xdp", "[IFACE]", "the same with XDP and the af-xdp settings", FLAG_CUSTOM,
+     .apply = set_af_xdp},
+    {0, "disable-detection", NULL, "load no rules, and only write the other events", FLAG_SWITCH,
+     AT(setup.without_rules)},
     {0, "runmode", "NAME", "single is --threads 1; autofp and workers are the default", FLAG_CUSTOM,
      .apply = set_runmode},
     {0, "init-errors-fatal", NULL, "a rule that cannot be loaded fails the start, or the reload",
@@ -136,6 +153,12 @@ static const struct flag suricata_flags[] = {
 static const struct flag query_flags[] = {
     {'T', NULL, NULL, "check the settings and rules, and list every bad rule", FLAG_SWITCH,
      AT(test)},
+    {0, "engine-analysis", NULL, "write Suricata's reports on the rules to the log folder",
+     FLAG_SWITCH, AT(analyse)},
+    {0, "list-keywords", "[all|csv|NAME]", "list the rule keywords, or describe them", FLAG_CUSTOM,
+     .apply = list_keywords},
+    {0, "list-app-layer-protos", NULL, "list the protocols that the settings leave on", FLAG_SWITCH,
+     AT(list_protocols)},
     {0, "dump-config", NULL, "print the settings", FLAG_SWITCH, AT(dump_config)},
     {0, "build-info", NULL, "print how this program was built", FLAG_SWITCH, AT(build_info)},
     {'V', "version", NULL, "print the version", FLAG_SWITCH, AT(version)},
@@ -152,10 +175,16 @@ static void print_choices(FILE *out)
         (void)fprintf(out, "  %-14s %s\n", command_table[i]->name, command_table[i]->help);
 }
 
+bool run_only_asks(const struct run *run)
+{
+    return run->test || run->analyse || run->version || run->build_info || run->dump_config ||
+           run->listed_keywords || run->list_protocols;
+}
+
 /* NULL if the flags go together. */
 static const char *find_conflict(const struct run *run)
 {
-    if (run->test || run->version || run->build_info || run->dump_config)
+    if (run_only_asks(run))
         return NULL;
     if (run->live == (run->files.count > 0))
         return "name either a capture with -r or an interface with -i";
@@ -227,6 +256,9 @@ bool run_complete_flags(struct run *run, struct error *error)
     const struct setting *root = settings_root(run->setup.settings);
     if (!run->log_folder)
         run->log_folder = setting_read_text(root, &rows[LOG_FOLDER]);
+    if (run->setup.without_rules &&
+        (run->setup.rule_paths.count || run->setup.added_rule_paths.count))
+        log_warning("ignoring -S and -s, since --disable-detection loads no rules");
     return choose_capture(run, root, error) &&
            (run->strict || setting_read_bool(root, &rows[ERRORS_FATAL], &run->strict, error)) &&
            (run->files.count ||

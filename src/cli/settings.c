@@ -16,6 +16,9 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     eve_anomaly_settings, eve_files_settings, stats_root_settings, stats_event_settings,
     stats_log_settings;
 
+extern const struct setting_table analysis_settings, logging_settings, log_output_settings,
+    log_file_settings, log_syslog_settings;
+
 enum { MOST_TABLES = 20 };
 
 static const struct chapter {
@@ -24,7 +27,7 @@ static const struct chapter {
 } sections[] = {
     {"Rules and general",
      {&common_settings, &ruleset_settings, &pcre_settings, &reputation_settings, &geoip_settings,
-      &setup_settings, &run_settings, &dataset_settings}},
+      &setup_settings, &run_settings, &analysis_settings, &dataset_settings}},
     {"Threads", {&scheduling_settings, &worker_cpu_settings, &worker_cpu_item_settings}},
     {"Flows and streams",
      {&flow_settings, &timeout_settings, &tracking_settings, &reach_settings, &defrag_settings,
@@ -33,6 +36,8 @@ static const struct chapter {
      {&capture_settings, &xdp_driver_settings, &port_item_settings, &afpacket_settings,
       &afpacket_thread_settings, &libpcap_settings, &xdp_item_settings}},
     {"The daemon", {&daemon_settings, &process_settings}},
+    {"Messages",
+     {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},
     {"Devices", {&device_settings}},
     {"Outputs",
      {&output_settings, &eve_root_settings, &output_item_settings, &path_settings, &sink_settings,

@@ -94,6 +94,8 @@ const struct flag setup_flags[] = {
      FLAG_CUSTOM, .apply = add_services},
     {'c', NULL, "YAML", "settings, as in suricata.yaml", FLAG_STRING,
      .offset = offsetof(struct setup, settings_file)},
+    {0, "include", "YAML", "more settings, on top of those; may be repeated", FLAG_STRINGS,
+     .offset = offsetof(struct setup, included_files)},
     {0, "set", "KEY=VALUE", "one setting; may be repeated", FLAG_STRINGS,
      .offset = offsetof(struct setup, assignments)},
     {'k', NULL, "all|none", "keep packets with wrong checksums out of streams, or check none",
@@ -140,6 +142,9 @@ static bool fill_settings(const struct setup *setup, struct settings *settings, 
 {
     if (setup->settings_file && !settings_read_file(settings, setup->settings_file, error))
         return false;
+    for (size_t i = 0; i < setup->included_files.count; i++)
+        if (!settings_include(settings, setup->included_files.items[i], error))
+            return false;
     for (size_t i = 0; i < setup->assignments.count; i++)
         if (!settings_assign(settings, setup->assignments.items[i], error))
             return false;
@@ -233,6 +238,8 @@ static struct ruleset *read_rules(struct setup *setup, const struct settings *se
     struct ruleset_options options = {setup->rule_paths.items, setup->rule_paths.count,
                                       setup->dialect,          settings,
                                       &setup->state_names,     &rule_language};
+    if (setup->without_rules)
+        return ruleset_parse(&options, "", SLICE(""), error);
     if (!options.path_count &&
         !setting_at(settings_root(settings), &common_rows[COMMON_RULE_FILES])) {
         if (access(STARTER_RULES, R_OK)) {
@@ -292,8 +299,9 @@ struct detector *setup_compile(const struct setup *setup, const struct ruleset *
 {
     struct text folder = {0};
     struct detector *detector = NULL;
-    if (!ruleset->count) {
-        error_set(error, "no rule was loaded, so nothing could be detected; check the rule files");
+    if (!ruleset->count && !setup->without_rules) {
+        error_set(error, "no rule was loaded, so nothing could be detected; check the rule files, "
+                         "or log without rules by --disable-detection");
     } else if (find_cache_folder(setup->settings, &folder, error)) {
         struct compile_options options = {setup->matcher ? setup->matcher : matcher_table[0],
                                           folder.data, threads};
@@ -308,6 +316,9 @@ bool setup_load_rules(struct setup *setup, struct error *error)
     setup->ruleset = setup_read_rules(setup, USUAL_MOST_PROBLEMS, error);
     if (setup->ruleset)
         setup->detector = setup_compile(setup, setup->ruleset, engine_usable_cpus(), error);
+    if (setup->detector)
+        log_info("%zu rule files processed. %zu rules successfully loaded, %zu rules failed",
+                 setup->ruleset->file_count, setup->ruleset->count, setup->ruleset->problem_count);
     return setup->detector != NULL;
 }
 
@@ -331,6 +342,7 @@ void setup_free(struct setup *setup)
     settings_free(setup->settings);
     free(setup->services.items);
     free(setup->assignments.items);
+    free(setup->included_files.items);
     free(setup->added_rule_paths.items);
     free(setup->rule_paths.items);
 }

@@ -7,10 +7,10 @@
 
 /* Start it zeroed. The flags fill in the first part. */
 struct setup {
-    string_list rule_paths, assignments;
+    string_list rule_paths, included_files, assignments;
     const char *settings_file;
     enum dialect dialect;
-    bool simd_given, dialect_given;
+    bool simd_given, dialect_given, without_rules;
     service_list services;
     const struct matcher *matcher;
     const char *memory;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "sounder/daemon.h"
+#include "sounder/memcaps.h"
 
 enum { BAR_WIDTH = 30 };
 
@@ -23,11 +24,7 @@ static uint64_t dropped(const struct engine_statistics *statistics)
 
 static bool hit_memory_cap(const struct engine_statistics *statistics)
 {
-    for (enum counter counter = counter_next(COUNTER_NONE); counter;
-         counter = counter_next(counter))
-        if (counter_table[counter].kind == COUNTS_MEMCAP && count_of(statistics, counter))
-            return true;
-    return false;
+    return memcap_hits(&statistics->counters) > 0;
 }
 
 /* The counters of a kind that are not zero, the largest first. */
@@ -97,6 +94,14 @@ static void add_upstream_loss(struct text *out, const struct engine_statistics *
                     figure_scaled((double)unseen, "B").text, 100 * (double)unseen / (double)all);
 }
 
+static void add_unread(struct text *out, const struct engine_statistics *statistics)
+{
+    uint64_t unread = count_of(statistics, COUNTER_CAPTURE_UNREAD_BYTES);
+    if (unread)
+        text_format(out, "  %-10s %s bytes, from where a capture is damaged or cut short\n",
+                    "Not read", figure_count(unread).text);
+}
+
 static void add_device(struct text *out, const struct engine_statistics *statistics)
 {
     uint64_t batches = count_of(statistics, COUNTER_DEVICE_BATCHES);
@@ -134,12 +139,15 @@ void summary_print(const struct summary *summary)
     add_counters(&out, statistics, COUNTS_LOSS, "Lost", SIZE_MAX);
     add_counters(&out, statistics, COUNTS_MEMCAP, "At a cap", SIZE_MAX);
     add_upstream_loss(&out, statistics);
+    add_unread(&out, statistics);
     for (unsigned i = 0; i < HINTS; i++)
         if (hint_for(i, &statistics->counters))
             text_format(&out, "Hint: %s.\n", hint_for(i, &statistics->counters));
     if (hit_memory_cap(statistics))
         text_add_string(&out, "A memory cap was hit, so another run may raise other alerts.\n");
-    (void)fwrite(out.data, 1, out.length, stderr);
+    text_add_char(&out, '\0');
+    for (char *rest = out.data; *rest;)
+        log_send(&(struct log_message){LEVEL_NOTICE, LOG_PLACE, strsep(&rest, "\n"), true});
     text_free(&out);
 }
 
@@ -163,6 +171,7 @@ void summary_json(const struct summary *summary, struct text *json)
     json_number(json, "packets", count_of(statistics, COUNTER_FRAMES));
     json_number(json, "bytes", count_of(statistics, COUNTER_FRAME_BYTES));
     json_number(json, "dropped", dropped(statistics));
+    json_number(json, "unread_bytes", count_of(statistics, COUNTER_CAPTURE_UNREAD_BYTES));
     json_number(json, "alerts", count_of(statistics, COUNTER_ALERTS));
     json_real(json, "seconds", statistics->seconds);
     json_number(json, "flows", count_of(statistics, COUNTER_FLOWS));

@@ -12,7 +12,8 @@
 #define TITLE "\033[7m"
 #define ALARM "\033[1;31m"
 
-enum { BAR_CELLS = 12, WORKER_COLUMNS = 38, MOST_COLUMNS = 500 };
+enum { BAR_CELLS = 12, WORKER_COLUMNS = 38, CAP_COLUMNS = 39, MOST_COLUMNS = 500 };
+enum { NEARLY_FULL_PERCENT = 90 };
 
 struct screen {
     struct text *out;
@@ -94,12 +95,22 @@ static struct figure total(const struct screen *screen, const char *name)
     return figure_count(number_in(screen->now, name));
 }
 
+static struct word date_in(const json_t *object, const char *name, bool with_day)
+{
+    struct word word = {0};
+    struct tm date;
+    if (localtime_r(&(time_t){(time_t)number_in(object, name)}, &date))
+        (void)strftime(word.text, sizeof word.text, with_day ? "%F %T" : "%T", &date);
+    return word;
+}
+
 static void add_totals(struct screen *screen)
 {
     unsigned up = (unsigned)(number_in(screen->now, "nanoseconds") / NANOSECONDS);
     bool reloading = json_is_true(json_object_get(screen->now, "reloading"));
-    add_line(screen, TITLE, " Sounder   up %u d %02u:%02u:%02u   %s rules%s %*s", up / 86400,
-             up / 3600 % 24, up / 60 % 60, up % 60, total(screen, "rules").text,
+    add_line(screen, TITLE, " Sounder %s   up %u d %02u:%02u:%02u   %s rules, loaded %s%s %*s",
+             word_in(screen->now, "version").text, up / 86400, up / 3600 % 24, up / 60 % 60,
+             up % 60, total(screen, "rules").text, date_in(screen->now, "last_reload", true).text,
              reloading ? " (reloading)" : "",
              screen->shape.styled ? (int)MIN_OF(screen->shape.columns, MOST_COLUMNS) : 0, "");
     uint64_t flows = number_in(screen->now, "flows"), ended = number_in(screen->now, "flows_ended");
@@ -132,6 +143,31 @@ static void add_heading(struct screen *screen, const char *heading)
 {
     add_line(screen, PLAIN, "%s", "");
     add_line(screen, HEADING, "%s", heading);
+}
+
+static void add_memory(struct screen *screen)
+{
+    add_heading(screen, "Memory against each cap");
+    const json_t *caps = json_object_get(screen->now, "memory");
+    size_t across = MAX_OF(MIN_OF(screen->shape.columns, MOST_COLUMNS) / CAP_COLUMNS, 1);
+    for (size_t first = 0; first < json_array_size(caps); first += across) {
+        struct text row = {0};
+        double fullest = 0;
+        for (size_t i = first; i < MIN_OF(first + across, json_array_size(caps)); i++) {
+            const json_t *cap = json_array_get(caps, i);
+            double used = (double)number_in(cap, "used"), limit = (double)number_in(cap, "limit");
+            text_format(&row, "%-17s ", word_in(cap, "name").text);
+            if (limit > 0)
+                text_format(&row, "%3.0f%% of %-13s", percent(used, limit),
+                            figure_scaled(limit, "B").text);
+            else
+                text_format(&row, "%-21s", figure_scaled(used, "B").text);
+            fullest = MAX_OF(fullest, percent(used, limit));
+        }
+        add_line(screen, fullest >= NEARLY_FULL_PERCENT ? ALARM : PLAIN, "%.*s",
+                 SLICE_FORMAT(text_slice(&row)));
+        text_free(&row);
+    }
 }
 
 static void add_workers(struct screen *screen)
@@ -180,13 +216,10 @@ static void add_alerts(struct screen *screen)
     const json_t *items = json_object_get(screen->now, "latest_alerts");
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *alert = json_array_get(items, i);
-        char clock[16] = "";
-        struct tm date;
-        if (localtime_r(&(time_t){(time_t)number_in(alert, "time")}, &date))
-            (void)strftime(clock, sizeof clock, "%T", &date);
         add_line(screen, number_in(alert, "priority") == 1 ? ALARM : PLAIN, "%s  [%s] %s  %s -> %s",
-                 clock, word_in(alert, "sid").text, word_in(alert, "message").text,
-                 word_in(alert, "source").text, word_in(alert, "destination").text);
+                 date_in(alert, "time", false).text, word_in(alert, "sid").text,
+                 word_in(alert, "message").text, word_in(alert, "source").text,
+                 word_in(alert, "destination").text);
     }
 }
 
@@ -196,6 +229,7 @@ void top_screen_draw(struct text *out, struct screen_shape shape, const json_t *
     struct screen screen = {.out = out, .shape = shape, .before = before, .now = now};
     screen.seconds = MAX_OF(growth(&screen, "nanoseconds") / 1e9, 1e-3);
     add_totals(&screen);
+    add_memory(&screen);
     add_workers(&screen);
     add_hot_flows(&screen);
     add_alerts(&screen);

@@ -4,7 +4,7 @@
 /* They tune its tables, threads and matchers, or its ways to capture that no flag here selects. */
 static const char irrelevant[] =
     "max-pending-packets default-packet-size autofp-scheduler "
-    "mpm-algo spm-algo luajit profiling engine-analysis coredump "
+    "mpm-algo spm-algo luajit profiling coredump "
     "dpdk|napatech|netmap|pfring|nflog|nfq|ipfw "
     "af-packet.*.cluster-id|defrag|use-mmap|mmap-locked|tpacket-v3|buffer-size "
     "af-packet.*.use-emergency-flush|v2-block-size "
@@ -33,7 +33,7 @@ static const char features[] =
     "security.landlock|limit-noproc|lua stream.inline|drop-invalid "
     "pcap-file.checksum-checks af-packet|pcap.*.checksum-checks "
     "af-packet.*.copy-iface|bypass|ebpf-filter-file|xdp-filter-file "
-    "logging.outputs.*.file|syslog "
+    "logging.stacktrace-on-signal "
     "outputs.*.alert-debug|file-store|http-body-data|http-log|lua|stats|tcp-data|tls-log|tls-store "
     "outputs.*.eve-log.ethernet|pcap-file|prefix|threaded|suricata-version "
     "outputs.*.eve-log.types.*.arp|drop|frame|metadata|netflow "
@@ -55,10 +55,6 @@ static const struct setting_row fixed[] = {
      .help = "Trouble with a packet or a flow is counted, and inspection goes on"},
     {"host-mode", SETTING_FIXED, "sniffer-only", .help = "Sounder only listens"},
     {"legacy.uricontent", SETTING_FIXED, "enabled", .help = "Rules may use `uricontent`"},
-    {"logging.default-log-level", SETTING_FIXED, "notice",
-     .help = "Notices, warnings and errors are printed"},
-    {"logging.outputs.*.console.enabled", SETTING_FIXED, "yes",
-     .help = "Messages go to standard error"},
     {"outputs.*.eve-log.types.*.stats.totals", SETTING_FIXED, "yes",
      .help = "Counters are totals over all threads"},
     {"detect.guess-applayer-tx", SETTING_FIXED, "yes",

@@ -355,3 +355,14 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
     return merge_file(&load, arena_string(&settings->arena, slice_of_string(path)),
                       &settings->root);
 }
+
+bool settings_include(struct settings *settings, const char *path, struct error *error)
+{
+    struct text beside = {0};
+    text_format(&beside, "%s/%s%c", settings->folder ? settings->folder : ".", path, '\0');
+    bool is_beside = settings->folder && path[0] != '/' && access(beside.data, F_OK) == 0;
+    path = arena_string(&settings->arena, slice_of_string(is_beside ? beside.data : path));
+    text_free(&beside);
+    struct load load = {.settings = settings, .error = error, .main_path = path};
+    return merge_file(&load, path, &settings->root);
+}

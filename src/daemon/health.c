@@ -3,6 +3,7 @@
 
 #include "parts.h"
 #include "sounder/clock.h"
+#include "sounder/memcaps.h"
 #include "sounder/track.h"
 
 /* Less loss upstream than this is in the stats, but not worth a warning. */
@@ -112,7 +113,13 @@ void health_end_interval(struct daemon *daemon)
     health->before = statistics.counters;
     health->next_interval = now + health->interval;
     counters_add_all(&statistics.counters, &health->deltas);
+    const struct counters *threads[MAX_WORKERS + 2];
+    unsigned count = 0;
+    while ((threads[count] = engine_thread_counters(daemon->sensor->engine, count)))
+        count++;
     const struct sensor_figures figures = {
+        .thread_counters = threads,
+        .thread_count = count,
         .counters = &statistics.counters,
         .ruleset = daemon->rules.ruleset,
         .time = clock_wall(),
@@ -122,6 +129,22 @@ void health_end_interval(struct daemon *daemon)
         .tracked_bytes = statistics.tracked_bytes,
     };
     outputs_stats(daemon->sensor->outputs, &figures);
+}
+
+void health_add_overview(const struct daemon *daemon, struct text *json)
+{
+    json_string(json, "version", daemon->options.release);
+    json_number(json, "last_reload", daemon->rules.ruleset->loaded_at / NANOSECONDS);
+    json_open_array(json, "memory");
+    for (const struct memcap *memcap = memcap_table; memcap->name; memcap++) {
+        struct memory_use use = memcap_read(memcap, daemon->sensor);
+        json_open_object(json, NULL);
+        json_string(json, "name", memcap->name);
+        json_number(json, "used", use.used);
+        json_number(json, "limit", use.limit);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static void sample_hot_flows(struct health *health, struct sensor *sensor, uint64_t now)

@@ -63,6 +63,16 @@ const struct memcap *memcap_named(struct slice name)
     return NULL;
 }
 
+uint64_t memcap_hits(const struct counters *counters)
+{
+    uint64_t hits = 0;
+    for (enum counter counter = counter_next(COUNTER_NONE); counter;
+         counter = counter_next(counter))
+        if (counter_table[counter].kind == COUNTS_MEMCAP)
+            hits += counter_value(counters, counter);
+    return hits;
+}
+
 struct memory_use memcap_read(const struct memcap *memcap, const struct sensor *sensor)
 {
     if (memcap->read)

@@ -1,8 +1,9 @@
-/* Every counter, in Prometheus's text format over HTTP. */
+/* Every counter, and the gauges of health, in Prometheus's text format over HTTP. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "parts.h"
+#include "sounder/memcaps.h"
 
 static void add_family(struct text *out, const char *name, const char *type, const char *help)
 {
@@ -77,6 +78,42 @@ static void add_interfaces(struct text *out, const struct sensor *sensor)
     }
 }
 
+static void add_memory(struct text *out, const struct sensor *sensor)
+{
+    struct text limits = {0};
+    add_family(out, "memory_used_bytes", "gauge", "Memory that counts against a cap");
+    add_family(&limits, "memory_limit_bytes", "gauge", "A memory cap, unless it is lifted");
+    for (const struct memcap *memcap = memcap_table; memcap->name; memcap++) {
+        struct memory_use use = memcap_read(memcap, sensor);
+        text_format(out, "sounder_memory_used_bytes{cap=\"%s\"} %" PRIu64 "\n", memcap->name,
+                    use.used);
+        if (use.limit)
+            text_format(&limits, "sounder_memory_limit_bytes{cap=\"%s\"} %" PRIu64 "\n",
+                        memcap->name, use.limit);
+    }
+    text_add(out, text_slice(&limits));
+    text_free(&limits);
+}
+
+static void add_health(struct text *out, const struct daemon *daemon,
+                       const struct counters *counters)
+{
+    add_family(out, "build_info", "gauge", "Always 1, with the version as a label");
+    text_add_string(out, "sounder_build_info{version=\"");
+    add_label(out, daemon->options.release);
+    text_add_string(out, "\"} 1\n");
+    add_single(out, "rules_last_reload_timestamp_seconds", "gauge",
+               "When the rules in use were loaded", daemon->rules.ruleset->loaded_at / NANOSECONDS);
+    add_single(out, "rules_last_reload_successful", "gauge",
+               "0 from a failed reload until one works", !daemon->health.reload_failed);
+    uint64_t flows = counter_value(counters, COUNTER_FLOWS);
+    add_single(out, "flows_open", "gauge", "Flows in the table",
+               flows - MIN_OF(flows, counter_value(counters, COUNTER_FLOWS_ENDED)));
+    add_single(out, "memory_cap_hits_total", "counter", "All that was lost at any memory cap",
+               memcap_hits(counters));
+    add_memory(out, daemon->sensor);
+}
+
 static void add_metrics(struct text *out, const struct daemon *daemon)
 {
     struct engine_statistics statistics;
@@ -87,6 +124,7 @@ static void add_metrics(struct text *out, const struct daemon *daemon)
     add_single(out, "rules_failed", "gauge", "Rules that were refused", ruleset->problem_count);
     add_single(out, "list_lines_skipped", "gauge", "Bad lines that the rules' lists left out",
                ruleset->list_lines_skipped);
+    add_health(out, daemon, &statistics.counters);
     add_interfaces(out, daemon->sensor);
     add_workers(out, &statistics);
     add_counters(out, &statistics.counters);

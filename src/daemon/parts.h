@@ -41,7 +41,7 @@ struct reload {
 struct health {
     uint64_t interval, next_interval, last_sample;
     struct counters before, deltas;
-    bool hinted[HINTS], told_of_fragments;
+    bool hinted[HINTS], told_of_fragments, reload_failed;
     struct hot_flow hot_flows[HOT_FLOWS]; /* in bytes a second */
     size_t hot_count;
 };
@@ -113,6 +113,8 @@ void reload_settle(struct daemon *daemon);
 /* health.c */
 void health_tend(struct daemon *daemon, uint64_t now);
 void health_end_interval(struct daemon *daemon);
+/* The version, the time of the rules and the memory caps, as members of an open object. */
+void health_add_overview(const struct daemon *daemon, struct text *json);
 bool counter_is_delta(enum counter counter);
 
 /* notify.c: systemd's protocol. Without NOTIFY_SOCKET these do nothing. */

@@ -46,6 +46,7 @@ static void *reload_run(void *argument)
 static void announce_failure(struct daemon *daemon, const char *why)
 {
     counter_bump(&daemon->counters, COUNTER_RELOADS_FAILED);
+    daemon->health.reload_failed = true;
     log_error("the reload failed, so the old rules stay: %s", why);
     notifier_send(&daemon->notifier, "STATUS=%zu rules; the last reload failed",
                   daemon->rules.ruleset->count);
@@ -56,6 +57,7 @@ static void announce_success(struct daemon *daemon)
 {
     const struct ruleset *ruleset = daemon->rules.ruleset;
     counter_bump(&daemon->counters, COUNTER_RELOADS);
+    daemon->health.reload_failed = false;
     log_notice("rules reloaded in %.1f s: %zu loaded, %zu skipped",
                (double)(clock_steady() - daemon->reload.begun_at) / 1e9, ruleset->count,
                ruleset->problem_count);

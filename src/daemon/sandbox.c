@@ -67,6 +67,7 @@ static int allow_with_conditions(scmp_filter_ctx filter)
         {SCMP_SYS(clone), ARGUMENT_HAS(0, CLONE_THREAD, CLONE_THREAD)},
         {SCMP_SYS(tgkill), ARGUMENT_IS(0, (scmp_datum_t)getpid())},
         {SCMP_SYS(prctl), ARGUMENT_IS(0, PR_SET_NAME)},
+        {SCMP_SYS(prctl), ARGUMENT_IS(0, PR_GET_NAME)},
         {SCMP_SYS(prlimit64), ARGUMENT_IS(2, 0)},
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, TCGETS)},
 #ifdef TCGETS2 /* isatty's since glibc 2.42; PowerPC has none */

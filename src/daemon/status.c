@@ -160,6 +160,7 @@ void status_add_overview(const struct daemon *daemon, struct text *json)
     json_bool(json, "reloading", daemon->reload.phase != RELOAD_IDLE);
     for (size_t i = 0; i < COUNT_OF(totals); i++)
         json_number(json, totals[i].name, counter_value(&statistics.counters, totals[i].counter));
+    health_add_overview(daemon, json);
     add_interfaces(json, daemon->sensor);
     add_workers(json, &statistics);
     add_hot_flows(json, &daemon->health);

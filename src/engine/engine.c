@@ -234,6 +234,11 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
     statistics->seconds = (double)((end ? end : clock_steady()) - engine->start_time) / 1e9;
 }
 
+const struct counters *engine_thread_counters(const struct engine *engine, unsigned thread)
+{
+    return thread < engine->thread_count ? &engine->workers[thread].counters : NULL;
+}
+
 struct budget *engine_stream_budget(struct engine *engine)
 {
     return tracking_budget(engine->tracking);

@@ -1,3 +1,4 @@
+sources += files('log_line.c', 'logging.c')
 sources += files('eve.c', 'eve_alert.c', 'eve_config.c', 'eve_flow.c', 'eve_link.c',
                  'stats.c', 'eve_traffic.c', 'events.c',
                  'format.c', 'lines.c', 'merge.c', 'order.c', 'outputs.c', 'shared_state.c',

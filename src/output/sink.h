@@ -86,6 +86,8 @@ struct transport_type {
 extern const struct transport_type transport_file, transport_stdout, transport_unix_stream,
     transport_unix_datagram, transport_syslog, transport_redis;
 
+extern const char *const syslog_facilities[]; /* by number, ended by NULL */
+
 /* For transports. */
 
 /* Names it by `filename`, which is relative to the log folder. */

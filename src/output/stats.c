@@ -34,10 +34,14 @@ static const struct setting_row event_rows[] = {
 
 const struct setting_table stats_event_settings = {"outputs.*.eve-log.types.*.stats", event_rows};
 
+enum { LOG_NULL_VALUES, LOG_TOTALS, LOG_THREADS };
+
 static const struct setting_row log_rows[] = {
-    {"null-values", SETTING_BOOL, "no", .help = "Include the counts that are 0"},
-    {"totals", SETTING_FIXED, "yes", .help = "Counters are totals over all threads"},
-    {"threads", SETTING_FIXED, "no", .help = "The same"},
+    [LOG_NULL_VALUES] = {"null-values", SETTING_BOOL, "no",
+                         .help = "Include the counts that are 0"},
+    [LOG_TOTALS] = {"totals", SETTING_BOOL, "yes", .help = "Write the sums over all threads"},
+    [LOG_THREADS] = {"threads", SETTING_BOOL, "no",
+                     .help = "Write each thread's own counts, as `W#01` and so on"},
     {0},
 };
 
@@ -156,14 +160,14 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct statistic *)a)->name, ((const struct statistic *)b)->name);
 }
 
-/* Sorted by name, which gives the same order each time. */
-static statistic_list gather(const struct stats_config *config,
+/* Sorted by name, which gives the same order each time. `figures` is NULL for one thread's. */
+static statistic_list gather(const struct stats_config *config, const struct counters *counters,
                              const struct sensor_figures *figures)
 {
-    const struct counters *counters = figures->counters;
     statistic_list list = {0};
     add_counters(&list, config, counters);
-    add_levels(&list, figures);
+    if (figures)
+        add_levels(&list, figures);
     for (enum app app = 0; app < APP_COUNT; app++)
         if (protocol_table[app])
             add_protocol(&list, counters, app);
@@ -225,7 +229,7 @@ static void add_delta(struct text *json, const char *name, struct slice last_par
 void stats_add_json(struct stats_config *config, struct page page,
                     const struct sensor_figures *figures)
 {
-    statistic_list list = gather(config, figures);
+    statistic_list list = gather(config, figures->counters, figures);
     struct text *json = page.text;
     json_open_object(json, "stats");
     json_number(json, "uptime", figures->uptime);
@@ -259,8 +263,27 @@ void stats_add_json(struct stats_config *config, struct page page,
 static bool configure_log(struct output *output, const struct setting *node, struct error *error)
 {
     struct stats_config *config = output->config = must_allocate(1, sizeof *config);
-    return stats_configure(output, NULL, config, error) &&
-           setting_read_bool(node, &log_rows[0], &config->null_values, error);
+    if (!stats_configure(output, NULL, config, error) ||
+        !setting_read_bool(node, &log_rows[LOG_NULL_VALUES], &config->null_values, error) ||
+        !setting_read_bool(node, &log_rows[LOG_TOTALS], &config->totals, error) ||
+        !setting_read_bool(node, &log_rows[LOG_THREADS], &config->threads, error))
+        return false;
+    if (!config->totals && !config->threads)
+        log_warning(
+            "stats.log would be empty without `totals` and `threads`, so it has the totals");
+    config->totals |= !config->threads;
+    return true;
+}
+
+/* Frees the list. */
+static void add_rows(struct text *text, const struct stats_config *config, const char *thread,
+                     statistic_list list)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i].value || config->null_values)
+            text_format(text, "%-45s | %-25s | %" PRIu64 "\n", list.items[i].name, thread,
+                        list.items[i].value);
+    free(list.items);
 }
 
 static void write_log(const struct output *output, struct page page,
@@ -269,7 +292,6 @@ static void write_log(const struct output *output, struct page page,
     static const char rule[] =
         "------------------------------------------------------------------------------------\n";
     const struct stats_config *config = output->config;
-    statistic_list list = gather(config, figures);
     uint64_t up = figures->uptime;
     text_format(page.text, "%sDate: ", rule);
     text_add_stats_time(page.text, page.calendar, figures->time);
@@ -277,11 +299,13 @@ static void write_log(const struct output *output, struct page page,
                 " (uptime: %" PRIu64 "d, %02" PRIu64 "h %02" PRIu64 "m %02" PRIu64 "s)\n",
                 up / 86400, up / 3600 % 24, up / 60 % 60, up % 60);
     text_format(page.text, "%s%-45s | %-25s | Value\n%s", rule, "Counter", "TM Name", rule);
-    for (size_t i = 0; i < list.count; i++)
-        if (list.items[i].value || config->null_values)
-            text_format(page.text, "%-45s | %-25s | %" PRIu64 "\n", list.items[i].name, "Total",
-                        list.items[i].value);
-    free(list.items);
+    if (config->totals)
+        add_rows(page.text, config, "Total", gather(config, figures->counters, figures));
+    for (unsigned i = 0; config->threads && i < figures->thread_count; i++) {
+        char thread[16];
+        (void)snprintf(thread, sizeof thread, "W#%02u", i + 1);
+        add_rows(page.text, config, thread, gather(config, figures->thread_counters[i], NULL));
+    }
 }
 
 const struct output_type output_stats = {

@@ -7,6 +7,7 @@ enum { MOST_STATISTICS = 2 * COUNTER_LIMIT };
 
 struct stats_config {
     bool deltas, null_values, decoder_events, stream_events;
+    bool totals, threads; /* in stats.log */
     char event_prefix[64];
     uint64_t previous[MOST_STATISTICS]; /* for the deltas, in the order of the names */
 };

@@ -24,7 +24,7 @@ static bool configure_socket(struct transport *transport, const struct sink_opti
 }
 
 /* Both in the order of their numbers in RFC 5424. */
-static const char *const facilities[] = {
+const char *const syslog_facilities[] = {
     "kern",   "user",     "mail",   "daemon", "auth",   "syslog", "lpr",   "news",   "uucp",
     "cron",   "authpriv", "ftp",    "ntp",    "audit",  "alert",  "clock", "local0", "local1",
     "local2", "local3",   "local4", "local5", "local6", "local7", NULL};
@@ -35,7 +35,7 @@ enum { FACILITY, LEVEL, IDENTITY, SOCKET };
 
 static const struct setting_row rows[] = {
     [FACILITY] = {"facility", SETTING_CHOICE, "local0", "The syslog facility",
-                  .choices = facilities},
+                  .choices = syslog_facilities},
     [LEVEL] = {"level", SETTING_CHOICE, "info", "The syslog level", .choices = levels},
     [IDENTITY] = {"identity", SETTING_TEXT, "sounder", .help = "The name in syslog messages"},
     [SOCKET] = {"socket", SETTING_TEXT, "/dev/log", .help = "The syslog daemon's socket"},

@@ -30,8 +30,9 @@ static void add_problem(struct loader *loader, const char *file, uint32_t line, 
         error_set(&loader->error, "there are more than %d problems; the rest are not listed",
                   RULES_MAX_PROBLEMS);
     const char *cause = arena_string(&store->arena, slice_of_string(loader->error.text));
-    *ARRAY_PUSH(&store->problems) =
-        (struct rule_problem){file, cause, line, column, apparent_sid(loader->builder.rule)};
+    const struct rule *rule = loader->builder.rule;
+    *ARRAY_PUSH(&store->problems) = (struct rule_problem){
+        file, cause, line, column, apparent_sid(rule), rule ? rule->text : SLICE("")};
 }
 
 static bool has_bytes(struct slice text, struct slice bytes)

@@ -114,7 +114,7 @@ def test_metrics_are_off_unless_asked_for_and_on_loopback(rig: Rig) -> None:
     head, body = fetch(rig, "/metrics").split("\n\n")
     assert head.startswith("HTTP/1.1 200") and f"Content-Length: {len(body)}\n" in head
     samples = [line for line in body.splitlines() if not line.startswith("#")]
-    assert all(re.fullmatch(r'[a-z0-9_]+(\{\w+="\w+"\})? [\d.]+', sample) for sample in samples)
+    assert all(re.fullmatch(r'[a-z0-9_]+(\{\w+="[^"\\]+"\})? [\d.]+', sample) for sample in samples)
     assert len({sample.split()[0] for sample in samples}) == len(samples)
     assert {"sounder_detect_alert_total 2", 'sounder_interface_up{interface="wire0"} 1'} <= set(samples)
     assert fetch(rig, "/other").startswith("HTTP/1.1 404")

@@ -2,9 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "sounder/describe.h"
+#include "analysis.h"
 #include "sounder/verify.h"
-#include "words.h"
 
 enum {
     WEAK_RARITY = 12,
@@ -15,14 +14,17 @@ enum {
 enum concern { NEVER_FIRES, UNSET_BIT, BEYOND_REACH, NO_LITERAL, WEAK_LITERAL, CONCERNS };
 
 static const struct {
-    const char *name, *heading;
+    const char *name, *label, *heading;
 } concerns[CONCERNS] = {
-    [NEVER_FIRES] = {"never-fires", "Can never fire"},
-    [UNSET_BIT] = {"unset-bit", "Wait for a flowbit, flowint or xbit that nothing sets"},
-    [BEYOND_REACH] = {"beyond-reach", "Need more bytes at once than detect.reach keeps"},
-    [NO_LITERAL] = {"no-literal",
+    [NEVER_FIRES] = {"never-fires", "Rule can never fire", "Can never fire"},
+    [UNSET_BIT] = {"unset-bit", "Rule waits for what nothing sets",
+                   "Wait for a flowbit, flowint or xbit that nothing sets"},
+    [BEYOND_REACH] = {"beyond-reach", "Rule needs more than detect.reach keeps",
+                      "Need more bytes at once than detect.reach keeps"},
+    [NO_LITERAL] = {"no-literal", "Rule has no fast pattern",
                     "Have no literal, so they are verified on all that their header allows"},
-    [WEAK_LITERAL] = {"weak-literal", "Have a weak literal, which much traffic holds by chance"},
+    [WEAK_LITERAL] = {"weak-literal", "Rule has a weak fast pattern",
+                      "Have a weak literal, which much traffic holds by chance"},
 };
 
 struct warning {
@@ -305,16 +307,22 @@ static void json_review(const struct review *review, struct text *json)
     text_add_char(json, '\n');
 }
 
-static int by_place(const void *a, const void *b)
+int rules_compare_places(const struct rule *a, const struct rule *b)
 {
-    const struct rule *x = ((const struct warning *)a)->rule,
-                      *y = ((const struct warning *)b)->rule;
-    int order = strcmp(x->file, y->file);
-    return order ? order : (x->line > y->line) - (x->line < y->line);
+    int order = strcmp(a->file, b->file);
+    if (!order)
+        order = (a->line > b->line) - (a->line < b->line);
+    uint64_t first = (uint64_t)a->gid << 32 | a->sid, second = (uint64_t)b->gid << 32 | b->sid;
+    return order ? order : (first > second) - (first < second);
 }
 
-void rules_review(const struct loaded_rules *rules, size_t most_listed,
-                  enum presentation presentation, struct text *out)
+static int by_place(const void *a, const void *b)
+{
+    return rules_compare_places(((const struct warning *)a)->rule,
+                                ((const struct warning *)b)->rule);
+}
+
+static struct review review_of(const struct loaded_rules *rules)
 {
     struct review review = {
         .rules = rules,
@@ -332,19 +340,41 @@ void rules_review(const struct loaded_rules *rules, size_t most_listed,
         if (review.warnings[concern].count)
             qsort(review.warnings[concern].items, review.warnings[concern].count,
                   sizeof(struct warning), by_place);
+    return review;
+}
 
+static void review_free(struct review *review)
+{
+    for (enum concern concern = 0; concern < CONCERNS; concern++) {
+        for (size_t i = 0; i < review->warnings[concern].count; i++)
+            text_free(&review->warnings[concern].items[i].detail);
+        free(review->warnings[concern].items);
+    }
+    free(review->xbit_setters);
+    free(review->setters[0]);
+    free(review->setters[1]);
+    free(review->dead);
+}
+
+void rules_review(const struct loaded_rules *rules, size_t most_listed,
+                  enum presentation presentation, struct text *out)
+{
+    struct review review = review_of(rules);
     if (presentation == AS_JSON)
         json_review(&review, out);
     else
         print_review(&review, most_listed, presentation, out);
+    review_free(&review);
+}
 
+void rules_visit_warnings(const struct loaded_rules *rules, warning_visitor *visit, void *context)
+{
+    struct review review = review_of(rules);
     for (enum concern concern = 0; concern < CONCERNS; concern++) {
-        for (size_t i = 0; i < review.warnings[concern].count; i++)
-            text_free(&review.warnings[concern].items[i].detail);
-        free(review.warnings[concern].items);
+        for (size_t i = 0; i < review.warnings[concern].count; i++) {
+            const struct warning *warning = &review.warnings[concern].items[i];
+            visit(context, warning->rule, concerns[concern].label, text_slice(&warning->detail));
+        }
     }
-    free(review.xbit_setters);
-    free(review.setters[0]);
-    free(review.setters[1]);
-    free(review.dead);
+    review_free(&review);
 }

@@ -99,26 +99,38 @@ struct slice option_text(const struct rule *rule, struct span span)
     return slice_head(from, length);
 }
 
-void add_content(struct text *out, struct slice bytes)
+void add_hex_runs(struct text *out, struct slice bytes, const char *special, bool in_capitals)
 {
     bool in_hex = false;
-    text_add_char(out, '"');
     for (size_t i = 0; i < bytes.length; i++) {
         uint8_t byte = bytes.data[i];
-        bool needs_hex = byte < ' ' || byte > '~' || strchr("\";\\|", byte);
+        bool needs_hex = byte < ' ' || byte > '~' || strchr(special, byte);
         text_add_string(out, needs_hex != in_hex ? "|" : in_hex ? " " : "");
         in_hex = needs_hex;
         if (in_hex)
-            text_add_hex(out, slice_of(&byte, 1));
+            text_format(out, in_capitals ? "%02X" : "%02x", byte);
         else
             text_add_char(out, (char)byte);
     }
-    text_add_string(out, in_hex ? "|\"" : "\"");
+    text_add_string(out, in_hex ? "|" : "");
+}
+
+void add_content(struct text *out, struct slice bytes)
+{
+    text_add_char(out, '"');
+    add_hex_runs(out, bytes, "\";\\|", false);
+    text_add_char(out, '"');
 }
 
 const char *app_name(enum app app)
 {
     return protocol_table[app] ? protocol_table[app]->name : "unknown";
+}
+
+const char *first_app_name(app_set apps)
+{
+    apps &= apps_over(IP_TCP) | apps_over(IP_UDP);
+    return apps ? app_name((enum app)__builtin_ctzll(apps)) : NULL;
 }
 
 void add_apps(struct text *out, app_set apps)

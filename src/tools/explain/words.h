@@ -22,10 +22,13 @@ void json_rule_name(struct text *json, const struct rule *rule);
 /* An option as it was written, with the modifiers that follow it. */
 struct slice option_text(const struct rule *rule, struct span span);
 
+/* Bytes that are unprintable or `special` go between bars, in hexadecimal. */
+void add_hex_runs(struct text *out, struct slice bytes, const char *special, bool in_capitals);
 /* Bytes in quotes, as `content` takes them. */
 void add_content(struct text *out, struct slice bytes);
 
 const char *app_name(enum app app);
+const char *first_app_name(app_set apps); /* NULL if none has a parser */
 void add_apps(struct text *out, app_set apps);
 void add_ip_protocol(struct text *out, unsigned protocol);
 const char *direction_name(enum direction direction);
