@@ -21,7 +21,7 @@ static unsigned telling_threads(const struct study *study)
     return most;
 }
 
-static struct contender contender_of(const struct study *study, const struct verdict *verdict,
+static struct contender contender_of(const struct study *study, const struct ranking *verdict,
                                      size_t index)
 {
     const struct compare_options *options = study->options;
@@ -35,7 +35,7 @@ static struct contender contender_of(const struct study *study, const struct ver
     return (struct contender){scheduler, measurement->speedup, measurement->relative};
 }
 
-static bool has_intervals(const struct study *study, const struct verdict *verdict)
+static bool has_intervals(const struct study *study, const struct ranking *verdict)
 {
     return verdict->predicted || study->options->runs >= FEWEST_FOR_CONFIDENCE;
 }
@@ -56,13 +56,13 @@ static bool outranks(struct spread one, struct spread other)
     return is_ahead(one) != is_ahead(other) ? is_ahead(one) : one.median > other.median;
 }
 
-struct verdict verdict_of(const struct study *study)
+struct ranking verdict_of(const struct study *study)
 {
     const struct thread_counts *predicted = &study->options->predicted;
-    struct verdict verdict = {.threads = telling_threads(study)};
+    struct ranking verdict = {.threads = telling_threads(study)};
     if (!verdict.threads && predicted->count && predicted->items[predicted->count - 1] > 1)
         verdict =
-            (struct verdict){.threads = predicted->items[predicted->count - 1], .predicted = true};
+            (struct ranking){.threads = predicted->items[predicted->count - 1], .predicted = true};
     bool all_behind = true;
     for (size_t i = 0; verdict.threads && i < study->options->scheduler_count; i++) {
         struct contender contender = contender_of(study, &verdict, i);
@@ -85,14 +85,14 @@ struct verdict verdict_of(const struct study *study)
     return verdict;
 }
 
-bool verdict_recommends(const struct verdict *verdict, const struct scheduler *scheduler,
+bool verdict_recommends(const struct ranking *verdict, const struct scheduler *scheduler,
                         unsigned threads, bool predicted)
 {
     return verdict->clear && scheduler == verdict->choice.scheduler &&
            threads == verdict->threads && predicted == verdict->predicted;
 }
 
-static void say_speed(const struct study *study, const struct verdict *verdict, struct text *out)
+static void say_speed(const struct study *study, const struct ranking *verdict, struct text *out)
 {
     struct spread speedup = verdict->choice.speedup;
     text_format(out, "%s %.2f Gb/s, %.2f times one thread (%.2f to %.2f)",
@@ -100,7 +100,7 @@ static void say_speed(const struct study *study, const struct verdict *verdict, 
                 gigabits_at(study, speedup.median), speedup.median, speedup.low, speedup.high);
 }
 
-static void say_who_trails(const struct study *study, const struct verdict *verdict,
+static void say_who_trails(const struct study *study, const struct ranking *verdict,
                            struct text *out)
 {
     bool any = false;
@@ -117,7 +117,7 @@ static void say_who_trails(const struct study *study, const struct verdict *verd
 
 void say_recommendation(const struct study *study, struct text *out)
 {
-    struct verdict verdict = verdict_of(study);
+    struct ranking verdict = verdict_of(study);
     if (!verdict.choice.scheduler) {
         text_add_string(out,
                         "Schedulers differ only on several cores; try --threads or --predict.");

@@ -110,7 +110,7 @@ static void add_assumptions(struct text *json, const struct study *study)
 static void add_advice(struct text *json, const struct study *study)
 {
     struct text sentence = {0};
-    struct verdict verdict = verdict_of(study);
+    struct ranking verdict = verdict_of(study);
     json_real(json, "others_share_of_processors", study->others_share);
     json_open_array(json, "warnings");
     for (enum doubt doubt = 0; doubt < DOUBTS; doubt++, sentence.length = 0)

@@ -46,7 +46,7 @@ struct contender {
     struct spread speedup, relative;
 };
 
-struct verdict {
+struct ranking {
     unsigned threads; /* 0 if nothing ran on several */
     bool predicted;
     bool clear;              /* the choice leads by more than the spread */
@@ -56,9 +56,9 @@ struct verdict {
 
 enum doubt { DOUBT_BUSY, DOUBT_NOISY, DOUBT_BRIEF, DOUBT_RING, DOUBTS };
 
-struct verdict verdict_of(const struct study *study);
+struct ranking verdict_of(const struct study *study);
 /* Whether this row of a table is the one that the headline recommends. */
-bool verdict_recommends(const struct verdict *verdict, const struct scheduler *scheduler,
+bool verdict_recommends(const struct ranking *verdict, const struct scheduler *scheduler,
                         unsigned threads, bool predicted);
 void say_recommendation(const struct study *study, struct text *out);
 /* Says nothing, and returns false, if the study gives no cause for it. */

@@ -109,7 +109,7 @@ static void explain_measurements(const struct study *study, struct text *note)
 struct table table_of_measurements(const struct study *study)
 {
     struct table table = {.words = 1 << 1};
-    struct verdict verdict = verdict_of(study);
+    struct ranking verdict = verdict_of(study);
     add_headings(&table, SLICE("Threads|Scheduler|Gb/s|Mpps|Speed-up|Spread"));
     struct row *row = &table.rows.items[0];
     add_cell(row, "vs %s", study->reference->name);
@@ -162,7 +162,7 @@ static void explain_predictions(const struct study *study, struct text *note)
 struct table table_of_predictions(const struct study *study)
 {
     struct table table = {.words = 1 << 1 | 1 << 6};
-    struct verdict verdict = verdict_of(study);
+    struct ranking verdict = verdict_of(study);
     const struct prediction *predictions = study->predictions.items;
     size_t group = study->options->scheduler_count;
     if (!study->predictions.count)

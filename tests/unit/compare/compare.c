@@ -256,7 +256,7 @@ TEST(a_prediction_is_the_median_and_range_of_its_recordings)
     assert_memory_equal(&predictions[0].speedup, &((struct spread){5, 3, 7}),
                         sizeof(struct spread));
     assert_int_equal(predictions[0].bottleneck, BOTTLENECK_OUTPUT);
-    struct verdict verdict = verdict_of(&rivalry.study);
+    struct ranking verdict = verdict_of(&rivalry.study);
     assert_true(verdict_recommends(&verdict, scheduler_table[1], 8, true));
     predictions[1].forecasts[3].speedup = 6.9;
     predictions_judge(&rivalry.study);
