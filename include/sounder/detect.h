@@ -9,6 +9,7 @@
 #include "sounder/job.h"
 #include "sounder/long_matches.h"
 #include "sounder/match.h"
+#include "sounder/proto.h"
 #include "sounder/state.h"
 
 /* Immutable. It refers to the rule set, which must outlive it. */
@@ -18,6 +19,7 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
                               struct error *error);
 void detector_free(struct detector *detector);
 const struct buffer_needs *detector_buffers(const struct detector *detector);
+struct storage_needs detector_storage(const struct detector *detector);
 const struct long_matches *detector_long_matches(const struct detector *detector);
 /* Whether a rule tests an event of tcp_audit.h. */
 bool detector_needs_audit(const struct detector *detector);
@@ -75,6 +77,7 @@ struct flow_memory {
     uint32_t last_inspected[2]; /* by direction: `bypass` holds once either has more packets */
     uint8_t dropper;
     bool dropped, passed, alerted, bypassed;
+    uint8_t stores; /* the EFFECTS_OF_STORING of its matches; with any, the merge knows the flow */
     bool awaits_bytes[2], awaits_sweep[2]; /* by side: some watched rule does */
 };
 

@@ -54,11 +54,21 @@ struct outputs_needs {
     struct buffer_needs buffers;
     app_set logged;
     bool files, flows, tags;
-    bool notes;              /* a struct packet_note for each item */
+    bool notes; /* a struct packet_note for each item */
+    bool stores_files, stores_all_files, stores_chains;
     bool anomalies;          /* and ARP packets */
     bool links;              /* a struct flow_link that has seen every packet of its flow */
     unsigned stats_interval; /* seconds between calls of outputs_stats; 0 if no output wants it */
 };
+
+/* Whose files the parsers hand on, given those that rules may ask for. */
+static inline struct storage_needs outputs_storage(const struct outputs_needs *needs,
+                                                   struct storage_needs of_rules)
+{
+    if (!needs->stores_files)
+        return (struct storage_needs){0};
+    return needs->stores_all_files ? (struct storage_needs){.apps = APPS_ANY} : of_rules;
+}
 
 /* Sets what the outputs decide of the parsers' settings: the version of DNS events. */
 bool outputs_configure_protocols(const struct settings *settings, struct proto_config *config,
@@ -75,6 +85,8 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters,
                             struct error *error);
 /* Before any event: where to ask for the names of capture files. */
 void outputs_set_capture(struct outputs *outputs, const struct capture *capture);
+/* Names the stores that rules ask for, and that are not enabled. */
+void outputs_warn_of_stores(const struct outputs *outputs, const struct ruleset *ruleset);
 struct outputs_needs outputs_needs(const struct outputs *outputs);
 const struct counters *outputs_counters(const struct outputs *outputs);
 /* A hash of the EVE events so far, to compare runs. Kept only when discarding. */
@@ -88,6 +100,7 @@ void outputs_reopen(struct outputs *outputs);
 /* For the table of memory caps. */
 struct budget *outputs_host_budget(struct outputs *outputs);
 struct memory_use outputs_held_packets(struct outputs *outputs);
+struct budget *outputs_range_budget(struct outputs *outputs);
 struct memory_use outputs_fullest_queue(struct outputs *outputs);
 
 struct sensor_figures {
@@ -131,6 +144,15 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
 /* A message with a flag or an anomaly that the outputs asked for. */
 void outputs_message(const struct outputs *outputs, struct event_list *list,
                      const struct sighting *sighting);
+
+/* A message with BUFFER_FILE_PIECE, whose bytes this takes. A hidden one ends its file unlogged. */
+void outputs_file_piece(const struct outputs *outputs, struct event_list *list,
+                        const struct sighting *sighting, bool hidden);
+/* Any message of a flow that a rule with `tls.store` has matched. */
+void outputs_certificates(const struct outputs *outputs, struct event_list *list,
+                          const struct sighting *sighting);
+/* The end of a flow that had such a match, one of `filestore`, or a file in several pieces. */
+void outputs_forget_flow(struct event_list *list, const struct sighting *sighting);
 
 /* Whether a match raises an alert on bytes that a parser has yet to see. */
 static inline bool match_awaits_message(const struct rule *rule, const struct sighting *sighting)

@@ -50,6 +50,8 @@ void *pool_take(struct pool *pool, size_t size);
 void *pool_zeroed(struct pool *pool, size_t size);
 /* `size` is the one asked for. Accepts NULL. */
 void pool_give(struct pool *pool, void *block, size_t size);
+/* Takes a block off the budget. The caller frees it with free(), on any thread. */
+void pool_release(struct pool *pool, void *block, size_t size);
 /* The size that a request for `size` really gets. */
 size_t pool_rounded(size_t size);
 void pool_drain(struct pool *pool);

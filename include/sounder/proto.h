@@ -31,6 +31,8 @@ struct proto_config {
     char forwarded_header[64]; /* EVE's xff.header in lower case; empty for X-Forwarded-For */
     uint64_t reach;            /* the longest match that a stream or a file keeps bytes for */
     struct body_limits files;  /* of protocols without limits of their own */
+    uint64_t store_depth;      /* file-store's stream-depth: 0 if unset, UINT64_MAX for no limit */
+    char magic_file[512];      /* libmagic's database */
     app_set bypass_encrypted;  /* those with `encryption-handling: bypass` */
     bool in_line;              /* packets are given verdicts: see docs/inline.md */
     bool inspect_encrypted;    /* go on scanning after a TLS or SSH handshake */
@@ -65,6 +67,12 @@ struct expectation {
 
 enum { MESSAGE_MAX_FIELDS = 512, MESSAGE_MAX_EVENTS = 16, HANDOVER_MAX_BYTES = 8 << 10 };
 
+/* Whose files may be stored. Only the merge knows which of them are. */
+struct storage_needs {
+    app_set apps;
+    bool matches_late; /* a rule may ask for a file after the bytes that are inspected */
+};
+
 /* A parser's view of its flow and its thread, for the length of one call. */
 struct proto_context {
     /* Set by the caller. */
@@ -73,6 +81,8 @@ struct proto_context {
     buffer_set swept;  /* windowed ones in which a match may be longer than the windows' overlap */
     app_set logged;    /* protocols whose MESSAGE_LOG is wanted */
     bool files_logged;
+    struct storage_needs storage;
+    struct file_magic *magic; /* may be NULL */
     struct counters *counters;
     struct pool *pool;     /* for state that outlives the call */
     struct arena *scratch; /* reset after the call */
@@ -145,6 +155,11 @@ struct proto_log {
         (const uint8_t *)(pairs), sizeof(pairs) - 1                                                \
     }
 
+/* A chain of certificates, as `tls-store` writes it. */
+struct chain_texts {
+    struct text pem, facts;
+};
+
 struct protocol {
     const char *name, *help; /* the name is app_proto in logs */
     const char *setting;     /* under app-layer.protocols */
@@ -199,6 +214,9 @@ struct protocol {
     enum buffer bodies[2];
     /* The buffer that lists a request's clients and proxies, for `xff`; or 0. */
     enum buffer forwarded_for;
+    /* The buffer that has a sender's certificates, or 0; and what writes those of a message. */
+    enum buffer certificates;
+    void (*write_chain)(const struct message *message, struct chain_texts *texts);
     /* Whether an event's source is the message's sender, and not the client. May be NULL. */
     bool (*logs_sender)(const struct proto_config *config);
     /* Writes the protocol's EVE member, such as "http":{...}. May be NULL. */

@@ -99,7 +99,12 @@ enum rule_effect {
     EFFECT_CAPTURES = 1 << 0, /* see captures.h */
     EFFECT_BYPASS = 1 << 1,
     EFFECT_UNLOGS = 1 << 2, /* its transaction */
+    EFFECT_STORES_FILES = 1 << 3,
+    EFFECT_STORES_CHAIN = 1 << 4,
+    EFFECTS_OF_STORING = EFFECT_STORES_FILES | EFFECT_STORES_CHAIN,
 };
+
+enum store_scope { SCOPE_FILE, SCOPE_TRANSACTION, SCOPE_FLOW };
 
 enum { ANY_PROTOCOL = 256 };
 
@@ -122,6 +127,8 @@ struct rule {
     uint8_t facts;      /* all of these must hold */
     uint8_t action;
     uint8_t effects; /* enum rule_effect */
+    /* Which files it stores. No directions stand for that of the match. */
+    uint8_t store_scope, store_directions;
 
     struct packet_filter filter;
     uint16_t section_count, test_count;

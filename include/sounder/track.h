@@ -34,6 +34,7 @@ struct track_needs {
     uint64_t shed_after; /* in overload, payload after this many bytes of its direction is let go */
     bool audits;
     bool all_flow_ends; /* otherwise only those of flows for which the engine keeps something */
+    struct storage_needs storage;
 };
 
 struct job_sink {

@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "file/types.h"
 #include "sounder/common_settings.h"
 #include "sounder/proto.h"
 
@@ -106,6 +107,7 @@ bool proto_config_read(struct proto_config *config, const struct settings *setti
     *config = (struct proto_config){0};
     const struct setting *root = settings_root(settings);
     bool read = read_version(config, root, error) && read_protocols(config, root, error) &&
+                file_magic_configure(config, root, error) &&
                 setting_read_number(root, &rows[REACH], &config->reach, error);
     config->reach =
         config->reach ? MIN_OF(MAX_OF(config->reach, LEAST_REACH), MOST_REACH) : MOST_REACH;

@@ -82,7 +82,8 @@ void message_send(struct proto_context *context, unsigned flags)
     if (!context->files_logged)
         flags &= ~(unsigned)MESSAGE_FILE_END;
     context->message.flags = (uint8_t)flags;
-    if (context->message.fresh || flags || context->message.earlier) {
+    if (context->message.fresh || flags || context->message.earlier ||
+        context->message.present & BUFFER_BIT(BUFFER_FILE_PIECE)) {
         counter_bump(context->counters, COUNTER_PROTO_MESSAGES);
         context->deliver(context, &context->message);
     }

@@ -130,6 +130,12 @@ void pool_give(struct pool *pool, void *block, size_t size)
     FORBID_ACCESS(block, rounded);
 }
 
+void pool_release(struct pool *pool, void *block, size_t size)
+{
+    if (block)
+        refund(pool, pool_rounded(size));
+}
+
 void pool_drain(struct pool *pool)
 {
     free_spares(pool);

@@ -178,6 +178,7 @@ static bool start(struct run *run, struct engine_options *options, struct error 
         return false;
     *options = setup_engine_options(&run->setup, &run->scheduling);
     options->outputs = run->outputs;
+    outputs_warn_of_stores(run->outputs, run->setup.ruleset);
     if (!sensor_start(&run->sensor, options, error))
         return false;
     struct setup *setup = &run->setup;

@@ -15,6 +15,8 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     eve_settings, eve_xff_settings, eve_type_settings, eve_alert_settings, eve_alert_xff_settings,
     eve_anomaly_settings, eve_files_settings, stats_root_settings, stats_event_settings,
     stats_log_settings;
+extern const struct setting_table file_store_settings, file_record_settings, tls_store_settings,
+    range_settings, magic_settings;
 
 extern const struct setting_table analysis_settings, logging_settings, log_output_settings,
     log_file_settings, log_syslog_settings;
@@ -43,6 +45,9 @@ static const struct chapter {
      {&output_settings, &eve_root_settings, &output_item_settings, &path_settings, &sink_settings,
       &file_settings, &line_file_settings, &filetype_settings, &syslog_settings, &redis_settings,
       &packet_log_settings}},
+    {"Stored files",
+     {&file_store_settings, &file_record_settings, &tls_store_settings, &range_settings,
+      &magic_settings}},
     {"EVE",
      {&eve_settings, &eve_xff_settings, &eve_type_settings, &eve_alert_settings,
       &eve_alert_xff_settings, &eve_anomaly_settings, &eve_files_settings, &stats_root_settings,

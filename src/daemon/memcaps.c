@@ -24,6 +24,11 @@ static struct budget *hosts(const struct sensor *sensor)
     return outputs_host_budget(sensor->outputs);
 }
 
+static struct budget *ranges(const struct sensor *sensor)
+{
+    return outputs_range_budget(sensor->outputs);
+}
+
 static struct memory_use read_flows(const struct sensor *sensor)
 {
     return steering_flow_memory(engine_steering(sensor->engine));
@@ -48,7 +53,8 @@ const struct memcap memcap_table[] = {
     {"stream-reassembly", "stream.reassembly.memcap", 50, .budget = streams},
     {"flow", "flow.memcap", 25, .read = read_flows, .resize = resize_flows},
     {"defrag", "defrag.memcap", 5, .budget = fragments},
-    {"host", "host.memcap", 10, .budget = hosts},
+    {"host", "host.memcap", 8, .budget = hosts},
+    {"http-byterange", "app-layer.protocols.http.byterange.memcap", 2, .budget = ranges},
     {"events", "event-memcap", 5, .budget = events},
     {"output-queue", NULL, 5, .read = read_queues},
     {"pcap-log", "memcap", 15, .read = read_held_packets, .output = "pcap-log"},

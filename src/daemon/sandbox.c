@@ -42,7 +42,8 @@ static const char allowed_calls[] =
     "clock_getres clock_gettime clock_nanosleep getcpu getegid geteuid getgid getrandom getrusage "
     "gettimeofday getuid nanosleep sysinfo time uname "
     /* files */
-    "access close dup dup2 dup3 faccessat faccessat2 fcntl fdatasync fstat fsync ftruncate getcwd "
+    "access close dup dup2 dup3 faccessat faccessat2 fcntl fdatasync flock fstat fsync ftruncate "
+    "getcwd "
     "getdents64 lseek lstat mkdir mkdirat newfstatat open openat pread64 pwrite64 read readlink "
     "readlinkat readv rename renameat renameat2 stat statx unlink unlinkat utimensat write writev "
     /* waiting */

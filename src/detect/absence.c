@@ -7,7 +7,7 @@
 bool absence_is_witnessed_by(enum buffer lacking, enum buffer witness)
 {
     const struct buffer_info *own = &buffer_table[lacking], *other = &buffer_table[witness];
-    if (own->flags & BUFFER_WINDOWED || lacking == BUFFER_FILE_NAME)
+    if (own->flags & BUFFER_WINDOWED || lacking == BUFFER_FILE_NAME || lacking == BUFFER_FILE_MAGIC)
         return witness == BUFFER_NO_BODY;
     return other->stage == own->stage && other->directions & own->directions &&
            other->apps & own->apps && other->apps != APPS_ANY;

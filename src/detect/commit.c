@@ -73,6 +73,7 @@ static void apply_effects(const struct commit *commit, struct flow_memory *memor
                       verifier_capture(inspector->verifier, run_again,
                                        &(struct second_run){plan, inspector, job}),
                       job->sighting.frame_number);
+    memory->stores |= (uint8_t)(effects & EFFECTS_OF_STORING);
     if (effects & EFFECT_BYPASS)
         note_bypass(memory, job);
     if (effects & EFFECT_UNLOGS && !flow_variables_unlog(&memory->variables, commit->pool))
@@ -99,7 +100,8 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
         memory->alerted |= !silent;
     if (rule->action == ACTION_DROP && whole_flow)
         note_drop(memory, job, plan);
-    if (!silent || rule->shared_options || rule->action == ACTION_PASS)
+    if (!silent || rule->shared_options || rule->action == ACTION_PASS ||
+        rule->effects & EFFECTS_OF_STORING)
         commit->matched(commit->context, rule, &job->sighting,
                         outcome == OUTCOME_STREAM || job->sighting.message ? job_raw_bytes(job)
                                                                            : job->payload);
@@ -110,7 +112,8 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
 static struct fired fired_entry(const struct commit *commit, const struct message *message,
                                 uint32_t number)
 {
-    const buffer_set of_files = BUFFER_BIT(BUFFER_FILE_DATA) | BUFFER_BIT(BUFFER_FILE_NAME);
+    const buffer_set of_files = BUFFER_BIT(BUFFER_FILE_DATA) | BUFFER_BIT(BUFFER_FILE_NAME) |
+                                BUFFER_BIT(BUFFER_FILE_MAGIC) | BUFFER_BIT(BUFFER_FILE_BEGUN);
     const struct plan *plan = &commit->detector->plans[number];
     uint32_t part = plan->rule->buffers & of_files ? message->part : 0;
     uint64_t key = part_key(message, part);

@@ -1,5 +1,6 @@
 /* From a rule set to a detector: a plan for each rule, then the groups. */
 #include "detector.h"
+#include "sounder/file.h"
 
 #include <stdlib.h>
 
@@ -110,6 +111,17 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
                          .order = cheapest_first(arena, rule),
                          .kind = (uint8_t)kind,
                          .flags = (uint16_t)flags};
+}
+
+/* libmagic is slow, so it sees only the files of the rule's own protocols. */
+static void need_section(struct detector *detector, const struct rule *rule, enum buffer buffer)
+{
+    if (buffer != BUFFER_FILE_MAGIC) {
+        buffer_needs_add(&detector->buffers, buffer);
+        return;
+    }
+    for (app_set apps = rule->apps & buffer_table[buffer].apps; apps; apps &= apps - 1)
+        detector->buffers.by_app[__builtin_ctzll(apps)] |= BUFFER_BIT(buffer);
 }
 
 struct building {
@@ -250,11 +262,15 @@ struct detector *detector_new(const struct ruleset *ruleset, const struct compil
         detector->plans[i].number = (uint32_t)i;
         plan_long_match(&detector->plans[i], &detector->long_matches);
         for (size_t k = 0; k < rule->section_count; k++)
-            buffer_needs_add(&detector->buffers, rule->sections[k].buffer);
+            need_section(detector, rule, rule->sections[k].buffer);
         for (enum buffer buffer = 0; rule->flags & RULE_ABSENT && buffer != BUFFER_NONE;
              buffer = buffer_next(buffer))
             if (absence_is_witnessed(rule, buffer))
                 buffer_needs_add(&detector->buffers, buffer);
+        if (rule->effects & EFFECT_STORES_FILES) {
+            detector->storage.apps |= rule->apps;
+            detector->storage.matches_late |= (rule->buffers & FILE_END_BUFFERS) != 0;
+        }
         /* A protocol that the settings turn off is parsed for rules that can use no other. */
         if (!(rule->apps & (rule->apps - 1)))
             detector->apps |= rule->apps;
@@ -286,6 +302,11 @@ void detector_free(struct detector *detector)
     free(detector->plans);
     arena_free(&detector->arena);
     free(detector);
+}
+
+struct storage_needs detector_storage(const struct detector *detector)
+{
+    return detector->storage;
 }
 
 const struct buffer_needs *detector_buffers(const struct detector *detector)

@@ -158,6 +158,7 @@ struct detector {
     struct fast_pattern *fast_patterns;
     size_t rule_count;
     struct buffer_needs buffers;
+    struct storage_needs storage;
     struct long_matches long_matches;
     app_set apps;
     const struct ruleset *ruleset;

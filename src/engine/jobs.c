@@ -1,6 +1,28 @@
 /* Where a tracker's jobs go: straight through inspection and commit, or into a parcel. */
 #include "notes.h"
 
+static void emit_stored(struct worker *worker, const struct batch *batch, struct flow_commit *flow,
+                        const struct job *job)
+{
+    const struct outputs *outputs = worker->engine->options.outputs;
+    struct event_list *events = batch->events[worker->index];
+    struct noted_sighting room;
+    const struct sighting *sighting = notes_attach(batch, flow, &job->sighting, &room);
+    if (sighting->message->present & BUFFER_BIT(BUFFER_FILE_PIECE))
+        outputs_file_piece(outputs, events, sighting,
+                           flow && flow_memory_hides(&flow->memory, job));
+    if (flow && flow->memory.stores & EFFECT_STORES_CHAIN)
+        outputs_certificates(outputs, events, sighting);
+}
+
+/* The merge keeps the pieces until the last one, or else until the flow's end. */
+static bool leaves_file_open(const struct job *job)
+{
+    const struct message *message = job->sighting.message;
+    return message && message->present & BUFFER_BIT(BUFFER_FILE_PIECE) &&
+           !(message->flags & MESSAGE_FILE_END);
+}
+
 static void emit_events(struct worker *worker, const struct batch *batch, struct flow_commit *flow,
                         const struct job *job)
 {
@@ -17,6 +39,11 @@ static void emit_events(struct worker *worker, const struct batch *batch, struct
              (needs->anomalies && message->present & BUFFER_BIT(BUFFER_APP_EVENT))) &&
             !(flow && flow_memory_hides(&flow->memory, job)))
             outputs_message(outputs, events, notes_attach(batch, flow, sighting, &room));
+        if (UNLIKELY(message->present & BUFFER_BIT(BUFFER_FILE_PIECE) ||
+                     (flow && flow->memory.stores)))
+            emit_stored(worker, batch, flow, job);
+        if (UNLIKELY(leaves_file_open(job)) && flow)
+            flow->memory.stores |= EFFECT_STORES_FILES;
     } else if (job->flags & JOB_PACKET) {
         if (needs->flows && flow && notes_want_packet(needs, job))
             notes_add_packet(worker, flow, sighting);
@@ -77,6 +104,8 @@ void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_c
         commit_without_flow(worker, batch, job, findings, count);
     emit_events(worker, batch, flow, job);
     if (job->flags & JOB_FLOW_END && flow) {
+        if (UNLIKELY(flow->memory.stores))
+            outputs_forget_flow(batch->events[worker->index], &job->sighting);
         flow_memory_free(&flow->memory, &worker->pool);
         if (flow->link)
             pool_give(&worker->pool, flow->link, sizeof *flow->link);
@@ -146,7 +175,9 @@ void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job)
     detect_inspect(worker->batch->detector, worker->inspector, job, 1, &worker->findings);
     observe_stage(worker->engine, STAGE_COMMIT);
     const struct outputs_needs *needs = &worker->engine->outputs_needs;
-    if ((worker->findings.count || (needs->flows && notes_want_packet(needs, job))) && flow)
+    if ((worker->findings.count || (needs->flows && notes_want_packet(needs, job)) ||
+         leaves_file_open(job)) &&
+        flow)
         commit = ensure_commit(worker, flow);
     if (job->flags & JOB_FLOW_END && commit)
         reorder_free(commit->reorder);

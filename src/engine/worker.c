@@ -124,7 +124,8 @@ static void track_share(struct worker *worker, struct batch *batch)
                                       detector_home_net(batch->detector),
                                       batch->shed_after,
                                       detector_needs_audit(batch->detector),
-                                      wanted->flows || worker->engine->options.observer};
+                                      wanted->flows || worker->engine->options.observer,
+                                      outputs_storage(wanted, detector_storage(batch->detector))};
     const struct share *share = &batch->steered->shares[worker->index];
     const uint32_t *orders = batch->steered->orders + share->first, count = share->count;
     const struct item *items = batch->steered->items;

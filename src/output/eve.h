@@ -1,6 +1,7 @@
 /* EVE: one JSON object a line, with the names and types of Suricata 7 or 8. */
 #pragma once
 
+#include "sounder/file.h"
 #include "sounder/flow_notes.h"
 #include "stats.h"
 
@@ -38,6 +39,11 @@ struct eve_event {
 };
 
 bool eve_configure(struct output *output, const struct setting *node, struct error *error);
+/* For the events that `file-store` writes beside its files. */
+bool eve_configure_records(struct output *output, const struct setting *node, struct error *error);
+/* `enabled` is what the node inherits, and becomes its own. */
+bool eve_read_xff_header(const struct setting *node, bool *enabled, struct proto_config *config,
+                         struct error *error);
 
 /* Opens an event's object. */
 void eve_open(const struct eve_config *config, struct page page, uint64_t time);
@@ -58,6 +64,8 @@ void eve_alert(const struct output *output, struct page page, const struct match
 void eve_tagged(const struct output *output, struct page page, const struct sighting *sighting,
                 uint64_t flow_id);
 void eve_message(const struct output *output, struct page page, const struct sighting *sighting);
+void eve_file(const struct output *output, struct page page, const struct sighting *sighting,
+              const struct file_storage *storage);
 void eve_anomaly(const struct output *output, struct page page, const struct sighting *sighting);
 void eve_flow(const struct output *output, struct page page, const struct sighting *sighting,
               const struct flow_record *record);

@@ -77,7 +77,7 @@ static void add_rule(const struct output *output, struct text *json, const struc
     json_close_object(json);
 }
 
-static void add_transaction(const struct output *output, struct text *json,
+static void add_transaction(const struct output *output, struct text *json, const struct rule *rule,
                             const struct message *message)
 {
     const struct eve_config *config = output->config;
@@ -90,7 +90,8 @@ static void add_transaction(const struct output *output, struct text *json,
         return;
     json_open_array(json, "files");
     json_open_object(json, NULL);
-    file_describe(message, json);
+    bool asks = rule->effects & EFFECT_STORES_FILES;
+    file_describe(message, &(struct file_storage){.sid_count = asks, .sids = {rule->sid}}, json);
     json_close_object(json);
     json_close_array(json);
 }
@@ -147,7 +148,7 @@ void eve_alert(const struct output *output, struct page page, const struct match
     if (UNLIKELY(sighting->packet && sighting->packet->flags & PACKET_INNER))
         eve_add_tunnel(output->config, json, sighting);
     if (has_transaction && config->app_layer)
-        add_transaction(output, json, message);
+        add_transaction(output, json, match->rule, message);
     eve_add_apps(json, sighting);
     if (sighting->totals) {
         json_string(json, "direction",

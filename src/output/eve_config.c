@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "eve.h"
+#include "files/files.h"
 #include "sounder/common_settings.h"
 #include "sounder/file.h"
 
@@ -50,7 +51,7 @@ static const struct setting_row xff_rows[] = {
     {0},
 };
 
-const struct setting_table eve_xff_settings = {"outputs.*.eve-log", xff_rows};
+const struct setting_table eve_xff_settings = {"outputs.*.eve-log|file-store", xff_rows};
 
 const struct setting_table eve_alert_xff_settings = {"outputs.*.eve-log.types.*.alert", xff_rows};
 
@@ -123,16 +124,20 @@ static const struct setting_row anomaly_rows[] = {
 const struct setting_table eve_anomaly_settings = {"outputs.*.eve-log.types.*.anomaly",
                                                    anomaly_rows};
 
-enum { FORCE_HASH };
+enum { FORCE_HASH, FORCE_MAGIC };
 
 static const struct setting_row files_rows[] = {
     [FORCE_HASH] = {"force-hash", SETTING_LIST, NULL,
                     "The digests to log. SHA-256 is always logged", .choices = digest_names},
+    [FORCE_MAGIC] = {"force-magic", SETTING_BOOL, "no",
+                     .help = "Log the [type](files.md#types) of every file"},
     {0},
 };
 
 const struct setting_table eve_files_settings = {"outputs.*.eve-log.types.*.files|fileinfo",
                                                  files_rows};
+
+const struct setting_table file_record_settings = {"outputs.*.file-store", files_rows};
 
 static void need_described(struct output *output, app_set apps, buffer_set shared, bool for_logs)
 {
@@ -215,21 +220,37 @@ static bool read_anomaly(struct output *output, const struct setting *node, stru
     return true;
 }
 
+static bool read_magic(struct output *output, const struct setting *node, struct error *error)
+{
+    bool forced = false;
+    struct error cause;
+    if (!setting_read_bool(node, &files_rows[FORCE_MAGIC], &forced, error))
+        return false;
+    if (forced && file_magic_check(output->options->settings, &cause))
+        buffer_needs_add(&output->needs.buffers, BUFFER_FILE_MAGIC);
+    else if (forced)
+        log_warning("force-magic is ignored: %s", cause.text);
+    return true;
+}
+
 /* SHA-256 is always logged, and `force-hash` adds the others. */
 static bool read_files(struct output *output, const struct setting *node, struct error *error)
 {
     static const enum buffer digests[] = {BUFFER_FILE_MD5, BUFFER_FILE_SHA1, BUFFER_FILE_SHA256};
     output->needs.files = true;
-    need_described(output, buffer_table[BUFFER_FILE_DATA].apps,
-                   file_described() | BUFFER_BIT(BUFFER_FILE_SHA256), false);
+    need_described(
+        output, buffer_table[BUFFER_FILE_DATA].apps,
+        file_described() | BUFFER_BIT(BUFFER_FILE_SHA256) | BUFFER_BIT(BUFFER_FILE_PIECE), false);
     const struct setting *list = setting_at(node, &files_rows[FORCE_HASH]);
     for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
         unsigned digest = 0;
         if (!setting_read_item(item, &files_rows[FORCE_HASH], &digest, error))
             return false;
         buffer_needs_add(&output->needs.buffers, digests[digest]);
+        if (digests[digest] == BUFFER_FILE_SHA256)
+            buffer_needs_add(&output->needs.buffers, BUFFER_FILE_PARTIAL_SHA256);
     }
-    return true;
+    return read_magic(output, node, error);
 }
 
 static bool read_type(struct output *output, const char *name, const struct setting *node,
@@ -298,6 +319,29 @@ static bool read_log_options(const struct setting *eve, struct proto_config *con
     return true;
 }
 
+static void need_forwarded_for(struct output *output)
+{
+    const struct eve_config *config = output->config;
+    bool xff = config->xff.enabled || config->alert.xff.enabled;
+    for (enum app app = 0; xff && app < APP_COUNT; app++)
+        if (protocol_table[app] && protocol_table[app]->forwarded_for)
+            buffer_needs_add(&output->needs.buffers, protocol_table[app]->forwarded_for);
+}
+
+bool eve_configure_records(struct output *output, const struct setting *node, struct error *error)
+{
+    struct eve_config *config = output->config = must_allocate(1, sizeof *config);
+    if (output->options->proto_config)
+        config->protocols = *output->options->proto_config;
+    config->version_8 = config->protocols.suricata_version >= 8;
+    config->names_tunnels = config->protocols.suricata_version > 0;
+    if (!tunnel_ports_read(&config->tunnel_ports, output->options->settings, error) ||
+        !read_xff(node, false, &config->xff, error) || !read_files(output, node, error))
+        return false;
+    need_forwarded_for(output);
+    return true;
+}
+
 bool eve_configure(struct output *output, const struct setting *node, struct error *error)
 {
     struct eve_config *config = output->config = must_allocate(1, sizeof *config);
@@ -327,16 +371,13 @@ bool eve_configure(struct output *output, const struct setting *node, struct err
     needs->links = config->netflows || (config->flows && config->ethernet);
     needs->anomalies |= config->arp;
     need_described(output, needs->logged, 0, true);
-    bool xff = config->xff.enabled || config->alert.xff.enabled;
-    for (enum app app = 0; xff && app < APP_COUNT; app++)
-        if (protocol_table[app] && protocol_table[app]->forwarded_for)
-            buffer_needs_add(&needs->buffers, protocol_table[app]->forwarded_for);
+    need_forwarded_for(output);
     return true;
 }
 
 /* Parsers pick out one header, so all that enable `xff` have to agree on it. */
-static bool read_xff_header(const struct setting *node, bool *enabled, struct proto_config *config,
-                            struct error *error)
+bool eve_read_xff_header(const struct setting *node, bool *enabled, struct proto_config *config,
+                         struct error *error)
 {
     const struct setting_row *row = &xff_rows[XFF_HEADER], *on = &xff_rows[XFF_ENABLED];
     if (setting_is_given(node, on) && !setting_read_bool(node, on, enabled, error))
@@ -356,10 +397,10 @@ static bool read_xff_header(const struct setting *node, bool *enabled, struct pr
 static bool read_xff_headers(const struct setting *eve, struct proto_config *config,
                              struct error *error)
 {
-    bool enabled = false, read = read_xff_header(eve, &enabled, config, error);
+    bool enabled = false, read = eve_read_xff_header(eve, &enabled, config, error);
     for (const struct setting *item = setting_first(setting_at(eve, &eve_rows[TYPES]));
          read && item; item = setting_next(item))
-        read = read_xff_header(setting_find(item, "alert"), &(bool){enabled}, config, error);
+        read = eve_read_xff_header(setting_find(item, "alert"), &(bool){enabled}, config, error);
     return read;
 }
 
@@ -370,6 +411,8 @@ bool outputs_configure_protocols(const struct settings *settings, struct proto_c
         setting_at(settings_root(settings), &common_rows[COMMON_OUTPUTS]);
     for (const struct setting *item = setting_first(outputs); item; item = setting_next(item)) {
         const struct setting *eve = setting_find(item, output_eve.name);
+        if (!files_configure_protocols(item, config, error))
+            return false;
         if (!setting_is_disabled(eve) &&
             !(read_log_options(eve, config, error) && read_xff_headers(eve, config, error)))
             return false;

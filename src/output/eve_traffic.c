@@ -55,8 +55,8 @@ static void write_transaction(const struct output *output, struct page page,
     }
 }
 
-static void write_file(const struct output *output, struct page page,
-                       const struct sighting *sighting)
+void eve_file(const struct output *output, struct page page, const struct sighting *sighting,
+              const struct file_storage *storage)
 {
     const struct eve_config *config = output->config;
     eve_begin(
@@ -65,7 +65,7 @@ static void write_file(const struct output *output, struct page page,
     eve_describe(output, page.text, sighting->message);
     eve_add_app(page.text, sighting->message->app);
     json_open_object(page.text, "fileinfo");
-    file_describe(sighting->message, page.text);
+    file_describe(sighting->message, storage, page.text);
     json_close_object(page.text);
     eve_add_xff(page.text, &config->xff, sighting->message);
     eve_end(page.text);
@@ -115,8 +115,10 @@ void eve_message(const struct output *output, struct page page, const struct sig
             write_app_anomaly(output, page, sighting, field->value);
     if ((message->flags & MESSAGE_LOG) && (output->needs.logged & APP_BIT(message->app)))
         write_transaction(output, page, sighting);
-    if ((message->flags & MESSAGE_FILE_END) && output->needs.files)
-        write_file(output, page, sighting);
+    /* The merge writes the event of a file that it is given. */
+    if ((message->flags & MESSAGE_FILE_END) && output->needs.files &&
+        !(message->present & BUFFER_BIT(BUFFER_FILE_PIECE)))
+        eve_file(output, page, sighting, &(struct file_storage){0});
 }
 
 static void write_anomaly(const struct output *output, struct page page,

@@ -73,6 +73,9 @@ void event_list_free(struct event_list *list)
 {
     if (!list)
         return;
+    for (size_t i = 0; i < list->events.count; i++)
+        if (list->events.items[i].file)
+            files_abandon(&list->events.items[i]);
     free_contents(list);
     free(list);
 }
@@ -86,7 +89,7 @@ static struct event begin_event(const struct event_list *list, const struct sigh
 static void end_event(struct event_list *list, struct event event)
 {
     event.piece_count = (uint32_t)list->pieces.count - event.first_piece;
-    if (event.piece_count || event.match.rule)
+    if (event.piece_count || event.match.rule || event.file)
         *ARRAY_PUSH(&list->events) = event;
 }
 
@@ -155,6 +158,22 @@ static struct sighting *copy_sighting(struct arena *arena, const struct sighting
     return &copy->sighting;
 }
 
+const struct sighting *event_list_copy(struct event_list *list, const struct sighting *sighting,
+                                       buffer_set kept)
+{
+    struct sighting *copy = copy_sighting(&list->copies, sighting);
+    copy->message = copy_message(&list->copies, sighting->message, kept);
+    return copy;
+}
+
+void event_list_add_file(struct event_list *list, const struct sighting *sighting,
+                         struct file_event *file)
+{
+    struct event event = begin_event(list, sighting);
+    event.file = file;
+    end_event(list, event);
+}
+
 static void format_alert(const struct outputs *outputs, struct event_list *list,
                          const struct match *match)
 {
@@ -199,6 +218,8 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
     event.frame = (uint32_t)sighting->frame_number;
     if (UNLIKELY(outputs->options.observer))
         outputs->options.observer->matched(outputs->options.observer, rule);
+    if (UNLIKELY(rule->effects & EFFECTS_OF_STORING))
+        event.file = files_request(outputs, list, rule, sighting);
     event.on_message = sighting->message != NULL;
     event.passes_flow = sighting->notes && sighting->notes->passed;
     event.awaits_message = match_awaits_message(rule, sighting);

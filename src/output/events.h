@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "files/files.h"
 #include "output.h"
 #include "shared_state.h"
 
@@ -20,6 +21,7 @@ struct event {
     const struct event_list *list;
     struct match match; /* `rule` is NULL for other events, `sighting` if the merge needs none */
     struct offered_values values;
+    struct file_event *file; /* a match's request, or the whole of another event; may be NULL */
     uint32_t order;
     uint32_t frame; /* the low bits of its number, for a match */
     uint32_t first_piece, piece_count;
@@ -55,6 +57,11 @@ struct event_list {
 };
 
 void event_list_clear(struct event_list *list);
+/* A copy that lives until the merge, with those buffers of its message that are `kept`. */
+const struct sighting *event_list_copy(struct event_list *list, const struct sighting *sighting,
+                                       buffer_set kept);
+void event_list_add_file(struct event_list *list, const struct sighting *sighting,
+                         struct file_event *file);
 
 struct outputs {
     /* Fixed once it is open, but for each output's `pending`. */
@@ -68,6 +75,7 @@ struct outputs {
     /* The merge's own. */
     struct counters counters;
     struct shared_state shared;
+    struct files *files;
     struct budget host_budget;
     struct calendar calendar;
     uint64_t digest;

@@ -10,6 +10,8 @@ static struct page page_of(struct outputs *outputs, struct output *output)
 
 static void write_event(struct outputs *outputs, const struct event *event)
 {
+    if (UNLIKELY(event->file) && !event->match.rule)
+        files_merge(outputs->files, event);
     for (uint32_t i = 0; i < event->piece_count; i++) {
         const struct piece *piece = &event->list->pieces.items[event->first_piece + i];
         text_add(&outputs->members[piece->output].pending,
@@ -57,6 +59,8 @@ static struct judgement judge(struct outputs *outputs, const struct event *event
             return (struct judgement){.fate = FATE_KNOWN_VALUE};
         shared_state_change_bits(&outputs->shared, rule, sighting);
     }
+    if (UNLIKELY(event->file)) /* a threshold limits alerts, and not what is stored */
+        files_merge(outputs->files, event);
     if (pass) {
         counter_add(&outputs->counters, COUNTER_ALERTS_PASSED, rule_alerts(rule));
         return (struct judgement){rule_alerts(rule) ? FATE_PASSED : FATE_SILENT, .pass = pass};

@@ -4,5 +4,6 @@ sources += files('eve.c', 'eve_alert.c', 'eve_config.c', 'eve_flow.c', 'eve_link
                  'format.c', 'lines.c', 'merge.c', 'order.c', 'outputs.c', 'shared_state.c',
                  'sink.c', 'state_table.c', 'transport.c', 'transport_file.c', 'transport_redis.c',
                  'transport_socket.c')
+subdir('files')
 libraries += [dependency('libcrypto'), dependency('hiredis')]
 subdir('packets')

@@ -79,6 +79,9 @@ static void add_needs(struct outputs *outputs, const struct output *output)
         needs->buffers.by_app[app] |= output->needs.buffers.by_app[app];
     needs->logged |= output->needs.logged;
     needs->files |= output->needs.files;
+    needs->stores_files |= output->needs.stores_files;
+    needs->stores_all_files |= output->needs.stores_all_files;
+    needs->stores_chains |= output->needs.stores_chains;
     needs->flows |= output->needs.flows;
     needs->links |= output->needs.links;
     needs->tags |= output->tagged_packets || output->needs.tags;
@@ -137,7 +140,10 @@ static bool add_listed_output(struct outputs *outputs, const struct setting *ite
                                 ? add_packet_log(outputs, node, error)
                                 : add_output(outputs, output_types[i], node, error));
     }
-    return true; /* it has no rows, so a warning names it */
+    struct output store = {0};
+    bool added = files_add_store(outputs->files, name, node, &store.needs, error);
+    add_needs(outputs, &store);
+    return added; /* any other has no rows, so a warning names it */
 }
 
 static bool add_outputs(struct outputs *outputs, const struct setting *list, struct error *error)
@@ -175,6 +181,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
         setting_read_number(root, &rows[PACKET_ALERT_MAX], &outputs->packet_alert_max, error) &&
         read_action_order(root, &outputs->before_pass, error) &&
         (options->discard || make_folder(outputs->options.log_folder, error)) &&
+        (outputs->files = files_open(outputs, error)) &&
         add_outputs(outputs, setting_at(root, &common_rows[COMMON_OUTPUTS]), error))
         return outputs;
     outputs_close(outputs, &(struct error){0});
@@ -183,6 +190,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
 
 void outputs_flush(struct outputs *outputs)
 {
+    files_flush(outputs->files);
     for (uint8_t i = 0; i < outputs->output_count; i++) {
         struct output *output = &outputs->members[i];
         if (output->sink && output->type->flush)
@@ -203,6 +211,7 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
     struct counters before = {0};
     counters_add_all(&before, &outputs->counters);
     outputs_flush(outputs);
+    files_close(outputs->files);
     bool written = true;
     for (uint8_t i = 0; i < outputs->output_count; i++) {
         struct output *output = &outputs->members[i];

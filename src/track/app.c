@@ -1,5 +1,6 @@
 /* Running a flow's parser, and handing the flow to the next one. */
 #include "app.h"
+#include "sounder/file.h"
 
 enum { MOST_SWITCHES = 8 };
 
@@ -66,6 +67,7 @@ void app_init(struct tracker *tracker)
     context->deliver = deliver;
     context->expect = expect;
     context->become = become;
+    context->magic = file_magic_new();
     tracker->past_depth = apps_with(TRAIT_PAST_DEPTH);
     tracker->guiding = apps_with(TRAIT_GUIDES_TRACKING);
     recognise_init(tracker);
@@ -88,6 +90,8 @@ void app_set_needs(struct tracker *tracker, const struct track_needs *needs)
     tracker->proto.swept = needs->long_matches->buffers;
     tracker->proto.logged = needs->logged & ~config->detection_only;
     tracker->proto.files_logged = needs->files_logged;
+    tracker->proto.storage = needs->storage;
+    tracker->proto.storage.apps &= buffer_table[BUFFER_FILE_DATA].apps;
 
     app_set inspected =
         needs->apps | apps_needing(needs->rule_buffers, ~BUFFER_BIT(BUFFER_PAYLOAD));

@@ -114,6 +114,12 @@ static bool is_due(const struct tracker *tracker, unsigned side, const struct ea
            (!held->suspect || half->acknowledged > held->offset || one_sided);
 }
 
+static bool is_within_store_depth(const struct tracker *tracker, const struct half *half)
+{
+    return tracker->proto.storage.apps & APP_BIT(tracker->track->app) &&
+           half->stream.next < tracker->proto.config->store_depth;
+}
+
 void tcp_catch_up(struct tracker *tracker, unsigned side)
 {
     struct half *half = half_of(tracker, side);
@@ -124,7 +130,8 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
     bool encrypted = tracker->track->state & TRACK_ENCRYPTED;
     /* One SMB session carries many files and calls, so as in Suricata it has no depth. */
     bool deep = half->stream.next >= tracker->tracking->depth &&
-                !(tracker->past_depth & APP_BIT(tracker->track->app));
+                !(tracker->past_depth & APP_BIT(tracker->track->app)) &&
+                !is_within_store_depth(tracker, half);
     /* Stream rules have not seen the segments that wait, so those join even past the depth. */
     if (LIKELY(!encrypted && !deep) || half->stopped ||
         (!encrypted && stream_held_segments(&half->stream)))

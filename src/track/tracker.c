@@ -1,5 +1,6 @@
 /* From an item to its jobs: what all protocols have in common. */
 #include "tracker.h"
+#include "sounder/file.h"
 
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ void tracker_free(struct tracker *tracker)
     for (enum app app = 0; app < APP_COUNT; app++)
         if (tracker->thread_state[app])
             protocol_table[app]->free_thread_state(tracker->thread_state[app]);
+    file_magic_free(tracker->proto.magic);
     arena_free(&tracker->scratch);
     free(tracker);
 }

@@ -34,17 +34,32 @@ void digests_add(struct digests *digests, struct slice data)
         SHA256_Update(&digests->sha256, data.data, data.length);
 }
 
-void digests_deliver(struct digests *digests, struct proto_context *context)
+size_t digests_end(struct digests *digests, struct arena *arena, struct field fields[MOST_DIGESTS])
 {
-    uint8_t *md5 = arena_take(context->scratch, MD5_DIGEST_LENGTH);
+    size_t count = 0;
+    uint8_t *md5 = arena_take(arena, MD5_DIGEST_LENGTH);
     if (digests->has_md5 && MD5_Final(md5, &digests->md5))
-        message_add(context, BUFFER_FILE_MD5, slice_of(md5, MD5_DIGEST_LENGTH));
-    uint8_t *sha1 = arena_take(context->scratch, SHA_DIGEST_LENGTH);
+        fields[count++] = (struct field){slice_of(md5, MD5_DIGEST_LENGTH), 0, BUFFER_FILE_MD5};
+    uint8_t *sha1 = arena_take(arena, SHA_DIGEST_LENGTH);
     if (digests->has_sha1 && SHA1_Final(sha1, &digests->sha1))
-        message_add(context, BUFFER_FILE_SHA1, slice_of(sha1, SHA_DIGEST_LENGTH));
-    uint8_t *sha256 = arena_take(context->scratch, SHA256_DIGEST_LENGTH);
+        fields[count++] = (struct field){slice_of(sha1, SHA_DIGEST_LENGTH), 0, BUFFER_FILE_SHA1};
+    uint8_t *sha256 = arena_take(arena, SHA256_DIGEST_LENGTH);
     if (digests->has_sha256 && SHA256_Final(sha256, &digests->sha256))
-        message_add(context, BUFFER_FILE_SHA256, slice_of(sha256, SHA256_DIGEST_LENGTH));
+        fields[count++] =
+            (struct field){slice_of(sha256, SHA256_DIGEST_LENGTH), 0, BUFFER_FILE_SHA256};
+    return count;
+}
+
+void digests_deliver(struct digests *digests, struct proto_context *context, bool whole)
+{
+    struct field fields[MOST_DIGESTS];
+    size_t count = digests_end(digests, context->scratch, fields);
+    for (size_t i = 0; i < count; i++) {
+        if (whole)
+            message_add(context, fields[i].buffer, fields[i].value);
+        else if (fields[i].buffer == BUFFER_FILE_SHA256)
+            message_add_known(context, BUFFER_FILE_PARTIAL_SHA256, fields[i].value);
+    }
 }
 
 void digests_free(struct digests *digests, struct pool *pool)

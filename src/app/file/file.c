@@ -1,6 +1,8 @@
 #include "sounder/file.h"
 
 #include "digests.h"
+#include "pieces.h"
+#include "types.h"
 
 enum {
     KEPT_EIGHTHS = 4,       /* of the memory cap: past that, a file keeps only its window */
@@ -12,9 +14,12 @@ struct file {
     enum buffer body;   /* the protocol's own among them, or 0 */
     struct bytes kept;  /* the window, after the earlier bytes that wait for a sweep */
     struct digests *digests;
+    struct pieces *pieces;
+    struct bytes magic;
     uint64_t size;     /* so far, with gaps */
     uint64_t origin;   /* of the window's first byte */
     uint64_t limit;    /* of the bytes that windows hold */
+    uint64_t measured; /* how far the size, the digests and the pieces go, if past the limit */
     uint64_t expected; /* size, or 0 */
     uint64_t range[2]; /* its first and last byte in a longer file, or zeros */
     uint32_t earlier;  /* how many bytes are kept before the window */
@@ -27,7 +32,7 @@ struct file {
     uint8_t state; /* enum file_state */
     bool is_file, named, announced;
     bool wanted;
-    bool measured_whole; /* size and digests go on past the limit */
+    bool windowed; /* its first window is wanted, or all of them */
     bool past_limit;
     bool swept; /* and nothing has been added since */
     uint8_t name[];
@@ -44,6 +49,27 @@ static enum buffer own_buffer(const struct proto_context *context, buffer_set bu
     return buffers & BUFFER_BIT(body) ? body : protocol_table[context->app]->bodies[TO_CLIENT];
 }
 
+static bool may_be_stored(const struct proto_context *context)
+{
+    return (context->storage.apps & APP_BIT(context->app)) != 0;
+}
+
+uint64_t file_read_limit(const struct proto_context *context, uint64_t limit)
+{
+    uint64_t depth = context->config->store_depth;
+    if (!limit || !may_be_stored(context))
+        return limit;
+    return depth && depth != UINT64_MAX ? MAX_OF(limit, depth) : 0;
+}
+
+/* As in Suricata, an HTTP body ends at its limit for every purpose but the store's. */
+static uint64_t measured_length(const struct proto_context *context, uint64_t limit)
+{
+    bool ends = protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT;
+    limit = ends ? file_read_limit(context, limit) : 0;
+    return limit ? limit : UINT64_MAX;
+}
+
 struct file *file_open(struct proto_context *context, const struct body_limits *limits,
                        buffer_set buffers, struct slice name, uint32_t part)
 {
@@ -56,10 +82,14 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
     }
     bool digested = is_file && (context->wanted & DIGEST_BUFFERS);
     bool measured = digested || (is_file && proto_wants(context, BUFFER_FILE_SIZE));
+    const buffer_set of_start = BUFFER_BIT(BUFFER_FILE_MAGIC) | BUFFER_BIT(BUFFER_FILE_BEGUN);
+    bool windowed = (buffers | (is_file ? of_start : 0)) & context->wanted;
     *file = (struct file){
         .buffers = buffers & context->wanted,
         .body = own_buffer(context, buffers),
         .digests = digested ? digests_new(context->pool, context->wanted) : NULL,
+        .pieces = is_file && may_be_stored(context) ? pieces_new(context, true) : NULL,
+        .measured = measured ? measured_length(context, limits->limit) : 0,
         .limit = limits->limit ? limits->limit : UINT64_MAX,
         .full = window_size(limits->first_window, 2UL * FILE_OVERLAP),
         .step = window_size(limits->window, FILE_LEAST_STEP),
@@ -68,10 +98,8 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
         .name_length = (uint16_t)name.length,
         .is_file = is_file,
         .named = is_file && name.data,
-        .wanted = measured || (buffers & context->wanted),
-        /* As in Suricata, an HTTP body ends at its limit for every purpose. */
-        .measured_whole =
-            measured && !(protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT),
+        .wanted = measured || windowed,
+        .windowed = windowed,
     };
     if (name.length)
         memcpy(file->name, name.data, name.length);
@@ -93,12 +121,20 @@ void file_expect(struct file *file, uint64_t length)
         file->expected = length;
 }
 
-void file_set_range(struct file *file, uint64_t start, uint64_t end)
+void file_set_range(struct file *file, struct proto_context *context, struct file_range range)
 {
-    if (file) {
-        file->range[0] = start;
-        file->range[1] = end;
-    }
+    if (!file)
+        return;
+    file->range[0] = range.start;
+    file->range[1] = range.end;
+    uint64_t length = range.end - range.start + 1;
+    if (!context->files_logged || !proto_wants(context, BUFFER_FILE_PIECE) ||
+        length >= range.total || length > file->measured)
+        return;
+    if (!file->pieces)
+        file->pieces = pieces_new(context, false);
+    if (file->pieces)
+        file->pieces->next.range = range;
 }
 
 struct slice file_window(const struct file *file)
@@ -118,6 +154,23 @@ static void add_window(const struct file *file, struct proto_context *context, s
         context->message.fresh = was_fresh;
 }
 
+/* What a file's first message brings, and the later ones repeat. */
+static void add_start(struct file *file, struct proto_context *context, struct slice window)
+{
+    if (!file->announced && !file->origin && window.length && context->magic &&
+        proto_wants(context, BUFFER_FILE_MAGIC) &&
+        !bytes_add(&file->magic, context->pool, file_magic_describe(context, window)))
+        counter_bump(context->counters, COUNTER_PROTO_MEMCAP);
+    void (*add)(struct proto_context *, enum buffer, struct slice) =
+        file->announced ? message_add_known : message_add;
+    if (file->named)
+        add(context, BUFFER_FILE_NAME, slice_of(file->name, file->name_length));
+    if (file->magic.length)
+        add(context, BUFFER_FILE_MAGIC, bytes_slice(&file->magic));
+    if (proto_wants(context, BUFFER_FILE_BEGUN))
+        add(context, BUFFER_FILE_BEGUN, SLICE(""));
+}
+
 enum occasion { WINDOW_IS_FULL, SWEEP_IS_DUE, FILE_HAS_ENDED };
 
 static void deliver(struct file *file, struct proto_context *context, struct file_owner owner,
@@ -133,21 +186,19 @@ static void deliver(struct file *file, struct proto_context *context, struct fil
         file->swept = true;
     }
     add_window(file, context, window, window.length > file->seen || !file->announced);
-    if (file->named)
-        (file->announced ? message_add_known : message_add)(
-            context, BUFFER_FILE_NAME, slice_of(file->name, file->name_length));
     uint8_t size[FILE_SIZE_LENGTH + sizeof file->range];
     if (file->is_file) {
-        for (unsigned i = 0; i < sizeof file->size; i++)
-            size[i] = (uint8_t)(file->size >> (56 - 8 * i));
-        size[FILE_SIZE_LENGTH - 1] = file->state;
+        add_start(file, context, window);
+        file_write_size(size, file->size, file->state);
         memcpy(size + FILE_SIZE_LENGTH, file->range, sizeof file->range);
         (last ? message_add
               : message_add_known)(context, BUFFER_FILE_SIZE,
                                    slice_of(size, file->range[1] ? sizeof size : FILE_SIZE_LENGTH));
     }
-    if (file->digests && file->state == FILE_CLOSED)
-        digests_deliver(file->digests, context);
+    if (file->digests && last)
+        digests_deliver(file->digests, context, file->state == FILE_CLOSED);
+    if (UNLIKELY(file->pieces) && last)
+        pieces_deliver(file->pieces, context, false);
     message_send(context, last && file->is_file ? MESSAGE_FILE_END : 0);
     file->announced = true;
     file->seen = (uint32_t)window.length;
@@ -202,21 +253,36 @@ static size_t make_room(struct file *file)
     return MIN_OF(file->full - file_window(file).length, file->limit - file->size);
 }
 
-static void measure(struct file *file, struct slice data)
+static void send_piece(struct file *file, struct proto_context *context, struct file_owner owner)
+{
+    owner.begin_message(owner.owner, context);
+    context->message.part = file->part;
+    pieces_deliver(file->pieces, context,
+                   context->storage.matches_late || file->pieces->next.offset < file->limit);
+    message_send(context, 0);
+}
+
+static void measure(struct file *file, struct proto_context *context, struct file_owner owner,
+                    struct slice data)
 {
     if (file->digests && data.length)
         digests_add(file->digests, data);
     file->size += data.length;
+    uint64_t coming = file->expected - MIN_OF(file->expected, file->size);
+    while (UNLIKELY(file->pieces) && data.length &&
+           pieces_gather(file->pieces, context, &data, coming))
+        send_piece(file, context, owner);
 }
 
-static void pass_limit(struct file *file, struct proto_context *context, struct slice excess)
+static void pass_limit(struct file *file, struct proto_context *context, struct file_owner owner,
+                       struct slice excess)
 {
     if (!file->past_limit)
         counter_bump(context->counters, COUNTER_FILE_PAST_LIMIT);
     file->past_limit = true;
-    if (file->measured_whole) {
-        measure(file, excess);
-    } else {
+    uint64_t room = file->measured - MIN_OF(file->measured, file->size);
+    measure(file, context, owner, slice_head(excess, room));
+    if (excess.length > room) {
         file->wanted = false;
         file->state |= FILE_TRUNCATED;
     }
@@ -242,7 +308,7 @@ uint8_t *file_space(struct file *file, struct proto_context *context, size_t *ro
     if (file->size < file->limit)
         *room = make_room(file);
     else /* one byte tells a longer file from one that just fits */
-        *room = file->measured_whole ? FILE_OVERLAP : 1;
+        *room = file->size < file->measured ? FILE_LEAST_STEP : 1;
     return reserve(file, context, *room);
 }
 
@@ -253,10 +319,10 @@ void file_commit(struct file *file, struct proto_context *context, struct file_o
         return;
     struct slice added = slice_of(file->kept.data + file->kept.length, length);
     if (file->size >= file->limit) {
-        pass_limit(file, context, added);
+        pass_limit(file, context, owner, added);
         return;
     }
-    measure(file, added);
+    measure(file, context, owner, added);
     file->kept.length += (uint32_t)length;
     file->swept = false;
     if (file_window(file).length == file->full || file->size == file->limit)
@@ -268,11 +334,11 @@ void file_add(struct file *file, struct proto_context *context, struct file_owne
 {
     while (data.length && file_wants_more(file)) {
         if (file->size >= file->limit) {
-            pass_limit(file, context, data);
+            pass_limit(file, context, owner, data);
             return;
         }
         struct slice piece = slice_head(data, file->limit - file->size);
-        if (file->buffers) {
+        if (file->windowed) {
             size_t room = make_room(file);
             piece = slice_head(piece, room);
             uint64_t coming = file->expected > file->size ? file->expected - file->size : 0;
@@ -284,7 +350,7 @@ void file_add(struct file *file, struct proto_context *context, struct file_owne
             memcpy(space, piece.data, piece.length);
             file_commit(file, context, owner, piece.length);
         } else {
-            measure(file, piece);
+            measure(file, context, owner, piece);
         }
         data = slice_from(data, piece.length);
     }
@@ -297,8 +363,12 @@ void file_gap(struct file *file, struct proto_context *context, struct file_owne
         return;
     if (has_news(file))
         deliver(file, context, owner, file_window(file), SWEEP_IS_DUE);
+    if (file->pieces && file->pieces->gathered.length)
+        send_piece(file, context, owner);
     file->state |= FILE_HAS_GAPS;
     file->size += MIN_OF(length, UINT64_MAX - file->size);
+    if (file->pieces)
+        file->pieces->next.offset = file->size;
     file->origin = file->size;
     file->kept.length = file->earlier = file->seen = 0;
 }
@@ -324,7 +394,7 @@ void file_close_with(struct file *file, struct proto_context *context, struct fi
                      struct slice last)
 {
     if (file && !file->size && last.length <= MIN_OF(file->full, file->limit)) {
-        measure(file, last);
+        measure(file, context, owner, last);
         end(file, context, owner, last, true);
     } else {
         file_add(file, context, owner, last);
@@ -337,6 +407,8 @@ void file_free(struct file *file, struct pool *pool)
     if (!file)
         return;
     bytes_free(&file->kept, pool);
+    bytes_free(&file->magic, pool);
+    pieces_free(file->pieces, pool);
     digests_free(file->digests, pool);
     pool_give(pool, file, sizeof *file + file->name_length);
 }

@@ -162,7 +162,113 @@ static bool parse_sha256(struct rule_builder *builder, struct slice value)
     return add_digest_check(builder, value, BUFFER_FILE_SHA256, SHA256_LENGTH);
 }
 
+static bool parse_magic(struct rule_builder *builder, struct slice value)
+{
+    unsigned how = LITERAL_NOCASE | (value_negated(&value) ? LITERAL_NEGATED : 0U);
+    struct slice text;
+    if (!value_string(builder, value, &text))
+        return false;
+    if (!text.length)
+        return error_set(builder->error, "expected a part of a type, such as \"PDF document\"");
+    builder_add_literal(builder, BUFFER_FILE_MAGIC, text, how);
+    return true;
+}
+
+static bool always_holds(const void *data, struct slice value)
+{
+    (void)data, (void)value;
+    return true;
+}
+
+static bool read_store_option(struct rule *rule, struct slice word)
+{
+    static const struct {
+        const char *name;
+        uint8_t directions, scope;
+    } options[] = {
+        {"request", DIRECTIONS_TO_SERVER, 0},
+        {"to_server", DIRECTIONS_TO_SERVER, 0},
+        {"response", DIRECTIONS_TO_CLIENT, 0},
+        {"to_client", DIRECTIONS_TO_CLIENT, 0},
+        {"both", DIRECTIONS_BOTH, 0},
+        {"file", 0, SCOPE_FILE},
+        {"tx", 0, SCOPE_TRANSACTION},
+        {"ssn", 0, SCOPE_FLOW},
+        {"flow", 0, SCOPE_FLOW},
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (slice_equal_nocase(word, slice_of_string(options[i].name))) {
+            rule->store_directions |= options[i].directions;
+            rule->store_scope = MAX_OF(rule->store_scope, options[i].scope);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The check makes the rule one about files. It is taken out again if the rule does not need it. */
+static bool parse_store(struct rule_builder *builder, struct slice value)
+{
+    if (builder->rule->effects & EFFECT_STORES_FILES)
+        return error_set(builder->error, "a rule can have only one filestore");
+    for (struct slice word; value_next(&value, &word);)
+        if (!read_store_option(builder->rule, word))
+            return error_set(builder->error, "expected a direction (request, response or both) "
+                                             "and a scope (file, tx or flow)");
+    builder->rule->effects |= EFFECT_STORES_FILES;
+    builder_add_check(builder, BUFFER_FILE_BEGUN, always_holds, NULL);
+    return true;
+}
+
+/* Other buffers may already name a file, or the transaction or flow whose files are meant. */
+static bool waits_for_file(const struct rule *rule)
+{
+    buffer_set others = rule->buffers & ~BUFFER_BIT(BUFFER_FILE_BEGUN);
+    if (rule->store_scope == SCOPE_FLOW)
+        return !others;
+    if (rule->store_scope == SCOPE_TRANSACTION)
+        return others < BUFFER_BIT(BUFFER_APP_EVENT);
+    return !(others & FILE_BUFFERS);
+}
+
+static void drop_wait_for_file(struct rule_builder *builder)
+{
+    struct rule *rule = builder->rule;
+    struct section *sections = arena_take(builder->arena, rule->section_count * sizeof *sections);
+    uint16_t count = 0;
+    for (size_t i = 0; i < rule->section_count; i++)
+        if (rule->sections[i].buffer != BUFFER_FILE_BEGUN)
+            sections[count++] = rule->sections[i];
+    rule->sections = sections;
+    rule->section_count = count;
+    rule->buffers &= ~BUFFER_BIT(BUFFER_FILE_BEGUN);
+}
+
+static bool has_database(struct rule_builder *builder)
+{
+    void **checked = builder_shared(builder, SLICE("file.magic"));
+    if (!*checked && file_magic_check(builder->settings, builder->error))
+        *checked = checked;
+    return *checked != NULL;
+}
+
+static bool finish(struct rule_builder *builder)
+{
+    const struct rule *rule = builder->rule;
+    if (rule->effects & EFFECT_STORES_FILES) {
+        if (rule->effects & EFFECT_BYPASS)
+            return error_set(builder->error, "bypass would hide the files that filestore asks for");
+        if (!waits_for_file(rule))
+            drop_wait_for_file(builder);
+    }
+    return !(rule->buffers & BUFFER_BIT(BUFFER_FILE_MAGIC)) || has_database(builder);
+}
+
 static const struct keyword keywords[] = {
+    {"filestore", NULL,
+     "Stores the file, or those of the transaction or flow: see [files](files.md)", VALUE_OPTIONAL,
+     parse_store},
+    {"filemagic", NULL, "The file's type holds this, in any case", VALUE_REQUIRED, parse_magic},
     {"filename", NULL, "The file's name holds this, in any case", VALUE_REQUIRED, parse_name},
     {"fileext", NULL, "The file's extension, in any case", VALUE_REQUIRED, parse_extension},
     {"filesize", NULL, "The file's size, in bytes, KB, MB or GB", VALUE_REQUIRED, parse_size},
@@ -172,4 +278,4 @@ static const struct keyword keywords[] = {
 };
 
 const struct keyword_family keywords_file = {
-    .title = "Files", .keywords = keywords, .count = COUNT_OF(keywords)};
+    .title = "Files", .keywords = keywords, .count = COUNT_OF(keywords), .finish = finish};

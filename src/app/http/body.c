@@ -4,6 +4,7 @@
 #include "config.h"
 #include "multipart.h"
 #include "numbers/http.h"
+#include "sounder/hash.h"
 #include "wire/parameter.h"
 
 enum { RELAY_BYTES = 8 << 10, LEAST_BATCH = 2 << 10 };
@@ -115,7 +116,7 @@ static buffer_set open_request(struct body *body, struct proto_context *context,
     }
     if (context->wanted & FILE_BUFFERS)
         body->multipart = multipart_new(context, boundary, &body->transaction->parts);
-    uint64_t limit = http_setting(context->config, HTTP_REQUEST_LIMIT);
+    uint64_t limit = file_read_limit(context, http_setting(context->config, HTTP_REQUEST_LIMIT));
     if (body->multipart)
         body->multipart_room = limit ? limit : UINT64_MAX;
     return buffers;
@@ -135,13 +136,32 @@ static uint64_t bytes_to_keep(const struct body *body, const struct proto_contex
     return most - MIN_OF(most, body->transaction->kept[body->direction].length);
 }
 
+/* Ranges are joined by host and target. Those of an encoded file cannot be decoded one by one. */
 static void read_range(struct body *body, struct proto_context *context, const struct head *head)
 {
-    uint64_t start = 0, end = 0;
-    if (header_read_range(head->values[HEADER_CONTENT_RANGE], &start, &end))
-        file_set_range(body->file, start, end);
+    const struct head *request = body->transaction->heads[TO_SERVER];
+    struct file_range range = {0};
+    bool valid = header_read_range(head->values[HEADER_CONTENT_RANGE], &range);
+    if (request && !body->decoding)
+        range.identity =
+            hash_bytes(request->line.target, hash_bytes(request->values[HEADER_HOST], range.total));
+    else
+        range.total = 0;
+    if (valid)
+        file_set_range(body->file, context, range);
     else if (head_status(head) == 206)
         http_version_anomaly(context, COUNTER_HTTP_RANGE_INVALID, COUNTER_HTTP2_INVALID_RANGE);
+}
+
+static void begin_decoding(struct body *body, struct proto_context *context,
+                           const struct head *head, uint64_t limit)
+{
+    if (!add_layers(body, context, head->values[HEADER_CONTENT_ENCODING]))
+        proto_anomaly(context, COUNTER_HTTP_ABNORMAL_CE_HEADER);
+    add_layers(body, context, head->values[HEADER_TRANSFER_ENCODING]);
+    if (body->decoding && limit)
+        body->decoding->layers[0].codec.wanted =
+            MIN_OF(MAX_OF(limit, body->keep_room), UINT32_MAX) + RELAY_BYTES;
 }
 
 static void open_body(struct body *body, struct proto_context *context,
@@ -156,16 +176,10 @@ static void open_body(struct body *body, struct proto_context *context,
     body->file =
         file_open(context, &limits, buffers, file_name(body, context), transaction->parts++);
     body->keep_room = bytes_to_keep(body, context, limits.limit);
+    if (head && wants_more(body))
+        begin_decoding(body, context, head, file_read_limit(context, limits.limit));
     if (head && body->direction == TO_CLIENT && head->values[HEADER_CONTENT_RANGE].data)
         read_range(body, context, head);
-    if (!head || !wants_more(body))
-        return;
-    if (!add_layers(body, context, head->values[HEADER_CONTENT_ENCODING]))
-        proto_anomaly(context, COUNTER_HTTP_ABNORMAL_CE_HEADER);
-    add_layers(body, context, head->values[HEADER_TRANSFER_ENCODING]);
-    if (body->decoding && limits.limit)
-        body->decoding->layers[0].codec.wanted =
-            MIN_OF(MAX_OF(limits.limit, body->keep_room), UINT32_MAX) + RELAY_BYTES;
 }
 
 static void add_decoded(struct body *body, struct proto_context *context, struct slice data)

@@ -151,14 +151,13 @@ bool header_lists(struct slice value, struct slice item)
     return false;
 }
 
-bool header_read_range(struct slice value, uint64_t *start, uint64_t *end)
+bool header_read_range(struct slice value, struct file_range *range)
 {
     slice_split(&value, ' ');
     struct slice span = slice_split(&value, '/'), first = slice_split(&span, '-');
-    uint64_t size = UINT64_MAX;
-    return slice_to_number(slice_trim(first), 10, start) &&
-           slice_to_number(slice_trim(span), 10, end) &&
-           (slice_equal(slice_trim(value), SLICE("*")) ||
-            slice_to_number(slice_trim(value), 10, &size)) &&
-           *start <= *end && *end < size;
+    bool sized = !slice_equal(slice_trim(value), SLICE("*"));
+    return slice_to_number(slice_trim(first), 10, &range->start) &&
+           slice_to_number(slice_trim(span), 10, &range->end) &&
+           (!sized || slice_to_number(slice_trim(value), 10, &range->total)) &&
+           range->start <= range->end && range->end < (sized ? range->total : UINT64_MAX);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "numbers/http.h"
+#include "sounder/file.h"
 #include "wire/framing.h"
 
 enum known_header {
@@ -68,7 +69,7 @@ bool header_next_item(struct slice *rest, struct slice *item);
 bool header_lists(struct slice value, struct slice item);
 
 /* Reads `bytes START-END/SIZE`. False unless that is a range within the file. */
-bool header_read_range(struct slice value, uint64_t *start, uint64_t *end);
+bool header_read_range(struct slice value, struct file_range *range);
 
 static inline void http_version_anomaly(struct proto_context *context, enum counter in_first,
                                         enum counter in_second)

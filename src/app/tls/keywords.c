@@ -292,7 +292,17 @@ static bool parse_valid(struct rule_builder *builder, struct slice value)
     return add_time_test(builder, is_valid);
 }
 
+static bool parse_store(struct rule_builder *builder, struct slice value)
+{
+    (void)value;
+    builder->rule->effects |= EFFECT_STORES_CHAIN;
+    builder->rule->apps &= APP_BIT(APP_TLS);
+    return builder->rule->apps || error_set(builder->error, "tls.store needs a rule for TLS");
+}
+
 static const struct keyword keywords[] = {
+    {"tls.store", "tls_store", "Stores the flow's certificates: see [files](files.md#certificates)",
+     VALUE_NONE, parse_store},
     {"tls.version", NULL, "The sender's version: 1.0 to 1.3, or a number such as 0x7f12",
      VALUE_REQUIRED, parse_version},
     {"ssl_version", NULL, "The sender's version is among these: sslv2, sslv3, tls1.0 to tls1.3",

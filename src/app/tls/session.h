@@ -77,6 +77,9 @@ void tls_set_step(struct tls_session *session, struct proto_context *context, en
 /* Sends the log event, once, if the handshake got far enough for Suricata to log it. */
 void tls_send_log(struct tls_session *session, struct proto_context *context);
 
+/* For `tls-store`. */
+void tls_write_chain(const struct message *message, struct chain_texts *texts);
+
 /* The next bytes from handshake records. False at the memory cap. */
 bool tls_handshake_parse(struct tls_session *session, struct proto_context *context,
                          struct slice data);

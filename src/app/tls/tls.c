@@ -376,6 +376,8 @@ const struct protocol protocol_tls = {
     .finish = tls_finish,
     .close = tls_close,
     .described = TLS_DESCRIBED,
+    .certificates = BUFFER_TLS_CERTS,
+    .write_chain = tls_write_chain,
     .describe = tls_describe,
     .log = tls_log,
 };

@@ -1,0 +1,2 @@
+sources += files('carry.c', 'chains.c', 'disk.c', 'eviction.c', 'flows.c', 'held.c', 'ranges.c',
+                 'stores.c', 'writer.c')
