@@ -76,7 +76,7 @@ static void write_events(struct player *player, const struct message *message)
     if (protocol->log && message->flags & MESSAGE_LOG)
         protocol->log(message, &player->config, &player->log);
     if (message->flags & MESSAGE_FILE_END) {
-        file_describe(message, begin_json(&player->log));
+        file_describe(message, &(struct file_storage){0}, begin_json(&player->log));
         end_json(&player->log);
     }
 }

@@ -19,7 +19,7 @@ def dump(sounder: Sounder, *arguments: str) -> dict[str, str]:
 def test_memory_is_one_budget(sounder: Sounder, arguments: list[str]) -> None:
     settings = dump(sounder, "--memory", "1gb", "--set", "flow.memcap=8gb", *arguments)
     caps = ["flow.memcap", "stream.reassembly.memcap", "defrag.memcap", "event-memcap", "host.memcap",
-            "outputs.0.eve-log.queue-size", "outputs.1.fast.queue-size"]
+            "app-layer.protocols.http.byterange.memcap", "outputs.0.eve-log.queue-size", "outputs.1.fast.queue-size"]
     total = sum(int(settings[key]) for key in caps)
     assert 0.99 * 2**30 < total <= 2**30
 

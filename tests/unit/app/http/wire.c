@@ -31,7 +31,7 @@ static void record(struct proto_context *context, const struct message *message)
     if (message->flags & MESSAGE_LOG)
         protocol_table[message->app]->describe(message, &wire->config, &wire->events);
     if (message->flags & MESSAGE_FILE_END)
-        file_describe(message, &wire->events);
+        file_describe(message, &(struct file_storage){0}, &wire->events);
 }
 
 struct wire *wire_open(enum app app, buffer_set shown, size_t cut)
