@@ -314,8 +314,9 @@ struct detector *setup_compile(const struct setup *setup, const struct ruleset *
 bool setup_load_rules(struct setup *setup, struct error *error)
 {
     setup->ruleset = setup_read_rules(setup, USUAL_MOST_PROBLEMS, error);
-    if (setup->ruleset)
-        setup->detector = setup_compile(setup, setup->ruleset, engine_usable_cpus(), error);
+    if (!setup->ruleset)
+        return false;
+    setup->detector = setup_compile(setup, setup->ruleset, engine_usable_cpus(), error);
     if (setup->detector)
         log_info("%zu rule files processed. %zu rules successfully loaded, %zu rules failed",
                  setup->ruleset->file_count, setup->ruleset->count, setup->ruleset->problem_count);

@@ -16,7 +16,7 @@
 #include "log_line.h"
 #include "output.h"
 
-enum { MOST_HELD_BYTES = 1 << 20 };
+enum { MOST_HELD_BYTES = 1 << 20, SYSLOG_WAIT_MICROSECONDS = 100000 };
 
 #define FILE_FORMAT "[%i - %m] %z %d: %S: %M"
 #define SYSLOG_FORMAT "%d: %M"
@@ -107,14 +107,14 @@ struct logging {
     bool opened;
 };
 
-/* A syslog daemon that is stopped or slow costs messages, and never time. */
+/* A burst waits briefly for the syslog daemon. One that has stalled is not waited for again. */
 static bool send_line(const struct log_output *output, struct slice line)
 {
     if (output->kind != TO_SYSLOG)
         return write(output->descriptor, line.data, line.length) == (ssize_t)line.length;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path, output->path, strlen(output->path));
-    return sendto(output->descriptor, line.data, line.length - 1, MSG_DONTWAIT,
+    return sendto(output->descriptor, line.data, line.length - 1, output->lost ? MSG_DONTWAIT : 0,
                   (const struct sockaddr *)&address, sizeof address) >= 0;
 }
 
@@ -306,6 +306,15 @@ struct logging *logging_new(const struct settings *settings, struct error *error
     return logging;
 }
 
+static int open_syslog(void)
+{
+    int descriptor = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const struct timeval wait = {.tv_usec = SYSLOG_WAIT_MICROSECONDS};
+    if (descriptor >= 0)
+        (void)setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof wait);
+    return descriptor;
+}
+
 /* The old file stays if there is no new one. */
 static bool open_output(struct log_output *output, const char *folder, struct error *error)
 {
@@ -314,7 +323,7 @@ static bool open_output(struct log_output *output, const char *folder, struct er
     text_format(&path, "%s%s%s%c", in_folder ? folder : "", in_folder ? "/" : "", output->path,
                 '\0');
     int fresh = output->kind == TO_SYSLOG
-                    ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)
+                    ? open_syslog()
                     : open(path.data,
                            O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0644);
     if (fresh >= 0 && output->descriptor >= 0)

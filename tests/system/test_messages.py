@@ -62,6 +62,18 @@ def test_syslog_gets_severities_and_a_missing_daemon_is_a_warning(sounder: Sound
         assert re.fullmatch(rb"<173>sounder\[\d+\]: Notice -- 1 alert .*", daemon.recv(4096))
 
 
+def test_messages_that_syslog_missed_are_counted_when_it_is_back(rig: Rig) -> None:
+    sensor = rig.start(*section(rig.sounder, {"console": {}}, {"syslog": {"socket": str(rig.folder / "log")}}))
+    sensor.ask("uptime")  # so all that the start says has been said
+    missed = len(sensor.messages.splitlines())
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as daemon:
+        daemon.bind(str(rig.folder / "log"))
+        daemon.setblocking(False)
+        sensor.ask("reload-rules")
+        assert daemon.recv(4096).endswith(b"could not be written here: %d" % missed)
+        assert daemon.recv(4096).endswith(b"Notice: reloading the rules")
+
+
 def test_a_failed_start_says_why_in_the_file_and_on_the_console(sounder: Sounder) -> None:
     run = sounder(Path("absent.pcap"), RULES, *section(sounder, {"file": {}}), status=1)
     assert "absent.pcap" in run.stderr and re.search("Error: .*absent.pcap", (run.logs / "suricata.log").read_text())

@@ -15,6 +15,12 @@ struct slice option_name(const struct rule *rule, struct span span)
     return slice_trim(slice_split(&option, ':'));
 }
 
+bool option_says(const struct rule *rule, const struct op *op, const char *words)
+{
+    struct slice option = op ? option_text(rule, op->span) : SLICE("");
+    return memmem(option.data, option.length, words, strlen(words)) != NULL;
+}
+
 struct slice buffer_report_name(enum buffer buffer)
 {
     static const char *const renamed[] = {"tls.", "ja3", "ssh."};
@@ -167,11 +173,12 @@ static void add_fast_pattern(struct text *out, const struct analysed_rule *analy
             text_format(out, " %s", bounds[i]);
     text_add_string(out, description->nocase ? " Nocase" : "");
     text_add_string(out, out->length == without_flags ? " None\n" : "\n");
+    bool only = step.fast_pattern && (option_says(analysed->rule, analysed->fast_step, "pattern:only") || option_says(analysed->rule, analysed->fast_step, "pattern: only"));
     bool chopped = step.fast_offset || step.fast_length;
     text_format(out,
-                "        Fast pattern set: %s\n        Fast pattern only set: no\n"
+                "        Fast pattern set: %s\n        Fast pattern only set: %s\n"
                 "        Fast pattern chop set: %s\n",
-                step.fast_pattern ? "yes" : "no", chopped ? "yes" : "no");
+                step.fast_pattern ? "yes" : "no", only ? "yes" : "no", chopped ? "yes" : "no");
     if (chopped)
         text_format(out, "        Fast pattern offset, length: %u, %u\n", step.fast_offset,
                     step.fast_length);

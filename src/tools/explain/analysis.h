@@ -26,6 +26,8 @@ struct analysed_rule {
 
 /* The keyword of an option, as it was written. */
 struct slice option_name(const struct rule *rule, struct span span);
+/* Whether a step's option, with its modifiers, has these words. `op` may be NULL. */
+bool option_says(const struct rule *rule, const struct op *op, const char *words);
 /* Suricata's reports call most buffers by their oldest keyword. */
 struct slice buffer_report_name(enum buffer buffer);
 /* The protocol of the rule's header, or the first that its buffers allow; else "unknown". */

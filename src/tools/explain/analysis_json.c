@@ -19,15 +19,14 @@ static bool is_followed_relatively(const struct section *section, const struct o
 }
 
 static void add_content_fields(struct text *json, const struct step_description *step,
-                               struct slice option, bool is_fast)
+                               bool says_start, bool is_fast)
 {
     static const char *const bounds[CONTENT_BOUNDS] = {"offset", "depth", "distance", "within"};
     add_pattern(json, step->pattern);
     json_bool(json, "nocase", step->nocase);
     json_bool(json, "negated", step->negated);
     json_bool(json, "starts_with",
-              option.length &&
-                  memmem(option.data, option.length, "startswith", strlen("startswith")) &&
+              says_start &&
                   step->bounds[BOUND_DEPTH].number == (int64_t)step->pattern.length);
     json_bool(json, "ends_with", step->at_end);
     json_bool(json, "is_mpm", is_fast);
@@ -55,7 +54,7 @@ static void add_matches(struct text *json, const struct analysed_rule *analysed,
         if (step.pattern.length || slice_equal(name, SLICE("pcre"))) {
             json_open_object(json, step.pattern.length ? "content" : "pcre");
             if (step.pattern.length) {
-                add_content_fields(json, &step, option_text(analysed->rule, op->span),
+                add_content_fields(json, &step, option_says(analysed->rule, op, "startswith"),
                                    op == analysed->fast_step);
             } else {
                 json_bool(json, "relative", step.relative);
@@ -257,7 +256,7 @@ static void add_literal(struct text *json, const struct analysed_rule *analysed)
         step = step_describe(op);
     json_open_object(json, "mpm");
     json_bytes(json, "buffer", buffer_report_name(description->section->buffer));
-    add_content_fields(json, &step, op ? option_text(analysed->rule, op->span) : SLICE(""), true);
+    add_content_fields(json, &step, option_says(analysed->rule, op, "startswith"), true);
     json_bool(json, "relative_next", op && is_followed_relatively(description->section, op));
     json_close_object(json);
 }
