@@ -253,7 +253,9 @@ static struct ruleset *read_rules(struct setup *setup, const struct settings *se
     struct ruleset *ruleset = ruleset_load(&options, error);
     for (size_t i = 0; ruleset && i < MIN_OF(ruleset->problem_count, most_problems); i++) {
         const struct rule_problem *problem = &ruleset->problems[i];
-        log_warning("%s:%u:%u: %s", problem->file, problem->line, problem->column, problem->cause);
+        /* Whoever checks the rules needs the causes, and suricata-update asks only for errors. */
+        log_say(most_problems == SIZE_MAX ? LEVEL_ERROR : LEVEL_WARNING, LOG_PLACE, "%s:%u:%u: %s",
+                problem->file, problem->line, problem->column, problem->cause);
     }
     if (ruleset && most_problems && ruleset->problem_count > most_problems)
         log_warning("%zu more rules were skipped; -T lists them all",

@@ -92,5 +92,6 @@ def test_suricata_update_keeps_ja3_and_the_rules_of_every_protocol(sounder: Soun
     run = sounder.execute(["suricata-update", "--suricata", str(sounder.binary), "--config", "update.yaml",
                            "--suricata-conf", str(ROOT / "packaging" / "sounder.yaml"),
                            "--data-dir", str(tmp_path / "data"), "--no-reload"], tmp_path)
-    assert "Found Suricata version 7.0.10" in run.stdout + run.stderr and "3 rules loaded" in run.stderr
+    assert "Found Suricata version 7.0.10" in run.stdout and "Testing with suricata -T" in run.stdout
+    assert "3 rules loaded" in sounder(None, tmp_path / "data" / "rules" / "suricata.rules", "-T").stderr
     assert ja3 in (tmp_path / "data" / "rules" / "suricata.rules").read_text().splitlines(keepends=True)

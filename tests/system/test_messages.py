@@ -51,6 +51,11 @@ def test_the_filter_and_the_variables(sounder: Sounder, monkeypatch: pytest.Monk
     assert re.fullmatch("i: Engine started.*\n", sounder(datagrams("apple"), HOSTILE, *flags).stderr)
 
 
+def test_the_check_names_refused_rules_even_if_only_errors_are_wanted(sounder: Sounder) -> None:
+    said = sounder(None, HOSTILE, "-T", "--set", "logging.default-log-level=error", status=1).stderr
+    assert "test.rules:2:" in said and "1 rules loaded" not in said
+
+
 def test_syslog_gets_severities_and_a_missing_daemon_is_a_warning(sounder: Sounder) -> None:
     flags = section(sounder, {"syslog": {"socket": "log", "facility": "local5", "format": "%d -- "}})
     assert "cannot write messages to log" in sounder(datagrams("apple"), RULES, *flags).stderr

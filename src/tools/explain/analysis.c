@@ -173,7 +173,9 @@ static void add_fast_pattern(struct text *out, const struct analysed_rule *analy
             text_format(out, " %s", bounds[i]);
     text_add_string(out, description->nocase ? " Nocase" : "");
     text_add_string(out, out->length == without_flags ? " None\n" : "\n");
-    bool only = step.fast_pattern && (option_says(analysed->rule, analysed->fast_step, "pattern:only") || option_says(analysed->rule, analysed->fast_step, "pattern: only"));
+    bool only =
+        step.fast_pattern && (option_says(analysed->rule, analysed->fast_step, "pattern:only") ||
+                              option_says(analysed->rule, analysed->fast_step, "pattern: only"));
     bool chopped = step.fast_offset || step.fast_length;
     text_format(out,
                 "        Fast pattern set: %s\n        Fast pattern only set: %s\n"

@@ -26,8 +26,7 @@ static void add_content_fields(struct text *json, const struct step_description 
     json_bool(json, "nocase", step->nocase);
     json_bool(json, "negated", step->negated);
     json_bool(json, "starts_with",
-              says_start &&
-                  step->bounds[BOUND_DEPTH].number == (int64_t)step->pattern.length);
+              says_start && step->bounds[BOUND_DEPTH].number == (int64_t)step->pattern.length);
     json_bool(json, "ends_with", step->at_end);
     json_bool(json, "is_mpm", is_fast);
     for (size_t i = 0; i < CONTENT_BOUNDS; i++) {
