@@ -39,18 +39,22 @@ core = declare_dependency(
                             dependencies: libraries),
   include_directories: headers, dependencies: libraries)
 
-data_folder = get_option('prefix') / get_option('datadir') / 'sounder'
+prefix = get_option('prefix')
+data_folder = prefix / get_option('datadir') / 'sounder'
 starter_rules = data_folder / 'rules'
 install_subdir('rules', install_dir: starter_rules, strip_directory: true)
 
-subdir('src/cli')
-executable('sounder', program_sources, dependencies: core, install: true,
-           c_args: ['-DSOUNDER_VERSION="@0@"'.format(meson.project_version()),
-                    '-DPREFIX="@0@"'.format(get_option('prefix')),
-                    '-DDATA_FOLDER="@0@"'.format(data_folder),
-                    '-DSTARTER_RULES="@0@"'.format(starter_rules)])
+# Rewritten only when it changes, and included only by src/cli.
+version_header = vcs_tag(command: [files('packaging/version'), meson.project_version()],
+                         input: 'packaging/version.h.in', output: 'version.h')
 
-subdir('packaging/suricata/rules')
+subdir('src/cli')
+program = executable('sounder', program_sources, version_header, dependencies: core, install: true,
+                     c_args: ['-DPREFIX="@0@"'.format(prefix),
+                              '-DDATA_FOLDER="@0@"'.format(data_folder),
+                              '-DSTARTER_RULES="@0@"'.format(starter_rules)])
+
+subdir('packaging')
 subdir('tests/unit')
 subdir('tests/fuzz')
 

@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
-"""Writes a man page for the program and for each command, from their --help: manual.py PROGRAM FOLDER"""
+"""Writes a man page for the program and for each command, from their --help.
 
+manual.py PROGRAM FOLDER SETTINGS_FOLDER MANUAL_FOLDER writes them to FOLDER under $DESTDIR.
+"""
+
+import os
 import re
 import subprocess
 import sys
@@ -18,13 +22,16 @@ Open every log again by its name.
 Load the rules again in the background. If that fails, the old rules stay.
 .SH FILES
 .TP
-.I /etc/sounder/sounder.yaml
+.I {settings}/sounder.yaml
 The service's settings.
 .TP
 .I /var/log/sounder/
 Its eve.json and fast.log.
 .TP
-.I /usr/share/doc/sounder/
+.I /var/lib/sounder/
+What it keeps from one start to the next.
+.TP
+.I {manual}/
 The manual; start with deployment.md.
 .SH EXIT STATUS
 0 when done, 1 after a failure, 2 for wrong usage.
@@ -51,7 +58,7 @@ def section(paragraph: str) -> str:
     return f".PP\n{escaped(paragraph)}\n"
 
 
-def write_pages(program: str, folder: Path, command: list[str], summary: str) -> None:
+def write_pages(program: str, folder: Path, command: list[str], summary: str, ending: str = "") -> None:
     """The command's page, and those of the commands or tasks that its help lists."""
     text = subprocess.run([program, *command, "--help"], capture_output=True, text=True, check=True).stdout
     paragraphs = text.strip().split("\n\n")
@@ -62,16 +69,18 @@ def write_pages(program: str, folder: Path, command: list[str], summary: str) ->
     related = [f"{name}-{child}" for child in children] + (["sounder"] if command else [])
     (folder / f"{name}.8").write_text(
         f'.TH {name.upper()} 8 "" Sounder\n.SH NAME\n{name} \\- {summary}\n{usage}'
-        f".SH DESCRIPTION\n{escaped(description)}\n{''.join(rest)}{'' if command else SENSOR_SECTIONS}"
+        f".SH DESCRIPTION\n{escaped(description)}\n{''.join(rest)}{ending}"
         ".SH SEE ALSO\n" + ",\n".join(f".BR {other} (8)" for other in related) + "\n")
     for child, its_summary in children.items():
         write_pages(program, folder, [*command, child], its_summary)
 
 
 def main() -> None:
-    program, folder = sys.argv[1], Path(sys.argv[2])
+    program, pages, settings, manual = sys.argv[1:]
+    folder = Path(os.environ.get("DESTDIR", "") + pages)
     folder.mkdir(parents=True, exist_ok=True)
-    write_pages(program, folder, [], "network intrusion detection daemon")
+    write_pages(program, folder, [], "network intrusion detection daemon",
+                SENSOR_SECTIONS.format(settings=settings, manual=manual))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include "sounder/daemon_process.h"
 #include "sounder/logging.h"
 #include "sounder/offloads.h"
+#include "version.h"
 
 /* suricata-update reads the first number that -V prints. */
 #define VERSION_LINE "Sounder (for the rules of Suricata " SURICATA_VERSION ") " SOUNDER_VERSION

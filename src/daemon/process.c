@@ -18,11 +18,16 @@ static bool is_id(const char *name, uint64_t *number)
     return slice_to_number(slice_of_string(name), 10, number) && *number < UINT32_MAX;
 }
 
-static bool find_user(struct process *process, struct error *error)
+static const struct passwd *user_entry(const char *name)
 {
     uint64_t number = 0;
+    return is_id(name, &number) ? getpwuid((uid_t)number) : getpwnam(name);
+}
+
+static bool find_user(struct process *process, struct error *error)
+{
     const char *name = process->user_name;
-    const struct passwd *entry = is_id(name, &number) ? getpwuid((uid_t)number) : getpwnam(name);
+    const struct passwd *entry = user_entry(name);
     if (!entry)
         return error_set(error, "there is no user \"%s\"; create it with `adduser --system`", name);
     process->user = entry->pw_uid;
@@ -161,10 +166,19 @@ bool process_changes_identity(const struct process *process)
     return process->user_name || process->group_name;
 }
 
-static bool change_group(gid_t group)
+/* Root's other groups go. The user's own are taken up, since a GPU's device belongs to one. */
+static bool change_other_groups(const struct process *process)
 {
+    const struct passwd *entry = process->user_name ? user_entry(process->user_name) : NULL;
+    return (entry ? initgroups(entry->pw_name, process->group) : setgroups(1, &process->group)) ==
+           0;
+}
+
+static bool change_group(const struct process *process)
+{
+    gid_t group = process->group;
     bool is_already = geteuid() != 0 && getgid() == group && getegid() == group;
-    return is_already || (setgroups(1, &group) == 0 && setresgid(group, group, group) == 0);
+    return is_already || (change_other_groups(process) && setresgid(group, group, group) == 0);
 }
 
 static bool change_user(uid_t user)
@@ -183,7 +197,7 @@ bool process_drop_privileges(const struct process *process, const char *log_fold
         return true;
     if (mkdir(log_folder, 0755) == 0 && lchown(log_folder, process->user, process->group) != 0)
         return error_set(error, "cannot give %s to its user: %s", log_folder, strerror(errno));
-    return (change_group(process->group) && (!process->user_name || change_user(process->user))) ||
+    return (change_group(process) && (!process->user_name || change_user(process->user))) ||
            error_set(error, "cannot change the user or group: %s; start as root", strerror(errno));
 }
 

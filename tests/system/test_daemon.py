@@ -82,6 +82,19 @@ def test_user_leaves_no_privilege_in_any_thread(rig: Rig) -> None:
     assert sensor.stop().sids == {1: 1}
 
 
+def test_user_has_its_own_groups_and_none_of_roots(rig: Rig) -> None:
+    groups = rig.folder / "group"
+    groups.write_text("render:x:4001:nobody\nvideo:x:4002:other,nobody\ndisk:x:4003:root\n")
+    command, logs = rig.command(RULES, "--user", "nobody")
+    command[len(rig.wire.sensor.prefix):0] = [
+        "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/group && exec "$@"', str(groups),
+        "setpriv", "--groups=4003"]
+    shutil.chown(logs.parent, "nobody")
+    logs.rmdir()
+    for thread in thread_statuses(rig.launch(command, logs, NO_LEAK_CHECK).process.pid):
+        assert set(map(int, thread["Groups"].split())) == {4001, 4002, pwd.getpwnam("nobody").pw_gid}
+
+
 @pytest.mark.parametrize("setting", ["yes", "no"])
 def test_every_thread_is_in_the_sandbox(rig: Rig, setting: str) -> None:
     sensor = rig.start("--set", f"security.seccomp={setting}")

@@ -18,7 +18,7 @@ bool xdp_failed_to(const char *what, struct error *error)
 {
     const char *advice =
         errno == EPERM || errno == EACCES
-            ? "; XDP needs root, or CAP_BPF, CAP_NET_ADMIN and CAP_NET_RAW"
+            ? "; XDP needs root, or CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW"
         : errno == ENOBUFS ? "; allow CAP_IPC_LOCK, raise `ulimit -l` or lower af-xdp's ring-size"
         : errno == EBUSY || errno == EEXIST ? "; does another program use XDP on it? See `ip link`"
                                             : "; try --capture afpacket";
