@@ -10,12 +10,14 @@
 
 struct request {
     string_list logs;
-    const char *output;
+    const char *output, *folder;
 };
 
 static const struct flag report_flags[] = {
     {'o', "output", "FILE|-", "where the page goes (report.html)", FLAG_STRING,
      .offset = offsetof(struct request, output)},
+    {'l', NULL, "DIR", "the sensor's log folder, as the page names it (each log's own)",
+     FLAG_STRING, .offset = offsetof(struct request, folder)},
     {0},
 };
 
@@ -62,11 +64,11 @@ static bool check_totals(const struct report_totals *totals, struct error *error
 
 static enum exit_status write_report(const struct request *request)
 {
+    const struct report_input input = {request->logs.items, request->logs.count, request->folder};
     struct text page = {0};
     struct report_totals totals;
     struct error error;
-    bool done = spares_logs(request, &error) &&
-                report_logs(request->logs.items, request->logs.count, &page, &totals, &error) &&
+    bool done = spares_logs(request, &error) && report_logs(&input, &page, &totals, &error) &&
                 check_totals(&totals, &error) && save(request->output, &page, &error);
     if (done)
         log_notice("wrote %s (%s): events %s, alerts %s, listed in full %s",
@@ -85,7 +87,7 @@ static enum exit_status run_report(int argc, char **argv)
     const struct flag_group group = {"Options", report_flags, &request};
     const struct command_line line = {
         .name = "sounder report",
-        .usage = "Usage: sounder report [-o FILE] LOG...\n\n"
+        .usage = "Usage: sounder report [-o FILE] [-l DIR] LOG...\n\n"
                  "Writes one HTML page of the alerts in EVE logs, Sounder's or Suricata's.\n"
                  "A log may be gzipped, and - is standard input.",
         .groups = &group,

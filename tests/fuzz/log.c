@@ -16,7 +16,7 @@ static size_t tags_in_page_of(struct slice log)
     struct text page = {0};
     struct report_totals totals;
     struct error error;
-    bool made = report_logs(&path, 1, &page, &totals, &error);
+    bool made = report_logs(&(struct report_input){&path, 1, NULL}, &page, &totals, &error);
     size_t tags = made ? count_tags(&page) : 0;
     text_free(&page);
     return tags;

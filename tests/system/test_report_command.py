@@ -95,6 +95,74 @@ def test_a_long_flow_keeps_its_record_and_counts_the_rest(sounder: Sounder) -> N
     assert data["flows"][0]["left_out"] == 100
 
 
+def test_a_long_flow_keeps_its_files_and_the_alerted_transaction(sounder: Sounder) -> None:
+    log = [*(event("smb", tx_id=n) for n in range(300)), alert(tx_id=280), event("fileinfo", fileinfo={"tx_id": 290}),
+           event("fileinfo", 2, parent_id=1), event("flow", 2, parent_id=1), event("fileinfo", 3, parent_id=4)]
+    data = data_of(report(sounder, lines(log)).stdout)
+    assert [entry["event"] for entry in data["entries"]] == [*log[:200], log[280], *log[300:303]]
+    assert (data["entries"][-1]["parent"], data["flows"][0]["left_out"]) == (0, 99)
+
+
+SERVER = "198.51.100.7"
+
+
+def answer(second: int, address: str = SERVER, client: str = "10.0.0.5", **dns: object) -> Json:
+    """As version 3 logs it, from the resolver to the client."""
+    dns = dns or {"queries": [{"rrname": "cdn.example", "rrtype": "A"}], "answers": [
+        {"rrtype": "CNAME", "rdata": "edge.example"}, {"rrtype": "AAAA" if ":" in address else "A", "rdata": address}]}
+    return event("dns", 1000 + second, second, "10.0.0.53", src_port=53, dest_ip=client, dest_port=50000, dns=dns)
+
+
+def lookups_of(sounder: Sounder, log: list[Json]) -> list[Json | None]:
+    """For each alert, in the order of the log."""
+    entries = data_of(report(sounder, lines(log)).stdout)["entries"]
+    answers = {entry["answer"]: entry["event"] for entry in entries if "answer" in entry}
+    return [answers[entry["lookup"]] if "lookup" in entry else None for entry in entries if "rule" in entry]
+
+
+def test_each_alert_gets_the_latest_answer_before_it_in_any_order(sounder: Sounder) -> None:
+    answers = [answer(10), answer(20), answer(60)]
+    alerts = [alert(1, second, second) for second in (5, 15, 30, 40)]
+    assert lookups_of(sounder, answers + alerts) == [None, answers[0], answers[1], answers[1]]
+    assert lookups_of(sounder, (answers + alerts)[::-1]) == [answers[1], answers[1], answers[0], None]
+
+
+def test_the_answer_before_the_flow_is_preferred(sounder: Sounder) -> None:
+    answers = [answer(10), answer(20)]
+    starts = ["2024-05-01T12:00:20.000001+0000", "2024-05-01T13:00:19.999999+0100", "2024-05-01T12:00:05Z"]
+    assert lookups_of(sounder, [*answers, *(alert(1, 1, 30, flow={"start": start}) for start in starts)]) == [
+        answers[1], answers[0], answers[1]]
+
+
+@pytest.mark.parametrize("looked_up, fired, belongs", [
+    (answer(1, grouped={"CNAME": ["a"], "A": ["192.0.2.1", SERVER]}), {}, True),
+    (answer(1, rrtype="A", rdata=SERVER), {}, True),
+    (answer(1) | {"src_ip": "10.0.0.5", "src_port": 50000, "dest_ip": "10.0.0.53", "dest_port": 53}, {}, True),
+    (answer(1, "2001:db8::7"), {"dest_ip": "2001:0db8:0000:0000:0000:0000:0000:0007"}, True),
+    (answer(1), {"src_ip": SERVER, "dest_ip": "10.0.0.5"}, True),
+    (answer(1), {"src_ip": SERVER, "dest_ip": "10.0.0.5", "direction": "to_client"}, True),
+    (answer(1), {"src_ip": SERVER, "dest_ip": "10.0.0.5", "direction": "to_server"}, False),
+    (answer(1), {"src_ip": "10.0.0.53"}, False),
+    (answer(1, client="10.0.0.6"), {}, False),
+    (answer(1, SERVER + "0"), {}, False),
+    (answer(1, answers=[{"rrtype": "TXT", "rdata": SERVER}, 7, [], {"rrtype": "A", "rdata": "9" * 99}]), {}, False),
+])
+def test_an_answer_belongs_to_its_client_and_address(sounder: Sounder, looked_up: Json, fired: Json,
+                                                     belongs: bool) -> None:
+    assert lookups_of(sounder, [looked_up, alert(second=2) | fired]) == [looked_up if belongs else None]
+
+
+@pytest.mark.parametrize("name", ["logs", "it's $(true) `true` *", "new\nline \\'\u202e7\udcff"])
+def test_the_log_folder_is_one_word_for_a_shell(sounder: Sounder, name: str) -> None:
+    folder = sounder.folder.resolve() / name
+    folder.mkdir()
+    (folder / "eve.json").write_bytes(lines([alert()]))
+    word, unknown = data_of(command(sounder, f"{name}/eve.json", "-", "-o", "-").stdout)["folders"]
+    read = subprocess.run(["bash", "-c", f"printf '%s|' {word}"], capture_output=True, check=True).stdout
+    assert read == bytes(folder) + b"|" and word.isascii() and word.isprintable() and unknown == ""
+    assert data_of(command(sounder, "-", "-l", "/var/log/ids", "-o", "-").stdout)["folders"] == ["/var/log/ids"]
+
+
 def test_damaged_lines_are_counted_and_passed_over(sounder: Sounder) -> None:
     good = lines([alert(extra=[1.5e-9, -2, None, True, {}, [], "\n\xe9"])]).strip()
     damaged = [good[:length] for length in range(1, len(good))] + [
@@ -170,6 +238,7 @@ def test_mistakes_are_named(sounder: Sounder, arguments: list[str], status: int,
 def hostile_log() -> bytes:
     rule = {"signature_id": 2, "signature": HOSTILE, "category": HOSTILE, "rule": HOSTILE}
     odd = [event(kind, 9) | {kind: value} for kind in ("dns", "flow", "constructor") for value in (7, {"toString": 1})]
+    odd += [event("fileinfo", 9, fileinfo={"filename": HOSTILE, "sha256": HOSTILE, "stored": True})]
     return lines([alert(), alert(), alert(2, 9, 5, "<img src=x>", alert=rule, payload_printable=HOSTILE),
                   event("http", 9, http={"url": HOSTILE, "<img>": 1}), *odd])
 
@@ -212,6 +281,24 @@ def test_a_browser_filters_opens_an_alert_and_shows_markup_as_text(sounder: Soun
     shown = html.escape(HOSTILE, quote=False).encode("unicode_escape").decode()
     assert f"<dt>http.url</dt><dd>{shown}</dd>" in document
     assert "<dt>Matching</dt><dd>2</dd>" in document
-    assert document.count("<details") == 8
+    assert document.count("<details") == 9
+    assert "filestore" not in document
     assert "<img" not in re.sub(r'title="[^"]*"', "", document)
     assert "network refused" in document
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+def test_a_browser_shows_an_alert_with_its_look_up_files_and_packets(sounder: Sounder) -> None:
+    flow_id, stored, passed = 2**64 - 3, "ab" * 32, "cd" * 32
+    tls = {"sni": "cdn.example", "version": "UNDETERMINED"}
+    files = [event("fileinfo", flow_id, fileinfo={"sha256": digest, "stored": digest == stored})
+             for digest in (stored, passed)]
+    log = [answer(1), alert(1, flow_id, 4, tls=tls), event("tls", flow_id, tls=tls | {"subject": "CN=cdn"}), *files]
+    document = browse(report(sounder, lines(log)).stdout, sounder.folder)
+    folder = sounder.folder.resolve()
+    assert "3 seconds before the alert" in document and f"A cdn.example → edge.example {SERVER}" in document
+    assert "<dt>subject</dt><dd>CN=cdn</dd>" in document
+    assert not re.search("UNDETERMINED|undefined|NaN", document)
+    assert re.findall(r">([^<]*filestore[^<]*)<", document) == [f"{folder}/filestore/ab/{stored}"]
+    assert f">sounder extract --flow-id {flow_id} -l {folder} -w flow-{flow_id}.pcap<" in document
+    assert set(re.findall(r"<dt>flow_id</dt><dd>(.*?)<", document)) == {str(flow_id), "1001"}

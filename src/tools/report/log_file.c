@@ -40,7 +40,7 @@ static bool replace_with_copy(struct log_file *file, struct error *error)
                            : unlink(name.data) == 0 || fail("remove", name.data, error);
     copied = copied && copy_all(file, copy, folder, error);
     text_free(&name);
-    log_file_close(file);
+    close(file->descriptor);
     file->descriptor = copy;
     return copied;
 }
@@ -55,6 +55,10 @@ bool log_file_open(struct log_file *file, const char *path, struct error *error)
     struct stat status;
     if (file->descriptor < 0 || fstat(file->descriptor, &status) < 0)
         return fail("open", file->path, error);
+    if (!is_standard && (file->folder = realpath(path, NULL))) {
+        char *slash = strrchr(file->folder, '/');
+        slash[slash == file->folder] = '\0';
+    }
     return (S_ISREG(status.st_mode) && lseek(file->descriptor, 0, SEEK_CUR) == 0) ||
            replace_with_copy(file, error);
 }
@@ -63,7 +67,7 @@ void log_file_close(struct log_file *file)
 {
     if (file->descriptor >= 0)
         close(file->descriptor);
-    file->descriptor = -1;
+    free(file->folder);
 }
 
 struct splitter {

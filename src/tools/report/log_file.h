@@ -8,6 +8,7 @@ enum { LOG_LONGEST_LINE = 8 << 20 };
 
 struct log_file {
     const char *path;
+    char *folder; /* from the root; NULL for a pipe or the standard input */
     int descriptor;
     uint64_t lines; /* that the first reading found; later ones stop there, as a log may grow */
     bool was_read;

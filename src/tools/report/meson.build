@@ -1,8 +1,10 @@
-sources += files('excerpt.c', 'log_file.c', 'page.c', 'report.c', 'sample.c', 'skim.c', 'tally.c')
+sources += files('excerpt.c', 'listed_flows.c', 'log_file.c', 'lookups.c', 'page.c', 'report.c',
+                 'sample.c', 'shell.c', 'skim.c', 'tally.c')
 libraries += [dependency('jansson'), dependency('zlib'), dependency('libcrypto')]
 
 embed = find_program('embed.sh')
-foreach kind : ['html', 'css', 'js']
-  sources += custom_target(input: 'page.' + kind, output: 'page_' + kind + '.c', capture: true,
+foreach kind, parts : {'html': 'page.html', 'css': 'page.css',
+                       'js': ['text.js', 'events.js', 'alert.js', 'page.js']}
+  sources += custom_target(input: parts, output: 'page_' + kind + '.c', capture: true,
                            command: [embed, 'page_' + kind, '@INPUT@'])
 endforeach

@@ -5,7 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* The build makes these strings from page.html, page.css and page.js. */
+/* The build makes these strings from page.html, page.css and the scripts. */
 extern const unsigned char page_html[], page_css[], page_js[];
 
 enum { GZIP_WINDOW = 16 + MAX_WBITS };

@@ -1,209 +1,14 @@
-// Shows the data that digest.c and tally.c write. Text from logs enters the page only through
-// element(), as text nodes.
-"use strict";
+
+// Filters, counts and lists the data that report.c and tally.c write.
 
 const LEVELS = ["High", "Medium", "Low"];
 const CELL_WIDTH = 5, HOST_LEFT_OUT = -2;
-const FEWEST_BARS = 24, MOST_BARS = 120, TICKS = 6, ROWS_AT_ONCE = 50, MOST_FIELDS = 300;
+const FEWEST_BARS = 24, MOST_BARS = 120, TICKS = 6, ROWS_AT_ONCE = 50;
 const BAR_SECONDS = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400];
-const UNITS = [[86400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
-// Control characters, and those that hide or reorder text.
-const UNSEEN = /[\0-\t\v-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 
 const NO_FILTER = {words: "", address: "", level: null, rule: null, host: null, period: null};
 let filter = NO_FILTER;
 let data;
-
-// Text
-
-const byId = id => document.getElementById(id);
-const count = number => Number(number).toLocaleString("en-US");
-const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-const clock = seconds => new Date(seconds * 1000).toISOString().slice(0, -5).replace("T", " ");
-const isObject = value => typeof value === "object" && value !== null;
-const plain = value => isObject(value) ? JSON.stringify(value) : String(value ?? "");
-const joined = (...parts) => parts.map(plain).filter(Boolean).join(" ");
-
-function visible(text) {
-  return text.replace(UNSEEN, character => {
-    const code = character.charCodeAt(0);
-    return (code < 256 ? "\\x" : "\\u") + code.toString(16).padStart(code < 256 ? 2 : 4, "0");
-  });
-}
-
-function duration(seconds) {
-  const [size, unit] = UNITS.find(([size]) => seconds % size === 0);
-  return counted(seconds / size, unit);
-}
-
-// EVE writes IPv6 addresses in full.
-function shortAddress(address) {
-  if (!/^([0-9a-f]{4}:){7}[0-9a-f]{4}$/.test(address)) return address;
-  return new URL(`http://[${address}]`).hostname.slice(1, -1);
-}
-
-function endpoint(event, end) {
-  const address = shortAddress(plain(event[`${end}_ip`])), port = plain(event[`${end}_port`]);
-  return !port ? address : address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
-}
-
-// Elements
-
-function element(kind, ...children) {
-  const [tag, ...classes] = kind.split(".");
-  const node = document.createElement(tag);
-  if (classes.length) node.className = classes.join(" ");
-  node.append(...children.map(child => child instanceof Node ? child : visible(plain(child))));
-  return node;
-}
-
-function button(kind, action, pressed, ...children) {
-  const node = element(`button.${kind}`, ...children);
-  node.onclick = action;
-  if (pressed !== null) node.setAttribute("aria-pressed", pressed);
-  return node;
-}
-
-const say = (id, text) => { byId(id).textContent = visible(text); };
-const dot = level => element(`i.dot.level${level}`);
-const titled = node => Object.assign(node, {title: node.textContent});
-const figure = text => element("span.number", text);
-const facts = pairs => element("dl.facts", ...pairs.filter(([, value]) => plain(value))
-  .flatMap(([name, value]) => [element("dt", name), element("dd", value)]));
-
-function meter(share, kind = "i") {
-  const fill = element(kind);
-  fill.style.width = `${100 * share}%`;
-  return element("span.meter", fill);
-}
-
-function showRows(id, heading, items, makeRow) {
-  const list = byId(id);
-  let shown = 0;
-  const more = button("more", showMore, null);
-  function showMore() {
-    more.before(...items.slice(shown, shown += ROWS_AT_ONCE).map(makeRow));
-    more.textContent = `Show more (${count(items.length - shown)} left)`;
-    more.hidden = shown >= items.length;
-  }
-  list.replaceChildren(items.length ? element("div.row.heading", ...heading) : element("p.faint", "None."), more);
-  showMore();
-}
-
-// Events
-
-function dnsGist(dns) {
-  const question = dns.queries?.[0] ?? dns.query?.[0] ?? dns;
-  const answers = Array.isArray(dns.answers) ? dns.answers.map(answer => answer?.rdata) : [];
-  return joined(dns.type, question.rrtype, question.rrname, dns.type === "request" ? "" : dns.rcode, ...answers);
-}
-
-const GISTS = {
-  http: http => joined(http.http_method, plain(http.hostname) + plain(http.url), http.status && `→ ${plain(http.status)}`),
-  dns: dnsGist,
-  tls: tls => joined(tls.version, tls.sni, tls.subject),
-  quic: quic => joined(quic.sni),
-  ssh: ssh => joined(ssh.client?.software_version, ssh.server?.software_version),
-  smtp: smtp => joined(smtp.mail_from ?? smtp.helo, smtp.rcpt_to && `→ ${plain(smtp.rcpt_to)}`),
-  fileinfo: file => joined(file.filename, `(${plain(file.size)} bytes)`),
-  anomaly: anomaly => joined(anomaly.event),
-  alert: alert => joined(alert.signature),
-  flow: flow => joined(flow.state, trafficOf(flow)),
-};
-
-function trafficOf(flow) {
-  const side = way => `${counted(Number(plain(flow[`pkts_to${way}`])), "packet")}, ` +
-    `${counted(Number(plain(flow[`bytes_to${way}`])), "byte")} to the ${way}`;
-  return isObject(flow) ? `${side("server")}; ${side("client")}` : "";
-}
-
-const gist = (event, type) => Object.hasOwn(GISTS, type) && isObject(event[type]) ? GISTS[type](event[type]) : "";
-const protocolOf = event => joined(event.proto, event.app_proto === "failed" ? "" : event.app_proto);
-const applicationOf = event => ["http", "dns", "tls", "quic", "ssh", "smtp"].find(type => isObject(event[type])) ?? "";
-
-function flatten(value, name) {
-  if (!isObject(value)) return [[name, value]];
-  if (Array.isArray(value) && !value.some(isObject)) return [[name, value.join(", ")]];
-  return Object.entries(value).flatMap(([key, member]) => flatten(member, name ? `${name}.${key}` : key));
-}
-
-function fieldsOf(value) {
-  const fields = flatten(value, ""), excess = fields.length - MOST_FIELDS;
-  return facts([...fields.slice(0, MOST_FIELDS), ["…", excess > 0 ? `and ${counted(excess, "field")}` : ""]]);
-}
-
-// One alert
-
-function decoded(base64) {
-  try {
-    return typeof base64 === "string" ? atob(base64) : "";
-  } catch {
-    return "";
-  }
-}
-
-function hexDump(bytes) {
-  const hex = (number, width) => number.toString(16).padStart(width, "0");
-  return bytes.match(/[^]{1,16}/g).map((row, index) => {
-    const codes = [...row].map(character => hex(character.charCodeAt(0), 2)).join(" ");
-    return `${hex(16 * index, 4)}  ${codes.padEnd(47)}  ${row.replace(/[^ -~]/g, ".")}`;
-  }).join("\n");
-}
-
-function payloadViews(event) {
-  const payload = decoded(event.payload), packet = decoded(event.packet);
-  const text = (payload || plain(event.payload_printable)).replaceAll("\r\n", "\n").replace(/[^\n -~]/g, ".");
-  const views = [["Text", text], ["Hex", payload && hexDump(payload)], ["Packet", packet && hexDump(packet)]]
-    .filter(([, content]) => content);
-  if (!views.length) {
-    return element("p.faint", "payload" in event || "payload_printable" in event ? "The alert has no payload." :
-      "The log has none. Set payload: yes under the alert type of eve-log.");
-  }
-  const box = element("div");
-  const show = chosen => box.replaceChildren(
-    element("div.tools", ...views.map(([name], index) => button("chip", () => show(index), index === chosen, name))),
-    element("pre", views[chosen][1]));
-  const isBinary = payload.replace(/[\t\r\n -~]/g, "").length > payload.length / 3;
-  show(isBinary ? 1 : 0);
-  return box;
-}
-
-function flowEvent(entry, isCurrent) {
-  const {event} = entry, type = plain(event.event_type);
-  const moment = Date.parse(plain(event.timestamp));
-  const node = element(isCurrent ? "details.current" : "details", element("summary",
-    element("span.mono.faint", isNaN(moment) ? "" : new Date(moment).toISOString().slice(-13, -1)),
-    element("b", type), gist(event, type), entry.shortened ? " (shortened)" : ""));
-  node.addEventListener("toggle", () => node.append(fieldsOf(event)), {once: true});
-  return node;
-}
-
-function openAlert(entry) {
-  const {event} = entry, rule = data.rules[entry.rule], flow = data.flows[entry.flow];
-  const dialog = byId("detail"), application = applicationOf(event);
-  const narrow = (label, change) => button("chip", () => { dialog.close(); refilter(change); }, null, label);
-  const entries = flow?.entries ?? [entry];
-  const record = entries.find(other => other.event.event_type === "flow")?.event;
-  dialog.replaceChildren(element("article",
-    element("div.tools", narrow("Only this rule", {rule: entry.rule}),
-      ...[...new Set(entry.hosts)].filter(Boolean).map(host => narrow(`Only ${host}`, {host})),
-      button("chip.close", () => dialog.close(), null, "Close")),
-    element("h2", dot(rule.level), event.alert?.signature ?? rule.title),
-    facts([
-      ["Time", `${clock(entry.time)} UTC`],
-      ["Rule", joined(`${plain(event.alert?.gid ?? rule.gid)}:${plain(event.alert?.signature_id ?? rule.sid)}`, rule.category)],
-      ["Severity", event.alert?.severity], ["From", endpoint(event, "src")], ["To", endpoint(event, "dest")],
-      ["Protocol", protocolOf(event)], ["Traffic", trafficOf(record?.flow ?? event.flow)],
-      ["Community ID", event.community_id], ["Rule text", event.alert?.rule]]),
-    element("h3", "Payload", element("span", entry.shortened ? "long values of this alert were shortened" : "")),
-    payloadViews(event),
-    ...application ? [element("h3", application.toUpperCase()), fieldsOf(event[application])] : [],
-    element("h3", "Flow", element("span", !flow ? "this alert has no flow_id" :
-      `${flow.id} · ${counted(entries.length, "event")}` + (flow.left_out ? `, and ${count(flow.left_out)} left out` : ""))),
-    ...entries.map(other => flowEvent(other, other === entry))));
-  dialog.showModal();
-  dialog.scrollTop = 0;
-}
 
 // Filtering
 
@@ -257,6 +62,19 @@ function select() {
 }
 
 // Views
+
+function showRows(id, heading, items, makeRow) {
+  const list = byId(id);
+  let shown = 0;
+  const more = button("more", showMore, null);
+  function showMore() {
+    more.before(...items.slice(shown, shown += ROWS_AT_ONCE).map(makeRow));
+    more.textContent = `Show more (${count(items.length - shown)} left)`;
+    more.hidden = shown >= items.length;
+  }
+  list.replaceChildren(items.length ? element("div.row.heading", ...heading) : element("p.faint", "None."), more);
+  showMore();
+}
 
 function barSeconds(span) {
   let seconds = BAR_SECONDS.find(size => size % data.step === 0 && span <= size * MOST_BARS) ?? Math.max(data.step, 86400);
@@ -338,6 +156,11 @@ function renderHosts(found) {
   });
 }
 
+function nameLookedUp(entry) {
+  const dns = data.answers.get(entry.lookup)?.event.dns;
+  return dns && questionOf(dns).rrname;
+}
+
 function renderAlerts(found) {
   const isWhole = found.listed.length === found.total && !found.atLeast;
   const total = Math.max(found.total, found.listed.length);
@@ -348,7 +171,7 @@ function renderAlerts(found) {
     return button("row", () => openAlert(entry), null, element("span.mono.faint", clock(entry.time)),
       titled(element("span", dot(rule.level), event.alert?.signature ?? rule.title)),
       ...["src", "dest"].map(end => titled(element("span.mono", endpoint(event, end)))),
-      titled(element("span.faint", gist(event, applicationOf(event)) || protocolOf(event))));
+      titled(element("span.faint", gist(event, applicationOf(event)) || joined(protocolOf(event), nameLookedUp(entry)))));
   });
 }
 
@@ -382,6 +205,7 @@ function renderOmissions(unplaced) {
     [data.damaged, "damaged line", `passed over, the first at ${data.damaged_path}:${data.damaged_line}.`],
     [data.alert_count - data.listed.length, "alert", "counted but not listed. Every rule has an equal share of the list."],
     [data.flows.reduce((sum, flow) => sum + flow.left_out, 0), "event", "of the listed alerts' flows."],
+    [data.listed.filter(entry => "lookup" in entry && !data.answers.has(entry.lookup)).length, "DNS look-up", "before listed alerts."],
     [shortened, "event", "with long values shortened."],
     [unplaced, "alert", "with a host that filters cannot see. Counts that this may lower are marked ≥."],
     [data.host_count - data.hosts.length, "host", "with few alerts."],
@@ -397,13 +221,16 @@ function renderOmissions(unplaced) {
 async function unpack() {
   const text = atob(byId("data").textContent), bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+  return parse(await new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text());
 }
+
+// Flow ids become strings, since a script's numbers have only 53 bits.
+const parse = json => JSON.parse(json.replace(/("(?:flow|parent)_id"\s*:\s*)(\d+)(?=\s*[,}])/g, '$1"$2"'));
 
 // Bytes that are not UTF-8 arrive as \xNN, which JSON lacks.
 function parsedOrWrapped(text) {
   try {
-    return JSON.parse(text.replace(/\\./g, escape => escape === "\\x" ? "\\\\x" : escape));
+    return parse(text.replace(/\\./g, escape => escape === "\\x" ? "\\\\x" : escape));
   } catch {
     return {text};
   }
@@ -430,10 +257,13 @@ function prepare() {
     rule.words = `${rule.title} ${rule.category} ${rule.gid}:${rule.sid}`.toLowerCase();
   }
   for (const flow of data.flows) flow.entries = [];
+  data.answers = new Map();
   for (const entry of data.entries) {
     entry.event ??= parsedOrWrapped(entry.text);
+    forgetPlaceholders(entry.event);
+    if ("answer" in entry) data.answers.set(entry.answer, entry);
     entry.hosts = [entry.event.src_ip, entry.event.dest_ip].map(address => shortAddress(plain(address)));
-    data.flows[entry.flow]?.entries.push(entry);
+    for (const flow of [entry.flow, entry.parent]) data.flows[flow]?.entries.push(entry);
   }
   data.listed = data.entries.filter(entry => "rule" in entry).reverse().sort((a, b) => b.time - a.time);
 }

@@ -1,33 +1,31 @@
 #include "sounder/report.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "excerpt.h"
+#include "listed_flows.h"
 #include "log_file.h"
 #include "page.h"
 #include "sample.h"
+#include "shell.h"
 
-enum { CONTEXT_BYTES = 12 << 20, MOST_FLOW_EVENTS = 200 };
-
-/* What has been kept of a listed alert's flow. */
-struct flow_share {
-    size_t events, bytes;
-    uint64_t left_out;
-    bool has_record;
-};
+enum { ANSWERS_ROOM = 12 << 20 };
 
 struct report {
+    const struct report_input *input;
     struct report_totals *totals;
     struct text json;
-    const struct log_file *file; /* being read */
-    uint64_t position;           /* lines so far in this pass */
+    struct log_file *files;
+    size_t file;       /* being read */
+    uint64_t position; /* lines so far in this pass */
+    bool has_dns, has_announced_files;
     struct tally tally;
     struct sample sample;
     size_t next_pick;
-    struct names flow_ids;
-    struct flow_share *flows;
-    size_t record_bytes;
+    struct listed_flows flows;
+    struct lookups lookups;
+    struct names answers; /* the positions of those that were found */
+    size_t answer_bytes;
 };
 
 static void count_line(void *context, const struct log_line *line)
@@ -40,46 +38,59 @@ static void count_line(void *context, const struct log_line *line)
         return;
     if (!skim_event(line->text, &event)) {
         if (!totals->damaged++) {
-            totals->damaged_path = report->file->path;
+            totals->damaged_path = report->files[report->file].path;
             totals->damaged_line = line->number;
         }
         return;
     }
     totals->events++;
     totals->alerts += event.is_alert;
+    report->has_dns |= event.dns.length > 0;
+    report->has_announced_files |= event.is_file && event.parent_id;
     if (event.is_alert)
         sample_offer(&report->sample, &report->tally, &event, line->text, report->position);
 }
 
-static void note_flows(struct report *report)
+static bool read_all(struct report *report, log_visitor *visit, struct error *error)
 {
-    for (size_t i = 0; i < report->sample.picks.count; i++) {
-        const uint64_t *id = &report->sample.picks.items[i].flow_id;
-        if (*id)
-            names_intern(&report->flow_ids, slice_of(id, sizeof *id));
-    }
-    report->flows = must_allocate(report->flow_ids.list.count, sizeof *report->flows);
+    report->position = 0;
+    for (report->file = 0; report->file < report->input->path_count; report->file++)
+        if (!log_file_read(&report->files[report->file], visit, report, error))
+            return false;
+    return true;
 }
 
-static uint32_t find_flow(const struct report *report, uint64_t id)
+static void offer_line(void *context, const struct log_line *line)
 {
-    return names_find(&report->flow_ids, slice_of(&id, sizeof id));
+    struct report *report = context;
+    const struct slice name = SLICE("\"dns\"");
+    struct skimmed event;
+    report->position++;
+    if (memmem(line->text.data, line->text.length, name.data, name.length) &&
+        skim_event(line->text, &event) && event.dns.length)
+        lookups_offer(&report->lookups, &event, report->position);
 }
 
-/* Flows share the room equally. The `flow` record comes last, so it has room of its own. */
-static bool make_room(struct report *report, struct flow_share *flow, bool is_record, size_t size)
+static struct slice key_of(const uint64_t *position)
 {
-    if (is_record && !flow->has_record && report->record_bytes + size <= CONTEXT_BYTES) {
-        report->record_bytes += size;
-        return flow->has_record = true;
-    }
-    if (flow->events == MOST_FLOW_EVENTS ||
-        flow->bytes + size > CONTEXT_BYTES / report->flow_ids.list.count) {
-        flow->left_out++;
+    return slice_of(position, sizeof *position);
+}
+
+static bool find_answers(struct report *report, struct error *error)
+{
+    const struct pick *picks = report->sample.picks.items;
+    size_t count = report->has_dns ? report->sample.picks.count : 0;
+    for (size_t i = 0; i < count; i++)
+        lookups_seek(&report->lookups, &picks[i].meeting);
+    lookups_begin(&report->lookups);
+    if (count && !read_all(report, offer_line, error))
         return false;
+    lookups_end(&report->lookups);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t position = lookups_find(&report->lookups, &picks[i].meeting);
+        if (position)
+            names_intern(&report->answers, key_of(&position));
     }
-    flow->events++;
-    flow->bytes += size;
     return true;
 }
 
@@ -95,6 +106,56 @@ static const struct pick *take_pick(struct report *report, struct slice line)
     return pick_is_line(pick, line) ? pick : NULL;
 }
 
+static size_t kept_size(struct slice line)
+{
+    return MIN_OF(line.length, EXCERPT_LONGEST);
+}
+
+static uint32_t take_answer(struct report *report, struct slice line)
+{
+    uint32_t answer = names_find(&report->answers, key_of(&report->position));
+    if (answer == NAME_UNKNOWN || report->answer_bytes + kept_size(line) > ANSWERS_ROOM)
+        return NAME_UNKNOWN;
+    report->answer_bytes += kept_size(line);
+    return answer;
+}
+
+static bool seems_of_listed_flow(const struct report *report, struct slice line)
+{
+    const struct listed_flows *flows = &report->flows;
+    return listed_flows_find(flows, skim_number(line, SLICE("\"flow_id\""))) != NAME_UNKNOWN ||
+           (report->has_announced_files &&
+            listed_flows_find(flows, skim_number(line, SLICE("\"parent_id\""))) != NAME_UNKNOWN);
+}
+
+/* The number of the flow with this id, if it is listed and has room for the event. */
+static uint32_t place_in_flow(struct report *report, uint64_t id, const struct skimmed *event,
+                              struct slice line)
+{
+    uint32_t flow = listed_flows_find(&report->flows, id);
+    return flow != NAME_UNKNOWN &&
+                   listed_flows_make_room(&report->flows, flow, event, kept_size(line))
+               ? flow
+               : NAME_UNKNOWN;
+}
+
+static void write_if_known(struct text *json, const char *key, uint32_t number)
+{
+    if (number != NAME_UNKNOWN)
+        json_number(json, key, number);
+}
+
+static void write_pick(struct report *report, const struct pick *pick, const struct skimmed *alert)
+{
+    struct text *json = &report->json;
+    uint64_t position = lookups_find(&report->lookups, &pick->meeting);
+    json_number(json, "rule", pick->rule);
+    json_number(json, "time", alert->time);
+    json_number(json, "log", report->file);
+    write_if_known(json, "lookup", names_find(&report->answers, key_of(&position)));
+    report->totals->listed++;
+}
+
 static void collect_line(void *context, const struct log_line *line)
 {
     struct report *report = context;
@@ -102,50 +163,44 @@ static void collect_line(void *context, const struct log_line *line)
     struct skimmed event;
     report->position++;
     const struct pick *pick = take_pick(report, line->text);
-    if ((!pick && find_flow(report, skim_flow_id(line->text)) == NAME_UNKNOWN) ||
+    uint32_t answer = take_answer(report, line->text);
+    if (!(pick || answer != NAME_UNKNOWN || seems_of_listed_flow(report, line->text)) ||
         !skim_event(line->text, &event))
         return;
-    uint32_t flow = find_flow(report, event.flow_id);
-    if (!pick && (flow == NAME_UNKNOWN ||
-                  !make_room(report, &report->flows[flow], slice_equal(event.type, SLICE("flow")),
-                             MIN_OF(line->text.length, EXCERPT_LONGEST))))
+    uint32_t flow = pick ? listed_flows_find(&report->flows, event.flow_id)
+                         : place_in_flow(report, event.flow_id, &event, line->text);
+    /* FTP's files travel in flows of their own. */
+    uint32_t parent = event.is_file && event.parent_id != event.flow_id
+                          ? place_in_flow(report, event.parent_id, &event, line->text)
+                          : NAME_UNKNOWN;
+    if (!pick && answer == NAME_UNKNOWN && flow == NAME_UNKNOWN && parent == NAME_UNKNOWN)
         return;
     json_open_object(json, NULL);
-    if (flow != NAME_UNKNOWN)
-        json_number(json, "flow", flow);
-    if (pick) {
-        json_number(json, "rule", pick->rule);
-        json_number(json, "time", event.time);
-        report->totals->listed++;
-    }
+    write_if_known(json, "flow", flow);
+    write_if_known(json, "parent", parent);
+    write_if_known(json, "answer", answer);
+    if (pick)
+        write_pick(report, pick, &event);
     excerpt_write(json, line->text);
     json_close_object(json);
 }
 
-static bool read_all(struct report *report, struct log_file *files, size_t count,
-                     log_visitor *visit, struct error *error)
+/* Each log's name, and its folder as one word of a shell command. */
+static void write_files(const struct report *report, struct text *json)
 {
-    report->position = 0;
-    for (size_t i = 0; i < count; i++) {
-        report->file = &files[i];
-        if (!log_file_read(&files[i], visit, report, error))
-            return false;
-    }
-    return true;
-}
-
-/* Ids are strings, since a script's numbers have only 53 bits. */
-static void write_flows(const struct report *report, struct text *json)
-{
-    json_open_array(json, "flows");
-    for (size_t i = 0; i < report->flow_ids.list.count; i++) {
-        uint64_t id = 0;
-        memcpy(&id, report->flow_ids.list.items[i].data, sizeof id);
-        json_open_object(json, NULL);
-        json_raw(json, "id", SLICE("\""));
-        text_format(json, "%" PRIu64 "\"", id);
-        json_number(json, "left_out", report->flows[i].left_out);
-        json_close_object(json);
+    json_open_array(json, "files");
+    for (size_t i = 0; i < report->input->path_count; i++)
+        json_string(json, NULL, report->files[i].path);
+    json_close_array(json);
+    json_open_array(json, "folders");
+    for (size_t i = 0; i < report->input->path_count; i++) {
+        const char *folder =
+            report->input->folder ? report->input->folder : report->files[i].folder;
+        struct text word = {0};
+        if (folder)
+            shell_quote(&word, slice_of_string(folder));
+        json_bytes(json, NULL, folder ? text_slice(&word) : SLICE(""));
+        text_free(&word);
     }
     json_close_array(json);
 }
@@ -161,41 +216,43 @@ static void write_totals(const struct report_totals *totals, struct text *json)
     }
 }
 
-static bool write_data(struct report *report, struct log_file *files, size_t count,
-                       struct error *error)
+static bool write_data(struct report *report, struct error *error)
 {
     struct text *json = &report->json;
-    if (!read_all(report, files, count, count_line, error))
+    if (!read_all(report, count_line, error))
         return false;
     sample_finish(&report->sample, &report->tally);
-    note_flows(report);
+    for (size_t i = 0; i < report->sample.picks.count; i++) {
+        const struct pick *pick = &report->sample.picks.items[i];
+        if (pick->flow_id)
+            listed_flows_add(&report->flows, pick->flow_id, pick->transaction);
+    }
+    if (!find_answers(report, error))
+        return false;
     json_open_object(json, NULL);
-    json_open_array(json, "files");
-    for (size_t i = 0; i < count; i++)
-        json_string(json, NULL, files[i].path);
-    json_close_array(json);
+    write_files(report, json);
     write_totals(report->totals, json);
     tally_write(&report->tally, json);
     json_open_array(json, "entries");
-    if (!read_all(report, files, count, collect_line, error))
+    if (!read_all(report, collect_line, error))
         return false;
     json_close_array(json);
-    write_flows(report, json);
+    listed_flows_write(&report->flows, json);
     json_close_object(json);
     return true;
 }
 
-bool report_logs(const char *const *paths, size_t path_count, struct text *page,
-                 struct report_totals *totals, struct error *error)
+bool report_logs(const struct report_input *input, struct text *page, struct report_totals *totals,
+                 struct error *error)
 {
     *totals = (struct report_totals){0};
-    struct report report = {.totals = totals};
-    struct log_file *files = must_allocate(path_count, sizeof *files);
+    struct log_file *files = must_allocate(input->path_count, sizeof *files);
+    struct report report = {.input = input, .totals = totals, .files = files};
     size_t opened = 0;
     bool done = true;
-    for (; done && opened < path_count; opened++)
-        done = log_file_open(&files[opened], paths[opened], error);
-    done = done && write_data(&report, files, path_count, error);
+    for (; done && opened < input->path_count; opened++)
+        done = log_file_open(&files[opened], input->paths[opened], error);
+    done = done && write_data(&report, error);
     if (done)
         page_write(page, text_slice(&report.json));
     while (opened)
@@ -204,7 +261,8 @@ bool report_logs(const char *const *paths, size_t path_count, struct text *page,
     text_free(&report.json);
     tally_free(&report.tally);
     free(report.sample.picks.items);
-    names_free(&report.flow_ids);
-    free(report.flows);
+    listed_flows_free(&report.flows);
+    lookups_free(&report.lookups);
+    names_free(&report.answers);
     return done;
 }

@@ -47,6 +47,7 @@ void sample_offer(struct sample *sample, struct tally *tally, const struct skimm
         .position = position,
         .hash = hash_bytes(line, position),
         .flow_id = alert->flow_id,
+        .transaction = alert->transaction,
         .rule = tallied.rule,
         .size = (uint32_t)MIN_OF(line.length, EXCERPT_LONGEST),
     };
@@ -54,6 +55,7 @@ void sample_offer(struct sample *sample, struct tally *tally, const struct skimm
         pick.lot = tally_lot(pick.hash) * (tallied.repeats ? REPEAT_HANDICAP : 1);
     if (sample->is_full && rank_of(&pick, tally) > sample->worst_rank)
         return;
+    pick.meeting = meeting_of(alert);
     *ARRAY_PUSH(&sample->picks) = pick;
     if (sample->picks.count == 4 * MOST_ALERTS)
         keep_best(sample, tally, 2);

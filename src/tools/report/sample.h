@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include "lookups.h"
 #include "tally.h"
 
 struct pick {
     uint64_t position; /* of its line among all logs */
     uint64_t hash;     /* of its line, to know it again */
-    uint64_t flow_id;
+    uint64_t flow_id, transaction;
+    struct meeting meeting;
     uint32_t rule, size;
     double lot, rank;
 };

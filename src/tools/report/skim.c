@@ -4,7 +4,7 @@
 
 #include "sounder/check.h"
 
-enum { DEEPEST_NESTING = 64 };
+enum { DEEPEST_NESTING = 64, MICROSECONDS = 1000000 };
 
 /* A member to look for. A list of them ends with one that has no name. */
 struct wanted {
@@ -188,7 +188,7 @@ static bool read_zone(struct slice text, int *seconds_east)
     return true;
 }
 
-static bool read_time(struct slice text, uint64_t *time)
+bool skim_time(struct slice text, uint64_t *time)
 {
     struct tm date = {0};
     int seconds_east = 0;
@@ -199,53 +199,85 @@ static bool read_time(struct slice text, uint64_t *time)
         !take_field(&text, 2, 59, ":", &date.tm_min) ||
         !take_field(&text, 2, 60, NULL, &date.tm_sec))
         return false;
-    while (text.length && (text.data[0] == '.' || ascii_is_digit(text.data[0])))
-        text = slice_from(text, 1);
+    uint64_t fraction = 0, unit = MICROSECONDS;
+    for (; text.length && (text.data[0] == '.' || ascii_is_digit(text.data[0]));
+         text = slice_from(text, 1))
+        if (text.data[0] != '.')
+            fraction += (unit /= 10) * (uint64_t)(text.data[0] - '0');
     if (!read_zone(text, &seconds_east))
         return false;
     date.tm_year -= 1900;
     date.tm_mon -= 1;
     time_t seconds = timegm(&date) - seconds_east;
-    *time = (uint64_t)MAX_OF(seconds, 0);
+    *time = (uint64_t)MAX_OF(seconds, 0) * MICROSECONDS + fraction;
     return true;
+}
+
+static bool skim_whole(struct slice value, const struct wanted *wanted)
+{
+    if (!value.length)
+        return false;
+    struct scan scan = {value.data, value.data + value.length};
+    if (!skip_value(&scan, wanted, 0))
+        return false;
+    skip_space(&scan);
+    return scan.at == scan.end;
+}
+
+static uint64_t number_or(struct slice text, uint64_t otherwise)
+{
+    uint64_t number = 0;
+    return slice_to_number(text, 10, &number) ? number : otherwise;
 }
 
 bool skim_event(struct slice line, struct skimmed *event)
 {
-    struct slice timestamp = {0}, flow_id = {0}, gid = {0}, sid = {0};
+    struct slice flow_id = {0}, parent_id = {0}, transaction = {0}, gid = {0}, sid = {0}, other;
     *event = (struct skimmed){0};
     const struct wanted of_rule[] = {
         {SLICE("gid"), &gid, NULL}, {SLICE("signature_id"), &sid, NULL}, {.value = NULL}};
+    const struct wanted of_flow[] = {{SLICE("start"), &event->flow_start, NULL}, {.value = NULL}};
+    const struct wanted of_file[] = {{SLICE("tx_id"), &transaction, NULL}, {.value = NULL}};
     const struct wanted of_event[] = {
-        {SLICE("timestamp"), &timestamp, NULL},
+        {SLICE("timestamp"), &event->timestamp, NULL},
         {SLICE("flow_id"), &flow_id, NULL},
         {SLICE("event_type"), &event->type, NULL},
         {SLICE("src_ip"), &event->source, NULL},
+        {SLICE("src_port"), &event->source_port, NULL},
         {SLICE("dest_ip"), &event->destination, NULL},
+        {SLICE("dest_port"), &event->destination_port, NULL},
         {SLICE("alert"), &event->rule, of_rule},
+        {SLICE("tx_id"), &transaction, NULL},
+        {SLICE("direction"), &event->direction, NULL},
+        {SLICE("flow"), &other, of_flow},
+        {SLICE("fileinfo"), &other, of_file},
+        {SLICE("dns"), &event->dns, NULL},
+        {SLICE("parent_id"), &parent_id, NULL},
         {.value = NULL},
     };
-    struct scan scan = {line.data, line.data + line.length};
-    if (!skip_value(&scan, of_event, 0))
+    if (!skim_whole(line, of_event))
         return false;
-    skip_space(&scan);
-    event->type = unquoted(event->type);
-    event->source = unquoted(event->source);
-    event->destination = unquoted(event->destination);
-    if (scan.at != scan.end || !event->type.length)
-        return false;
-    if (!slice_to_number(flow_id, 10, &event->flow_id))
-        event->flow_id = 0;
-    if (!slice_to_number(gid, 10, &event->gid))
-        event->gid = 1;
+    struct slice *const strings[] = {&event->type,        &event->timestamp, &event->source,
+                                     &event->destination, &event->direction, &event->flow_start};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        *strings[i] = unquoted(*strings[i]);
+    event->flow_id = number_or(flow_id, 0);
+    event->parent_id = number_or(parent_id, 0);
+    event->transaction = number_or(transaction, NO_TRANSACTION);
+    event->is_file = slice_equal(event->type, SLICE("fileinfo"));
     event->is_alert = slice_equal(event->type, SLICE("alert"));
-    return !event->is_alert ||
-           (slice_to_number(sid, 10, &event->sid) && read_time(unquoted(timestamp), &event->time));
+    if (!event->is_alert)
+        return event->type.length > 0;
+    event->dns = SLICE("");
+    event->gid = number_or(gid, 1);
+    if (!slice_to_number(sid, 10, &event->sid) || !skim_time(event->timestamp, &event->time))
+        return false;
+    event->time /= MICROSECONDS;
+    return true;
 }
 
-uint64_t skim_flow_id(struct slice line)
+uint64_t skim_number(struct slice line, struct slice name)
 {
-    const struct slice name = SLICE("\"flow_id\"");
     const uint8_t *found = memmem(line.data, line.length, name.data, name.length);
     if (!found)
         return 0;
@@ -253,7 +285,51 @@ uint64_t skim_flow_id(struct slice line)
     take_token(&scan, ':');
     skip_space(&scan);
     const uint8_t *start = scan.at;
-    uint64_t id = 0;
     skip_digits(&scan);
-    return slice_to_number(slice_of(start, (size_t)(scan.at - start)), 10, &id) ? id : 0;
+    return number_or(slice_of(start, (size_t)(scan.at - start)), 0);
+}
+
+/* An address by itself, or an object with the type and data of a record. */
+static void visit_record(struct slice record, address_visitor *visit, void *context)
+{
+    struct slice type = {0}, data = {0};
+    const struct wanted of_record[] = {
+        {SLICE("rrtype"), &type, NULL}, {SLICE("rdata"), &data, NULL}, {.value = NULL}};
+    if (slice_starts_with(record, SLICE("\"")))
+        visit(context, unquoted(record));
+    else if (skim_whole(record, of_record) &&
+             (slice_equal(type, SLICE("\"A\"")) || slice_equal(type, SLICE("\"AAAA\""))))
+        visit(context, unquoted(data));
+}
+
+static void visit_records(struct slice array, address_visitor *visit, void *context)
+{
+    if (!slice_starts_with(array, SLICE("[")))
+        return;
+    struct scan scan = {array.data + 1, array.data + array.length};
+    do {
+        skip_space(&scan);
+        const uint8_t *start = scan.at;
+        if (!skip_value(&scan, NULL, 0))
+            return;
+        visit_record(slice_of(start, (size_t)(scan.at - start)), visit, context);
+    } while (take_token(&scan, ','));
+}
+
+void skim_addresses(struct slice dns, address_visitor *visit, void *context)
+{
+    struct slice arrays[3] = {0}, grouped, data = {0};
+    const struct wanted of_grouped[] = {
+        {SLICE("A"), &arrays[0], NULL}, {SLICE("AAAA"), &arrays[1], NULL}, {.value = NULL}};
+    const struct wanted of_dns[] = {{SLICE("answers"), &arrays[2], NULL},
+                                    {SLICE("grouped"), &grouped, of_grouped},
+                                    {SLICE("rdata"), &data, NULL},
+                                    {.value = NULL}};
+    if (!skim_whole(dns, of_dns))
+        return;
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        visit_records(arrays[i], visit, context);
+    /* Version 1 has an event for each record. */
+    if (data.length)
+        visit_record(dns, visit, context);
 }
