@@ -74,6 +74,9 @@ struct file;
  */
 struct file *file_open(struct proto_context *context, const struct body_limits *limits,
                        buffer_set buffers, struct slice name, uint32_t part);
+/* Another file of the same name and transaction. `number` tells those apart, and is not 0. */
+struct file *file_open_beside(const struct file *file, struct proto_context *context,
+                              uint16_t number);
 /* False once no rule or output needs more bytes, so that the caller can stop decoding. */
 bool file_wants_more(const struct file *file);
 void file_add(struct file *file, struct proto_context *context, struct file_owner owner,

@@ -6,8 +6,8 @@ import json
 import pytest
 from harness import INSIDE, OUTSIDE, Sounder, connection, rule
 from test_mail import dialogue
-from test_web import frame, headers
-from wire.conversation import SERVER
+from test_web import exchange, frame, headers
+from wire import ACK, CLIENT, SERVER, nfs, smb
 from wire.messages import http_request, http_response
 
 SURICATA = "suricata-version=8.0"
@@ -78,6 +78,52 @@ def test_an_http2_file_is_measured_past_the_body_limit(sounder: Sounder) -> None
     run = replay(sounder, talk.close().packets, limit)
     assert files(run, "size", "sha256") == [(len(each), hashlib.sha256(each).hexdigest()) for each in (b"up", body)]
     assert run.sids == {1: 1}
+
+
+def test_http2_data_without_bytes_is_an_empty_file(sounder: Sounder) -> None:
+    packets = exchange(PREFACE + headers(1, {":method": "GET", ":path": "/a"}, True),
+                       headers(1, {":status": "200"}) + frame(0, 1, 1, b""))
+    assert files(replay(sounder, packets)) == [(0, "CLOSED", False)]
+
+
+@pytest.mark.parametrize("settings, state", [((), "TRUNCATED"), ((SURICATA,), "CLOSED")])
+def test_an_upload_or_chunks_without_their_last_line(sounder: Sounder, settings, state: str) -> None:
+    part = b'--b\r\nContent-Disposition: form-data; filename="a"\r\n\r\nabc'
+    packets = exchange(http_request("/", "Content-Type: multipart/form-data; boundary=b", method="POST", body=part),
+                       b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nab")
+    assert files(replay(sounder, packets, *settings)) == [(3, state, False), (2, state, False)]
+
+
+@pytest.mark.parametrize("received, logged", [(0, (30, "TRUNCATED", False)), (5, (35, "TRUNCATED", True))])
+def test_bytes_behind_a_hole_that_stays_open_are_inspected_but_not_in_the_file(
+        sounder: Sounder, received: int, logged) -> None:
+    talk = download(b"x" * 100, 30)
+    talk.packets.append(talk.segment(SERVER, ACK, b"a needle", 20))
+    talk.next_seq[SERVER] += received
+    run = replay(sounder, talk.step(CLIENT, ACK).reset().packets)
+    assert files(run) == [logged] and run.sids == {1: 1}
+
+
+def on_share(protocol: str, writes: bool, *pieces: tuple[int, bytes]):
+    if protocol == "smb":
+        moves = [(smb.write if writes else smb.read)(*piece) for piece in pieces]
+        return dialogue(445, b"", *smb.talk([smb.create("a"), *moves, smb.close()]))
+    moves = [nfs.write(*piece) if writes else nfs.read(*piece, piece is pieces[-1]) for piece in pieces]
+    return dialogue(2049, b"", *nfs.talk([nfs.lookup(b"a"), *moves, nfs.commit()], True))
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.parametrize("protocol", ["smb", "nfs"])
+def test_bytes_that_come_again_are_inspected_and_leave_the_file_whole(
+        sounder: Sounder, protocol: str, writes: bool) -> None:
+    run = replay(sounder, on_share(protocol, writes, (0, b"0123456789"), (7, b"ne"), (9, b"ed"), (11, b"le!")))
+    assert files(run) == [(14, "TRUNCATED", True), (14, "CLOSED", False)] and run.sids == {1: 1}
+    assert run.events[-1]["fileinfo"]["sha256"] == hashlib.sha256(b"0123456789dle!").hexdigest()
+
+
+def test_a_read_at_the_end_of_a_file_shows_that_it_is_whole(sounder: Sounder) -> None:
+    packets = dialogue(445, b"", *smb.talk([smb.create("a"), smb.read(0, b"abc"), smb.read(3, b"")]))
+    assert files(replay(sounder, packets)) == [(3, "CLOSED", False)]
 
 
 def mail(name: bytes, body: bytes):

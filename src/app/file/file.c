@@ -57,16 +57,18 @@ static bool may_be_stored(const struct proto_context *context)
 uint64_t file_read_limit(const struct proto_context *context, uint64_t limit)
 {
     uint64_t depth = context->config->store_depth;
+    if (!(protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT) &&
+        context->wanted & FILE_END_BUFFERS)
+        return 0;
     if (!limit || !may_be_stored(context))
         return limit;
     return depth && depth != UINT64_MAX ? MAX_OF(limit, depth) : 0;
 }
 
-/* As in Suricata, an HTTP body ends at its limit for every purpose but the store's. */
+/* As in Suricata, an HTTP/1 body ends at its limit for every purpose but the store's. */
 static uint64_t measured_length(const struct proto_context *context, uint64_t limit)
 {
-    bool ends = protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT;
-    limit = ends ? file_read_limit(context, limit) : 0;
+    limit = file_read_limit(context, limit);
     return limit ? limit : UINT64_MAX;
 }
 
@@ -108,6 +110,15 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
     if (file->wanted)
         counter_bump(context->counters, COUNTER_FILE_OPENED);
     return file;
+}
+
+struct file *file_open_beside(const struct file *file, struct proto_context *context,
+                              uint16_t number)
+{
+    if (!file)
+        return NULL;
+    return file_open(context, &context->config->files, BUFFER_BIT(BUFFER_FILE_DATA),
+                     slice_of(file->name, file->name_length), file->part ^ (uint32_t)number << 16);
 }
 
 bool file_wants_more(const struct file *file)
@@ -187,8 +198,9 @@ static void deliver(struct file *file, struct proto_context *context, struct fil
     }
     add_window(file, context, window, window.length > file->seen || !file->announced);
     uint8_t size[FILE_SIZE_LENGTH + sizeof file->range];
-    if (file->is_file) {
+    if (file->is_file || file->named)
         add_start(file, context, window);
+    if (file->is_file) {
         file_write_size(size, file->size, file->state);
         memcpy(size + FILE_SIZE_LENGTH, file->range, sizeof file->range);
         (last ? message_add
@@ -356,11 +368,29 @@ void file_add(struct file *file, struct proto_context *context, struct file_owne
     }
 }
 
+/* The file ends where its receiver stopped reading. What was sent after that is only inspected. */
+static void end_at_open_hole(struct file *file, struct proto_context *context,
+                             struct file_owner owner, uint64_t received)
+{
+    file->state |= received ? FILE_TRUNCATED | FILE_HAS_GAPS : FILE_TRUNCATED;
+    file->size += received;
+    deliver(file, context, owner, file_window(file), FILE_HAS_ENDED);
+    file->size -= received;
+    digests_free(file->digests, context->pool);
+    pieces_free(file->pieces, context->pool);
+    file->digests = NULL;
+    file->pieces = NULL;
+    file->measured = 0;
+    file->is_file = false;
+}
+
 void file_gap(struct file *file, struct proto_context *context, struct file_owner owner,
               uint64_t length)
 {
     if (!file_wants_more(file) || !length)
         return;
+    if (context->hole_is_open && file->is_file && context->gap_received < length)
+        end_at_open_hole(file, context, owner, context->gap_received);
     if (has_news(file))
         deliver(file, context, owner, file_window(file), SWEEP_IS_DUE);
     if (file->pieces && file->pieces->gathered.length)

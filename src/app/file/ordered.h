@@ -1,5 +1,8 @@
-/* Puts reads and writes in the file's order. Clients of file servers send several at once, in any
- * order. */
+/*
+ * Puts reads and writes in the file's order. Clients of file servers send several at once, in any
+ * order. Bytes that come again may differ, so they make a second file while the first goes on. Only
+ * going back to the start ends the first.
+ */
 #pragma once
 
 #include "sounder/file.h"
@@ -35,6 +38,11 @@ struct ordered_file {
     uint64_t offset;             /* of the next byte that `file` takes */
     uint64_t position;           /* of the next byte of the current read or write */
     uint32_t left;               /* of the current read or write */
+    struct {
+        struct file *file;
+        uint64_t offset, end; /* of the bytes that it still takes */
+        uint16_t number;
+    } again;
 };
 
 /* A read or write is one seek, and then adds and gaps that make up its length. */

@@ -274,11 +274,16 @@ static void decode_pending(struct body *body, struct proto_context *context)
         decode_batch(body, context, depth);
 }
 
-static void account(struct body *body, struct proto_context *context,
-                    struct transaction *transaction, uint64_t length)
+void body_begin(struct body *body, struct proto_context *context, struct transaction *transaction)
 {
     if (!body->transaction)
         open_body(body, context, transaction);
+}
+
+static void account(struct body *body, struct proto_context *context,
+                    struct transaction *transaction, uint64_t length)
+{
+    body_begin(body, context, transaction);
     if (body->direction == TO_CLIENT)
         transaction->response_length += length;
 }
@@ -346,10 +351,11 @@ void body_end(struct body *body, struct proto_context *context, bool whole)
     if (!body->transaction)
         return;
     decode_pending(body, context);
+    whole &= !(body->decoding && body->decoding->stopped);
     if (body->multipart)
-        multipart_finish(body->multipart, context, as_part_owner(body));
-    file_close(body->file, context, as_owner(body),
-               whole && !(body->decoding && body->decoding->stopped));
+        multipart_finish(body->multipart, context, as_part_owner(body),
+                         whole && body->multipart_room);
+    file_close(body->file, context, as_owner(body), whole);
     body->file = NULL;
     body_free(body, context->pool);
 }

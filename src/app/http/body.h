@@ -27,6 +27,8 @@ struct body {
     uint8_t direction;
 };
 
+/* Opens it, if no byte has. */
+void body_begin(struct body *body, struct proto_context *context, struct transaction *transaction);
 /* `remaining` is how many bytes are known to follow. */
 void body_add(struct body *body, struct proto_context *context, struct transaction *transaction,
               struct slice data, uint64_t remaining);

@@ -507,13 +507,14 @@ static void http1_finish(void *state, struct proto_context *context)
 {
     struct reader reader = reader_of(state, context, SLICE(""));
     struct http1 *http = reader.http;
+    enum phase phase = reader.side->phase;
     /* A response without a head has no length, so the close ends it too. */
-    bool headless = reader.side->phase == IN_STRAY_BYTES && !reader.side->pending.length &&
+    bool headless = phase == IN_STRAY_BYTES && !reader.side->pending.length &&
                     !reader.side->transaction->heads[context->direction];
     /* Suricata lets it end a response that is shorter than it said, too. */
-    bool cut_short = reader.side->phase == IN_BODY && context->direction == TO_CLIENT &&
-                     context->config->suricata_version;
-    if (reader.side->phase == IN_LAST_BODY || headless || cut_short)
+    bool cut_short = context->direction == TO_CLIENT && context->config->suricata_version &&
+                     (phase == IN_BODY || phase == IN_CHUNK || phase == IN_CHUNK_SIZE);
+    if (phase == IN_LAST_BODY || headless || cut_short)
         end_message(&reader, !context->cut_off, LOST);
     else
         abandon_message(&reader);

@@ -192,6 +192,15 @@ static void deliver_frame(struct http2 *http, const struct http2_side *side,
     message_send(context, 0);
 }
 
+/* As in Suricata, even DATA without bytes makes a file. */
+static void end_with_data(struct http2 *http, struct proto_context *context, uint32_t id)
+{
+    struct http2_stream *stream = http2_find_stream(http, id);
+    if (stream && !stream->transaction.ended[context->direction])
+        body_begin(&stream->bodies[context->direction], context, &stream->transaction);
+    http2_end_direction(http, context, id);
+}
+
 static void end_frame(struct http2 *http, struct http2_side *side, struct proto_context *context)
 {
     bool ends_block = side->in_block && frame_has(side, HTTP2_END_HEADERS);
@@ -201,7 +210,7 @@ static void end_frame(struct http2 *http, struct http2_side *side, struct proto_
     if (ends_block && side->block_ends_stream)
         http2_end_direction(http, context, side->block_stream);
     else if (frame_type(side) == HTTP2_DATA && frame_has(side, HTTP2_END_STREAM))
-        http2_end_direction(http, context, frame_stream(side));
+        end_with_data(http, context, frame_stream(side));
     else if (frame_type(side) == HTTP2_RST_STREAM)
         http2_retire_stream(http, context, frame_stream(side));
     side->prefix_length = side->prefix_needed = 0;

@@ -145,12 +145,13 @@ void multipart_gap(struct multipart *multipart, struct proto_context *context,
 }
 
 void multipart_finish(struct multipart *multipart, struct proto_context *context,
-                      struct file_owner owner)
+                      struct file_owner owner, bool whole)
 {
     if (multipart->file && multipart->place == IN_HEADERS)
         proto_anomaly(context, COUNTER_HTTP_MULTIPART_NO_FILEDATA);
     release_held(multipart, context, owner);
-    file_close(multipart->file, context, owner, false);
+    /* Suricata lets the body's end stand for a missing delimiter. */
+    file_close(multipart->file, context, owner, whole && context->config->suricata_version);
     multipart->file = NULL;
 }
 

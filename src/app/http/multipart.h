@@ -14,7 +14,7 @@ void multipart_add(struct multipart *multipart, struct proto_context *context,
                    struct file_owner owner, struct slice data);
 void multipart_gap(struct multipart *multipart, struct proto_context *context,
                    struct file_owner owner, uint64_t length);
-/* Delivers a file that is still open. */
+/* Delivers a file that is still open. `whole` says that the body has ended, and all was added. */
 void multipart_finish(struct multipart *multipart, struct proto_context *context,
-                      struct file_owner owner);
+                      struct file_owner owner, bool whole);
 void multipart_free(struct multipart *multipart, struct pool *pool);

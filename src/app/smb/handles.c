@@ -175,6 +175,13 @@ static void add_to_file(struct smb_handle *handle, struct proto_context *context
         ordered_file_close(file, context, true);
 }
 
+void smb_read_at_end(const struct smb_unit *unit, struct smb_handle *handle)
+{
+    struct ordered_file *file = handle ? &handle->files[TO_CLIENT].ordered : NULL;
+    if (file && !file->left && file->offset == unit->request->offset)
+        ordered_file_close(file, unit->context, true);
+}
+
 void smb_handle_add(struct smb_handle *handle, struct proto_context *context, struct slice data)
 {
     if (handle && handle->pipe)

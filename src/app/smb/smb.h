@@ -188,6 +188,8 @@ static inline uint64_t smb_handle_serial(const struct smb_handle *handle)
 /* `length` bytes at `start` in the unit belong at `offset` in the file. False if it lacks them. */
 bool smb_transfer(const struct smb_unit *unit, struct smb_handle *handle, uint64_t offset,
                   size_t start, size_t length);
+/* The server has no bytes at the offset that the unit's request asked for. */
+void smb_read_at_end(const struct smb_unit *unit, struct smb_handle *handle);
 void smb_handle_add(struct smb_handle *handle, struct proto_context *context, struct slice data);
 void smb_handle_gap(struct smb_handle *handle, struct proto_context *context, uint32_t length);
 /* Delivers what is pending in one direction. */

@@ -19,6 +19,7 @@ enum command {
 enum { FLAG_RESPONSE = 1, FLAG_ASYNCHRONOUS = 2, STATUS_PENDING = 0x103, SHARE_OF_PIPES = 2 };
 enum { PIPE_TRANSCEIVE = 0x0011c017 };
 #define STATUS_BUFFER_OVERFLOW 0x80000005U /* data came, and more is left */
+#define STATUS_END_OF_FILE 0xc0000011U
 
 size_t smb2_head_length(const uint8_t *header)
 {
@@ -185,6 +186,8 @@ static bool read_response(const struct smb_unit *unit, uint16_t command, struct 
     }
     bool succeeded = !status || status == STATUS_BUFFER_OVERFLOW;
     struct smb_handle *handle = match_response(unit, command, succeeded);
+    if (command == READ && status == STATUS_END_OF_FILE)
+        smb_read_at_end(unit, handle);
     if (!succeeded)
         return true;
     if (command < COUNT_OF(lengths) && body.length < lengths[command])

@@ -239,7 +239,7 @@ TEST(writes_are_put_in_order_and_rewrites_are_seen)
         put_write(&unit, writes[i].offset, 95, slice_of_string(writes[i].data));
         send_smb2(&d, TO_SERVER, WRITE, &unit);
     }
-    dialogue_expect(&d, "> file.data=abcdef\n> file.data@9=far\n> file.data@1=again\n"
+    dialogue_expect(&d, "> file.data=abcdef\n> file.data@1=again\n> file.data@9=far\n"
                         "! smb.file_overlap\n");
 }
 
