@@ -76,12 +76,24 @@ enum capture_status {
     CAPTURE_FAILED,
 };
 
+enum { FILES_MOST_SECONDS = 86400, FILES_USUAL_DELAY = FILES_MOST_SECONDS + 1 };
+
+/* The settings under `pcap-file`. */
+struct file_options {
+    bool continuous, recursive, deletes;
+    uint64_t delay, poll_interval; /* in seconds */
+};
+
+bool file_options_read(struct file_options *options, const struct settings *settings,
+                       struct error *error);
+
 struct capture_options {
     const char *const *inputs; /* files, folders or "-"; or interfaces */
     size_t input_count;
     const char *filter; /* BPF, or NULL */
     const struct settings *settings;
     unsigned loops; /* files: how often to play them, each time later than any flow lives */
+    struct file_options files;
     unsigned rings; /* capture_fanout: for each interface */
     /* afpacket: sources with the same number, if not 0, share the traffic by addresses. */
     uint16_t fanout_group;
@@ -91,7 +103,8 @@ struct capture_options {
 };
 
 struct capture_progress {
-    uint64_t done, total; /* bytes of input; total is 0 if unknown */
+    uint64_t done, total;   /* bytes of input; total is 0 if unknown */
+    uint64_t last_modified; /* when the last file that was finished was written, or 0 */
 };
 
 /* The first member of each source's own state. */
@@ -142,6 +155,8 @@ struct capture_source {
 void capture_add_counters(const struct capture *capture, struct counters *total);
 
 extern const struct capture_source capture_files;
+/* Ends at once. */
+extern const struct capture_source capture_nothing;
 /* Several AF_PACKET rings, among which the kernel deals pairs of addresses. */
 extern const struct capture_source capture_fanout;
 /* The live sources, the default first, ended by NULL. */

@@ -26,5 +26,7 @@ void catalog_warn(const struct catalog *catalog, const struct settings *settings
 /* Adds a line for each value: what becomes of it, and its key. */
 void catalog_account(const struct catalog *catalog, const struct settings *settings,
                      struct text *out);
+/* The default of a dotted key, or NULL. It outlives the catalog. */
+const char *catalog_default(const struct catalog *catalog, const char *dotted_key);
 /* The reference, in Markdown. */
 void catalog_describe(const struct catalog *catalog, struct text *out);

@@ -21,10 +21,19 @@ struct generation {
 
 void generation_free(struct generation *generation);
 
+/* How a submitted capture is run. It brings its own input and log folder. */
+struct replay_plan {
+    struct capture_options capture;
+    struct outputs_options outputs;
+    struct engine_options engine;
+};
+
 struct daemon_options {
     const struct settings *settings;
     struct sensor *sensor;
-    bool live; /* only then are there sockets and a sandbox */
+    bool live;
+    bool serves; /* it has no end of its own. Only then are there sockets and a sandbox */
+    const struct replay_plan *plan; /* NULL unless it takes captures. Complete by daemon_begin */
     bool verbose;
     uid_t user; /* of the control socket; -1 leaves each as it is */
     gid_t group;
@@ -36,6 +45,9 @@ struct daemon_options {
     /* On the main thread. `turn` comes a few times a second. */
     void (*reopen)(void *context);
     void (*turn)(void *context);
+    /* A setting's value in force, or NULL. `reloaded` are the settings of the last reload, if any.
+     */
+    const char *(*setting)(void *context, const struct settings *reloaded, const char *key);
 };
 
 struct daemon;
@@ -47,11 +59,18 @@ char *daemon_socket_path(const struct settings *settings);
 struct daemon *daemon_new(const struct daemon_options *options, struct error *error);
 /* So do SIGINT and SIGTERM after this, which until then end the process. */
 void daemon_hold_endings(void);
+/* Before privileges are dropped, since it may have to make the data folder. */
+void daemon_bind_datasets(struct daemon *daemon, struct ruleset *ruleset);
+/* After that. Fails if what the rules add could not be saved. */
+bool daemon_check_datasets(const struct daemon *daemon, const struct ruleset *ruleset,
+                           struct error *error);
+/* Adds what the daemon needs of its engines. */
+void daemon_complete_options(const struct daemon *daemon, struct engine_options *options);
 /* Takes over the rules that the started sensor uses, and enters the sandbox. */
 void daemon_begin(struct daemon *daemon, struct generation rules);
-/* Returns when the sensor has finished. */
-void daemon_run(struct daemon *daemon);
-/* The sensor's, and the daemon's own counters. */
+/* Returns when the sensor has finished. False if a dataset could not be saved then. */
+bool daemon_run(struct daemon *daemon, struct error *error);
+/* The sensor's, those of the captures before it, and the daemon's own counters. */
 void daemon_statistics(const struct daemon *daemon, struct engine_statistics *statistics);
 const struct ruleset *daemon_ruleset(const struct daemon *daemon);
 /*

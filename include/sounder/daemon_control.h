@@ -34,6 +34,11 @@ struct metrics_request {
 
 enum reading metrics_request_take(struct slice *cursor, struct metrics_request *request);
 
+/* Adds a line or two for each command. */
+void control_describe(struct text *help);
+/* In the order in which suricatasc takes them. Empty past the last. */
+struct slice control_argument_name(const char *command_name, size_t index);
+
 /* A client of the control socket. */
 struct control_link {
     int descriptor;
@@ -44,7 +49,8 @@ struct control_link {
 /* Close the link also if this fails. A timeout of 0 waits for ever. */
 bool control_connect(struct control_link *link, const char *path, unsigned timeout_seconds,
                      struct error *error);
-/* `message` lives until the next call. A refusal is an error. `interface` may be NULL. */
-bool control_ask(struct control_link *link, const char *command, const char *interface,
+/* `message` lives until the next call. A refusal is an error. `arguments` is an object in JSON, or
+ * NULL. */
+bool control_ask(struct control_link *link, const char *command, const struct text *arguments,
                  json_t **message, struct error *error);
 void control_close(struct control_link *link);

@@ -48,6 +48,8 @@ struct engine_options {
     const unsigned *cpus; /* to pin threads to, in turn */
     size_t cpu_count;
     struct engine_observer *observer;
+    bool caps_may_rise;   /* through the control socket */
+    const int *end_event; /* an eventfd to write to once it has finished, or NULL */
 };
 
 struct worker_statistics {

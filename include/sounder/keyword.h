@@ -66,6 +66,8 @@ struct buffer_spelling {
     enum buffer raw;        /* where `rawbytes` moves its content, if not to the payload */
 };
 
+struct ruleset;
+
 /* The keywords of one file. */
 struct keyword_family {
     const char *title;
@@ -78,9 +80,9 @@ struct keyword_family {
     /* Reads an argument of the Snort 3 buffer `name`. May be NULL. */
     enum argument_result (*buffer_argument)(struct rule_builder *builder, struct slice name,
                                             struct slice argument, struct buffer_choice *choice);
+    /* After the last rule. The builder has none. May be NULL. */
+    void (*complete)(struct rule_builder *builder, struct ruleset *ruleset);
 };
-
-struct ruleset;
 
 /* What the loader is handed, so that it names no keyword and no protocol: see keyword_table.h. */
 struct rule_language {

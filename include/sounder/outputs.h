@@ -17,7 +17,7 @@ enum match_fate {
     FATE_ALERTED,
     FATE_SILENT, /* the rule is not one that alerts */
     FATE_HOST_BIT,
-    FATE_KNOWN_VALUE, /* its dataset has the value already, or is full */
+    FATE_KNOWN_VALUE, /* an option on a dataset that rules change did not hold */
     FATE_PASSED,
     FATE_SUPPRESSED,
     FATE_FILTERED,
@@ -45,6 +45,7 @@ struct outputs_options {
     bool print_alerts;             /* readable ones, on standard output */
     bool discard;                  /* format everything and write nothing: see outputs_digest */
     bool live;                     /* never wait for an output: lose events, and count them */
+    bool prompt;                   /* hold no events back for larger writes, as when live */
     const char *const *interfaces; /* by packet.interface, when live */
     struct outputs_observer *observer;
 };

@@ -16,7 +16,7 @@ struct rule_problem {
     const char *file, *cause;
     uint32_t line, column;
     uint32_t sid;      /* that a refused rule seems to have; else 0 */
-    struct slice text; /* of the rule that was being read; else empty */
+    struct slice text; /* of the rule or the line, if it is known */
 };
 
 struct name_list {
@@ -38,7 +38,8 @@ struct ruleset {
     uint64_t loaded_at; /* by the wall clock */
     const struct address_set *home_net;
     /* By number. These are copies, since a reload adds to state_names while events are written. */
-    struct name_list flowbits, flowints;
+    struct name_list flowbits, flowints, xbits;
+    struct dataset *datasets; /* the first */
 };
 
 struct ruleset_options {

@@ -1,7 +1,7 @@
 /*
  * What rules remember. Flow state (flowbits, flowint) is used by commit, in the flow's order.
- * Shared state (thresholds, xbits, hostbits, tags, dataset:set) is used by the outputs' merge, in
- * capture order.
+ * Shared state (thresholds, xbits, hostbits, tags, datasets that rules change) is used by the
+ * outputs' merge, in capture order.
  */
 #pragma once
 
@@ -127,14 +127,6 @@ struct tag {
     uint8_t metric, track; /* a session is TRACK_FLOW */
 };
 
-/* dataset:set. The rule matches if it adds a value of its section to the set. */
-struct dataset_addition {
-    uint64_t set;    /* a hash of its name, which outlasts a reload */
-    uint64_t memcap; /* 0 for none but host.memcap */
-    const struct section *section;
-    const void *step; /* the data of the option's op */
-};
-
 struct shared_options {
     /* Applied in turn. `filter` is a detection_filter, or the first of two thresholds. */
     struct threshold filter, threshold;
@@ -142,7 +134,7 @@ struct shared_options {
     const struct rate_filter *rate_filters; /* the last line first */
     struct host_bit *bits;                  /* in the rule's order */
     const struct tag *tags;
-    struct dataset_addition *addition;
+    const struct dataset_use *datasets;
 };
 
 /* Whether state that spans flows can keep a match from raising its alert. */

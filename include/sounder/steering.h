@@ -45,7 +45,9 @@ void steering_free(struct steering *steering);
 /* The shard of this flow among MAX_SHARDS. Among fewer, it is the remainder of that. */
 unsigned steering_shard_of(const struct flow_key *key);
 
-/* These three are for any thread. The flows' cap cannot be raised past the one at the start. */
+/* Before the first batch: reserves addresses for as many flows as the machine has memory for. */
+void steering_reserve_more(struct steering *steering);
+/* These three are for any thread. The flows' cap cannot be raised past what is reserved. */
 struct memory_use steering_flow_memory(const struct steering *steering);
 bool steering_limit_flows(struct steering *steering, uint64_t memory_cap, struct error *error);
 struct budget *steering_fragment_budget(struct steering *steering);

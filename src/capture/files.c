@@ -4,9 +4,11 @@
 #include "chunks.h"
 #include "loop.h"
 #include "playlist.h"
+#include "sounder/clock.h"
 
 enum {
     PATIENCE_MILLISECONDS = 150,
+    WATCH_NANOSECONDS = 50000000,
     /* A filter may pass nothing for gigabytes, and the caller has signals to look after. */
     MAX_STEPS_PER_CALL = 256,
 };
@@ -36,7 +38,7 @@ struct files {
     struct file_block *spare;
     struct capture_block *read_ahead;
     uint64_t frames, bytes_of_finished;
-    _Atomic uint64_t bytes_done;
+    _Atomic uint64_t bytes_done, last_modified;
 };
 
 static const char *playing_name(const struct files *files)
@@ -53,6 +55,17 @@ static bool open_next(struct files *files, struct error *error)
                        &files->buffers, &files->capture.counters, error);
 }
 
+static void go_to_next(struct files *files)
+{
+    if (!files->round)
+        atomic_store_explicit(&files->playlist.entries.items[files->playing].end, files->frames + 1,
+                              memory_order_relaxed);
+    if (++files->playing == files->playlist.entries.count && !files->playlist.watched.count) {
+        files->playing = 0;
+        files->round++;
+    }
+}
+
 static void finish_file(struct files *files, enum read_status status, const struct error *damage)
 {
     if (status == READ_CUT) {
@@ -67,13 +80,35 @@ static void finish_file(struct files *files, enum read_status status, const stru
     }
     files->bytes_of_finished += input_position(files->reader.input);
     reader_close(&files->reader);
-    if (!files->round)
-        atomic_store_explicit(&files->playlist.entries.items[files->playing].end, files->frames + 1,
-                              memory_order_relaxed);
-    if (++files->playing == files->playlist.entries.count) {
-        files->playing = 0;
-        files->round++;
-    }
+    const struct playlist_entry *entry = &files->playlist.entries.items[files->playing];
+    files->last_modified = entry->version.modified;
+    if (files->playlist.options.deletes && status == READ_END && files->round + 1 == files->rounds)
+        playlist_delete(entry);
+    go_to_next(files);
+}
+
+/* One bad file does not end the watch over a folder. */
+static bool skip_if_watching(struct files *files, const struct error *why)
+{
+    if (!files->playlist.watched.count)
+        return false;
+    log_warning("skipping %s: %s", playing_name(files), why->text);
+    counter_bump(&files->capture.counters, COUNTER_CAPTURE_FILES_SKIPPED);
+    reader_close(&files->reader);
+    go_to_next(files);
+    return true;
+}
+
+/* False while a watched folder has nothing new. */
+static bool has_file(struct files *files, bool wait)
+{
+    if (files->playing == files->playlist.entries.count)
+        playlist_watch(&files->playlist);
+    if (files->playing < files->playlist.entries.count)
+        return true;
+    if (wait)
+        clock_sleep(WATCH_NANOSECONDS);
+    return false;
 }
 
 static void tell_of_link(struct files *files)
@@ -134,7 +169,11 @@ static enum capture_status files_next(struct capture *capture, bool wait,
     for (int steps = 0; steps < MAX_STEPS_PER_CALL && patience >= 0; steps++) {
         if (files->round == files->rounds)
             return CAPTURE_END;
+        if (!has_file(files, wait))
+            return CAPTURE_IDLE;
         if (!step(files, &fresh->batch, &patience, error)) {
+            if (skip_if_watching(files, error))
+                continue;
             error_prefix(error, "%s: ", playing_name(files));
             return CAPTURE_FAILED;
         }
@@ -220,13 +259,15 @@ static struct capture_progress files_progress(const struct capture *capture)
     const struct files *files = (const struct files *)capture;
     return (struct capture_progress){
         .done = atomic_load_explicit(&files->bytes_done, memory_order_relaxed),
-        .total = files->playlist.has_pipe ? 0 : files->playlist.bytes * files->rounds,
+        .total = files->playlist.has_pipe || files->playlist.watched.count
+                     ? 0
+                     : files->playlist.bytes * files->rounds,
+        .last_modified = files->last_modified,
     };
 }
 
-static const char *files_file_of(const struct capture *capture, uint64_t frame_number)
+static const char *find_file(const struct playlist *playlist, uint64_t frame_number)
 {
-    const struct playlist *playlist = &((const struct files *)capture)->playlist;
     const struct playlist_entry *entries = playlist->entries.items;
     size_t low = 0, high = playlist->entries.count - 1;
     if (!frame_number)
@@ -243,6 +284,17 @@ static const char *files_file_of(const struct capture *capture, uint64_t frame_n
             high = middle;
     }
     return entries[low].path;
+}
+
+static const char *files_file_of(const struct capture *capture, uint64_t frame_number)
+{
+    struct playlist *playlist = &((struct files *)capture)->playlist;
+    if (!playlist->watched.count)
+        return find_file(playlist, frame_number);
+    pthread_mutex_lock(&playlist->lock);
+    const char *path = frame_number ? find_file(playlist, frame_number) : NULL;
+    pthread_mutex_unlock(&playlist->lock);
+    return path;
 }
 
 static void files_close(struct capture *capture)
@@ -267,14 +319,19 @@ static void files_close(struct capture *capture)
 static bool prepare(struct files *files, const struct capture_options *options, struct error *error)
 {
     struct filter *filter = files->expression ? &files->filter : NULL;
+    files->playlist = (struct playlist){.options = options->files,
+                                        .filter = filter,
+                                        .counters = &files->capture.counters,
+                                        .lock = PTHREAD_MUTEX_INITIALIZER};
     if (filter && !filter_check(filter, error))
         return false;
     if (!options->input_count)
         return error_set(error, "no capture to read; name one with -r");
     for (size_t i = 0; i < options->input_count; i++)
-        if (!playlist_add(&files->playlist, options->inputs[i], filter, &files->capture.counters,
-                          error))
+        if (!playlist_add(&files->playlist, options->inputs[i], error))
             return false;
+    if (files->playlist.watched.count && files->rounds > 1)
+        return error_set(error, "a watched folder has no end; leave out --loop");
     if (!files->playlist.has_pipe)
         return true;
     if (files->rounds > 1)

@@ -7,3 +7,4 @@ sources += files('port_settings.c', 'xdp/settings.c')
 libraries += [dependency('libpcap'), dependency('zlib'), dependency('liblzma'),
               dependency('libzstd')]
 subdir('xdp')
+sources += files('nothing.c')

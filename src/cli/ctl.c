@@ -2,6 +2,7 @@
 #include "ctl.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "sounder/daemon.h"
 
@@ -46,17 +47,40 @@ static bool print_message(const json_t *message, struct error *error)
     return written || error_set(error, "cannot write to the standard output");
 }
 
+/* The sensor has another working folder. */
+static void add_argument(struct text *json, struct slice name, const char *word)
+{
+    bool is_path = slice_equal(name, SLICE("filename")) || slice_equal(name, SLICE("output-dir"));
+    char *here = is_path && word[0] != '/' ? getcwd(NULL, 0) : NULL;
+    struct text value = {0};
+    text_format(&value, "%s%s%s", here ? here : "", here ? "/" : "", word);
+    json_key(json, name);
+    json_bytes(json, NULL, text_slice(&value));
+    text_free(&value);
+    free(here);
+}
+
+static void add_arguments(struct text *json, const string_list *words)
+{
+    json_open_object(json, NULL);
+    for (size_t i = 1; i < words->count; i++)
+        add_argument(json, control_argument_name(words->items[0], i - 1), words->items[i]);
+    json_close_object(json);
+}
+
 static enum exit_status ask(const struct remote *remote, const string_list *words,
                             unsigned timeout_seconds)
 {
     struct control_link link;
     json_t *message = NULL;
     struct error error;
+    struct text arguments = {0};
+    add_arguments(&arguments, words);
     bool done = remote_connect(remote, &link, timeout_seconds, &error) &&
-                control_ask(&link, words->items[0], words->count > 1 ? words->items[1] : NULL,
-                            &message, &error) &&
+                control_ask(&link, words->items[0], &arguments, &message, &error) &&
                 print_message(message, &error);
     control_close(&link);
+    text_free(&arguments);
     if (!done)
         log_error("%s", error.text);
     return done ? STATUS_DONE : STATUS_FAILED;
@@ -64,20 +88,17 @@ static enum exit_status ask(const struct remote *remote, const string_list *word
 
 static void print_commands(FILE *out)
 {
-    (void)fputs("\nRequests:\n"
-                "  reload-rules                load the rules again, and wait for the result\n"
-                "  ruleset-reload-nonblocking  the same without waiting\n"
-                "  ruleset-stats               how many rules were loaded and refused\n"
-                "  reopen-log-files            open every output again by its name\n"
-                "  dump-counters               every counter\n"
-                "  iface-list                  the interfaces\n"
-                "  iface-stat IFACE            the packets and drops of one\n"
-                "  overview                    what sounder top shows\n"
-                "  uptime                      seconds since capture began\n"
-                "  version                     the sensor's version\n"
-                "  command-list                every request that it knows\n"
-                "  shutdown                    inspect what was captured, flush the logs and end\n",
-                out);
+    struct text help = {0};
+    control_describe(&help);
+    (void)fprintf(out, "\nRequests:\n%.*s", SLICE_FORMAT(text_slice(&help)));
+    text_free(&help);
+}
+
+/* A second word is passed on in any case, and the sensor then says what is wrong. */
+static bool is_one_request(const string_list *words)
+{
+    return words->count &&
+           (words->count <= 2 || control_argument_name(words->items[0], words->count - 2).length);
 }
 
 static enum exit_status run_ctl(int argc, char **argv)
@@ -95,7 +116,7 @@ static enum exit_status run_ctl(int argc, char **argv)
     const struct command_line line = {
         .name = "sounder ctl",
         .usage = "Sends one request to a running sensor, and prints the answer.\n\n"
-                 "Usage: sounder ctl [OPTION]... REQUEST [IFACE]",
+                 "Usage: sounder ctl [OPTION]... REQUEST [ARGUMENT]...",
         .groups = groups,
         .group_count = COUNT_OF(groups),
         .more_help = print_commands,
@@ -103,9 +124,10 @@ static enum exit_status run_ctl(int argc, char **argv)
     };
     enum exit_status status = STATUS_DONE;
     if (command_line_parse(&line, argc, argv, &status))
-        status = words.count == 1 || words.count == 2
+        status = is_one_request(&words)
                      ? ask(&remote, &words, timeout_seconds)
-                     : command_line_refuse(&line, "name one request, such as reload-rules");
+                     : command_line_refuse(
+                           &line, "name one request, such as reload-rules, and its arguments");
     free(words.items);
     return status;
 }

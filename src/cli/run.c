@@ -54,16 +54,23 @@ static bool test_rules(struct run *run, struct error *error)
     return setup->detector && test_settings(run, error) && all_rules_loaded(setup->ruleset, error);
 }
 
-static bool open_outputs(struct run *run, struct error *error)
+static struct outputs_options outputs_options_of(const struct run *run)
 {
-    const struct outputs_options options = {
+    return (struct outputs_options){
         .settings = run->setup.settings,
         .proto_config = &run->setup.protocols,
         .log_folder = run->log_folder,
         .print_alerts = run->print_alerts || (!run->quiet && !run->detach && isatty(STDOUT_FILENO)),
         .live = run->live,
+        .prompt = run->file_options.continuous,
         .interfaces = run->interfaces.items,
     };
+}
+
+static bool open_outputs(struct run *run, struct error *error)
+{
+    struct outputs_options options = outputs_options_of(run);
+    options.discard = run->takes_captures; /* each capture brings its own log folder */
     run->outputs = outputs_open(&options, error);
     logging_open(run->logging, run->log_folder);
     return run->outputs != NULL;
@@ -110,12 +117,27 @@ static void show_progress(void *context)
     progress_show(&statistics, capture->source->progress(capture));
 }
 
+/* A reload takes up the variables and the rule files, and nothing else. */
+static const char *tell_setting(void *context, const struct settings *reloaded, const char *key)
+{
+    struct slice rest = slice_of_string(key), section = slice_split(&rest, '.');
+    bool reloads =
+        slice_equal(section, SLICE("vars")) || slice_equal(section, SLICE("rule-files")) ||
+        slice_equal(section, SLICE("default-rule-path")) || slice_equal(section, SLICE("datasets"));
+    const struct run *run = context;
+    if (strcmp(key, "default-log-dir") == 0)
+        return run->log_folder;
+    return setup_setting(reloaded && reloads ? reloaded : run->setup.settings, key);
+}
+
 static bool open_daemon(struct run *run, struct error *error)
 {
     const struct daemon_options options = {
         .settings = run->setup.settings,
         .sensor = &run->sensor,
         .live = run->live,
+        .serves = !run->files.count || run->file_options.continuous,
+        .plan = run->takes_captures ? &run->plan : NULL,
         .verbose = run->verbose,
         .user = run->process.user,
         .group = run->process.group,
@@ -125,6 +147,7 @@ static bool open_daemon(struct run *run, struct error *error)
         .load_rules = reload_rules,
         .reopen = reopen_log,
         .turn = show_progress,
+        .setting = tell_setting,
     };
     run->daemon = daemon_new(&options, error);
     return run->daemon != NULL;
@@ -171,14 +194,18 @@ static bool prepare(struct run *run, struct error *error)
 static bool start(struct run *run, struct engine_options *options, struct error *error)
 {
     daemon_hold_endings();
+    daemon_bind_datasets(run->daemon, run->setup.ruleset);
     if ((run->live && !run_open_input(run, error)) ||
         !process_write_pid_file(&run->process, error) ||
         !process_drop_privileges(&run->process, run->log_folder, error) ||
+        !daemon_check_datasets(run->daemon, run->setup.ruleset, error) ||
         (!run->outputs && !(open_outputs(run, error) && open_summary(run, error))))
         return false;
     *options = setup_engine_options(&run->setup, &run->scheduling);
     options->outputs = run->outputs;
     outputs_warn_of_stores(run->outputs, run->setup.ruleset);
+    daemon_complete_options(run->daemon, options);
+    run->plan = (struct replay_plan){run_capture_options(run), outputs_options_of(run), *options};
     if (!sensor_start(&run->sensor, options, error))
         return false;
     struct setup *setup = &run->setup;
@@ -188,6 +215,8 @@ static bool start(struct run *run, struct engine_options *options, struct error 
     for (size_t i = 0; i < run->interfaces.count; i++)
         log_notice("capturing on %s", run->interfaces.items[i]);
     log_info("Engine started, with %u workers", options->threads);
+    if (run->takes_captures)
+        log_notice("waiting for captures on the control socket");
     process_ready(&run->process);
     return true;
 }
@@ -218,11 +247,11 @@ static bool inspect(struct run *run, struct error *error)
         return false;
     if (!run->quiet && isatty(STDERR_FILENO) && run->sensor.capture->source->progress)
         run->next_progress = clock_steady() + PROGRESS_DELAY;
-    daemon_run(run->daemon);
+    bool saved = daemon_run(run->daemon, error);
     if (run->next_progress)
         progress_clear();
     bool captured = engine_join(run->sensor.engine, error);
-    return summarise(run, &options, error) && captured;
+    return summarise(run, &options, error) && captured && saved;
 }
 
 static bool plan_threads(struct run *run, struct error *error)
@@ -236,8 +265,25 @@ static bool plan_threads(struct run *run, struct error *error)
            error_set(error, "fan-out has no producer; leave out the dedicated one");
 }
 
+/* As assignments, so that they outrank the file at each reload too. */
+static void assign_flags(struct run *run)
+{
+    string_list *assignments = &run->setup.assignments;
+    if (run->file_options.continuous)
+        *ARRAY_PUSH(assignments) = "pcap-file.continuous=yes";
+    if (run->file_options.recursive)
+        *ARRAY_PUSH(assignments) = "pcap-file.recursive=yes";
+    if (run->file_options.deletes)
+        *ARRAY_PUSH(assignments) = "pcap-file.delete-when-done=yes";
+    if (run->data_folder) {
+        text_format(&run->data_assignment, "default-data-dir=%s%c", run->data_folder, '\0');
+        *ARRAY_PUSH(assignments) = run->data_assignment.data;
+    }
+}
+
 static bool read_settings(struct run *run, struct error *error)
 {
+    assign_flags(run);
     if (!setup_load_settings(&run->setup, error))
         return false;
     run->logging = logging_new(run->setup.settings, error);
@@ -250,7 +296,8 @@ static bool read_settings(struct run *run, struct error *error)
         !plan_threads(run, error) || !setup_read_settings(&run->setup, error))
         return false;
     struct settings *settings = run->setup.settings;
-    return (!run->socket_path ||
+    return file_options_read(&run->file_options, settings, error) &&
+           (!run->socket_path ||
             setup_assign(settings, "unix-command.filename", run->socket_path, error)) &&
            (!run->metrics_place ||
             setup_assign(settings, "metrics.listen", run->metrics_place, error));
@@ -303,6 +350,7 @@ static void run_end(struct run *run, enum exit_status status)
     trace_free(run->trace);
     setup_free(&run->setup);
     text_free(&run->filter);
+    text_free(&run->data_assignment);
     free(run->scheduling.cpus.items);
     free(run->filter_words.items);
     free(run->interfaces.items);

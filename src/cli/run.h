@@ -19,6 +19,9 @@ struct run {
     const struct capture_source *live_source; /* may be NULL in a replay */
     const char *interface_list; /* the setting that names the interfaces, if any does */
     const char *filter_file, *log_folder, *summary_file, *socket_path, *metrics_place;
+    const char *data_folder;
+    struct file_options file_options; /* completed from the settings */
+    bool socket_wanted;
     unsigned loops;
     bool fanout, preload, print_alerts, quiet, verbose, detach, strict;
     bool capture_given, disable_offloads;
@@ -26,7 +29,9 @@ struct run {
     const char *listed_keywords; /* the value of --list-keywords, or NULL */
 
     bool live;
-    struct text filter;
+    bool takes_captures; /* through the control socket, having no input of its own */
+    struct replay_plan plan;
+    struct text filter, data_assignment;
     struct trace *trace;
     struct offloads offloads;
     struct sensor sensor;
@@ -49,6 +54,7 @@ bool run_complete_flags(struct run *run, struct error *error);
 bool run_find_input(struct run *run, struct error *error);
 /* Reads the settings of live capture as opening it would. */
 bool run_check_capture(const struct run *run, struct error *error);
+struct capture_options run_capture_options(const struct run *run);
 bool run_open_input(struct run *run, struct error *error);
 
 /* analysis.c */

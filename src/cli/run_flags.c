@@ -88,6 +88,7 @@ static bool set_socket(void *target, const char *value, struct error *error)
 {
     struct run *run = target;
     *ARRAY_PUSH(&run->setup.assignments) = "unix-command.enabled=yes";
+    run->socket_wanted = true;
     run->socket_path = value;
     return !value || value[0] || error_set(error, "name a file, or leave out the =");
 }
@@ -100,6 +101,12 @@ static const struct flag input_flags[] = {
     {0, "loop", "N", "replay it N times", FLAG_NUMBER, AT(loops), .least = 1, .most = 20000},
     {0, "preload", NULL, "read it into memory first, and leave that out of the time", FLAG_SWITCH,
      AT(preload)},
+    {0, "pcap-file-continuous", NULL, "go on with the captures that come into the folder",
+     FLAG_SWITCH, AT(file_options.continuous)},
+    {0, "pcap-file-recursive", NULL, "read the folders within it too", FLAG_SWITCH,
+     AT(file_options.recursive)},
+    {0, "pcap-file-delete", NULL, "remove each capture that was read to its end", FLAG_SWITCH,
+     AT(file_options.deletes)},
     {'i', NULL, "IFACE", "capture live; may be repeated", FLAG_STRINGS, AT(interfaces)},
     {0, "capture", "NAME", "afpacket (the default), pcap, xdp, or fanout: a socket per worker",
      FLAG_CUSTOM, .apply = set_capture},
@@ -109,6 +116,8 @@ static const struct flag input_flags[] = {
 
 static const struct flag output_flags[] = {
     {'l', NULL, "DIR", "where eve.json and fast.log go (here)", FLAG_STRING, AT(log_folder)},
+    {0, "data-dir", "DIR", "where datasets are saved (/var/lib/sounder)", FLAG_STRING,
+     AT(data_folder)},
     {0, "summary", "FILE", "write the closing summary as JSON", FLAG_STRING, AT(summary_file)},
     {0, "print-alerts", NULL, "print alerts even if the output is not a terminal", FLAG_SWITCH,
      AT(print_alerts)},
@@ -125,7 +134,8 @@ static const struct flag service_flags[] = {
     {0, "user", "NAME", "become this user, with no capabilities, once the sockets are open",
      FLAG_STRING, AT(process.user_name)},
     {0, "group", "NAME", "and this group (the user's own)", FLAG_STRING, AT(process.group_name)},
-    {0, "unix-socket", "[FILE]", "listen for ctl and top (" CONTROL_SOCKET ")", FLAG_CUSTOM,
+    {0, "unix-socket", "[FILE]",
+     "listen for requests, and with no input for captures (" CONTROL_SOCKET ")", FLAG_CUSTOM,
      .apply = set_socket},
     {0, "metrics", "PORT|ADDRESS:PORT", "serve Prometheus metrics (on 127.0.0.1)", FLAG_STRING,
      AT(metrics_place)},
@@ -186,12 +196,19 @@ static const char *find_conflict(const struct run *run)
 {
     if (run_only_asks(run))
         return NULL;
-    if (run->live == (run->files.count > 0))
-        return "name either a capture with -r or an interface with -i";
-    if (run->live && (run->preload || run->loops > 1))
+    if (run->live == (run->files.count > 0) && !run->takes_captures)
+        return "name either a capture with -r or an interface with -i, or give --unix-socket alone";
+    if (!run->files.count && (run->preload || run->loops > 1))
         return "--loop and --preload are for -r";
-    if (!run->live && (run->fanout || run->socket_path || run->metrics_place))
-        return "--capture fanout, --unix-socket and --metrics are for -i";
+    const struct file_options *files = &run->file_options;
+    if (files->continuous && !run->files.count)
+        return "--pcap-file-continuous is for -r";
+    if (run->live && (files->recursive || files->deletes))
+        return "--pcap-file-recursive and --pcap-file-delete are not for -i";
+    if (!run->live && run->fanout)
+        return "--capture fanout is for -i";
+    if (run->files.count && !files->continuous && (run->socket_path || run->metrics_place))
+        return "--unix-socket and --metrics are for -i, or for -r with --pcap-file-continuous";
     if (run->fanout && run->scheduling.dedicated_producer)
         return "--capture fanout has no producer";
     if (run->filter_file && run->filter_words.count)
@@ -225,6 +242,7 @@ bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status)
         .usage = "Sounder, a network intrusion detection daemon.\n\n"
                  "Usage: sounder -r FILE|DIR|- [-S RULES]... [OPTION]... [BPF FILTER]\n"
                  "       sounder -i IFACE...   [-S RULES]... [OPTION]... [BPF FILTER]\n"
+                 "       sounder --unix-socket [-S RULES]... [OPTION]... [BPF FILTER]\n"
                  "       sounder COMMAND ...",
         .groups = groups,
         .group_count = COUNT_OF(groups),
@@ -235,6 +253,7 @@ bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status)
         return false;
     join_rule_paths(&run->setup);
     run->live = run->interfaces.count || run->interface_list;
+    run->takes_captures = run->socket_wanted && !run->live && !run->files.count;
     const char *conflict = find_conflict(run);
     if (conflict)
         *status = command_line_refuse(&line, conflict);

@@ -57,21 +57,30 @@ static bool preload(struct run *run, struct error *error)
     return run->trace != NULL;
 }
 
-bool run_open_input(struct run *run, struct error *error)
+struct capture_options run_capture_options(const struct run *run)
 {
     const struct setting *root = settings_root(run->setup.settings);
     const string_list *inputs = run->live ? &run->interfaces : &run->files;
-    const struct capture_options options = {
+    return (struct capture_options){
         .inputs = inputs->items,
         .input_count = inputs->count,
         .filter = run->filter.length ? run->filter.data
                                      : setting_read_text(root, &common_rows[COMMON_BPF_FILTER]),
         .settings = run->setup.settings,
         .loops = run->preload ? 1 : run->loops,
+        .files = run->file_options,
         .rings = setup_engine_options(&run->setup, &run->scheduling).threads,
     };
+}
+
+bool run_open_input(struct run *run, struct error *error)
+{
+    const struct capture_options options = run_capture_options(run);
     const struct capture_source *live = run->fanout ? &capture_fanout : run->live_source;
-    run->sensor.capture = (run->live ? live : &capture_files)->open(&options, error);
+    const struct capture_source *files = run->takes_captures ? &capture_nothing : &capture_files;
+    if (run->preload && run->file_options.continuous)
+        return error_set(error, "a watched folder has no end; leave out --preload");
+    run->sensor.capture = (run->live ? live : files)->open(&options, error);
     return run->sensor.capture && (!run->preload || preload(run, error));
 }
 

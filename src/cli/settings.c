@@ -17,6 +17,7 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     stats_log_settings;
 extern const struct setting_table file_store_settings, file_record_settings, tls_store_settings,
     range_settings, magic_settings;
+extern const struct setting_table playlist_settings, dataset_general_settings;
 
 extern const struct setting_table analysis_settings, logging_settings, log_output_settings,
     log_file_settings, log_syslog_settings;
@@ -29,14 +30,15 @@ static const struct chapter {
 } sections[] = {
     {"Rules and general",
      {&common_settings, &ruleset_settings, &pcre_settings, &reputation_settings, &geoip_settings,
-      &setup_settings, &run_settings, &analysis_settings, &dataset_settings}},
+      &setup_settings, &run_settings, &analysis_settings, &dataset_general_settings,
+      &dataset_settings}},
     {"Threads", {&scheduling_settings, &worker_cpu_settings, &worker_cpu_item_settings}},
     {"Flows and streams",
      {&flow_settings, &timeout_settings, &tracking_settings, &reach_settings, &defrag_settings,
       &host_policy_settings, &tunnel_settings, &engine_settings}},
     {"Capture",
-     {&capture_settings, &xdp_driver_settings, &port_item_settings, &afpacket_settings,
-      &afpacket_thread_settings, &libpcap_settings, &xdp_item_settings}},
+     {&capture_settings, &playlist_settings, &xdp_driver_settings, &port_item_settings,
+      &afpacket_settings, &afpacket_thread_settings, &libpcap_settings, &xdp_item_settings}},
     {"The daemon", {&daemon_settings, &process_settings}},
     {"Messages",
      {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},
@@ -126,6 +128,17 @@ static struct catalog *gather(void)
     add_protocols(catalog);
     catalog_add_suricata(catalog);
     return catalog;
+}
+
+const char *setup_setting(const struct settings *settings, const char *key)
+{
+    const char *value = setting_text(setting_find(settings_root(settings), key));
+    if (value)
+        return value;
+    struct catalog *catalog = gather();
+    value = catalog_default(catalog, key);
+    catalog_free(catalog);
+    return value;
 }
 
 void setup_warn_of_settings(const struct setup *setup)

@@ -30,6 +30,8 @@ extern const struct flag setup_flags[];
 bool setup_load_settings(struct setup *setup, struct error *error);
 bool setup_read_settings(struct setup *setup, struct error *error);
 void setup_warn_of_settings(const struct setup *setup);
+/* The value of a dotted key, or its default, or NULL. */
+const char *setup_setting(const struct settings *settings, const char *key);
 /* Hands the value of a flag's key, or its default, or each item of its list, to the flag's parser.
  */
 bool setup_apply_key(const struct setting *root, const struct setting_row *row,

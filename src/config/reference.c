@@ -1,5 +1,6 @@
 /* Writes the reference of settings from the catalog. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "keys.h"
 
@@ -67,4 +68,14 @@ void catalog_describe(const struct catalog *catalog, struct text *out)
             struct slice key = slice_split(&rest, ' ');
             text_format(out, "- `%.*s`\n", SLICE_FORMAT(key));
         }
+}
+
+const char *catalog_default(const struct catalog *catalog, const char *dotted_key)
+{
+    char *steps = must_copy_string(dotted_key);
+    const struct key *key = &catalog->root;
+    for (char *rest = steps; key && rest;)
+        key = key_child(key, strsep(&rest, "."));
+    free(steps);
+    return key && key->row ? key->row->preset : NULL;
 }

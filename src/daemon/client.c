@@ -77,17 +77,14 @@ bool control_connect(struct control_link *link, const char *path, unsigned timeo
     return exchange(link, SLICE("{\"version\":\"0.2\"}\n"), &message, error);
 }
 
-bool control_ask(struct control_link *link, const char *command, const char *interface,
+bool control_ask(struct control_link *link, const char *command, const struct text *arguments,
                  json_t **message, struct error *error)
 {
     struct text request = {0};
     json_open_object(&request, NULL);
     json_string(&request, "command", command);
-    if (interface) {
-        json_open_object(&request, "arguments");
-        json_string(&request, "iface", interface);
-        json_close_object(&request);
-    }
+    if (arguments)
+        json_raw(&request, "arguments", text_slice(arguments));
     json_close_object(&request);
     text_add_char(&request, '\n');
     bool answered = exchange(link, text_slice(&request), message, error);

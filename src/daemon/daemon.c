@@ -22,10 +22,10 @@ struct daemon_config {
 enum { CONTROL_ENABLED, CONTROL_FILENAME, METRICS_PLACE };
 
 static const struct setting_row rows[] = {
-    [CONTROL_ENABLED] =
-        {"unix-command.enabled", SETTING_SWITCH, "no",
-         "Open the control socket of a live sensor. With `auto`, failing to is no error",
-         .choices = (const char *const[]){"auto", NULL}},
+    [CONTROL_ENABLED] = {"unix-command.enabled", SETTING_SWITCH, "no",
+                         "Open the control socket of a sensor that is live or watches a folder. "
+                         "With `auto`, failing to is no error",
+                         .choices = (const char *const[]){"auto", NULL}},
     [CONTROL_FILENAME] = {"unix-command.filename", SETTING_TEXT, CONTROL_SOCKET,
                           .help = "The socket's path. A bare name is in the default's folder"},
     [METRICS_PLACE] = {"metrics.listen", SETTING_TEXT, NULL,
@@ -127,7 +127,8 @@ static bool open_events(struct daemon *daemon, struct error *error)
     (void)signal(SIGXFSZ, SIG_IGN);
     daemon->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
     daemon->reload.done_event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    return (daemon->signals >= 0 && daemon->reload.done_event >= 0) ||
+    daemon->end_event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return (daemon->signals >= 0 && daemon->end_event >= 0 && daemon->reload.done_event >= 0) ||
            error_set(error, "cannot wait for signals: %s", strerror(errno));
 }
 
@@ -139,13 +140,13 @@ struct daemon *daemon_new(const struct daemon_options *options, struct error *er
     struct daemon *daemon = must_allocate(1, sizeof *daemon);
     daemon->options = *options;
     daemon->sensor = options->sensor;
-    daemon->sandbox = options->live && sandbox_is_built() ? config.sandbox : SANDBOX_OFF;
+    daemon->sandbox = options->serves && sandbox_is_built() ? config.sandbox : SANDBOX_OFF;
     daemon->fanout_enters_tunnels = config.fanout_enters_tunnels;
     daemon->health.interval = config.interval_seconds * NANOSECONDS;
     daemon->notifier.descriptor = -1;
     server_init(&daemon->servers[CONTROL_SERVER], control_answer);
     server_init(&daemon->servers[METRICS_SERVER], metrics_answer);
-    if (open_events(daemon, error) && (!options->live || open_sockets(daemon, &config, error)))
+    if (open_events(daemon, error) && (!options->serves || open_sockets(daemon, &config, error)))
         return daemon;
     daemon_free(daemon);
     return NULL;
@@ -164,10 +165,18 @@ bool daemon_free(struct daemon *daemon)
         return false;
     close(daemon->signals);
     close(daemon->reload.done_event);
+    close(daemon->end_event);
+    dataset_store_free(&daemon->datasets.store);
     generation_free(&daemon->rules);
     free(daemon->socket_path);
     free(daemon);
     return true;
+}
+
+void daemon_complete_options(const struct daemon *daemon, struct engine_options *options)
+{
+    options->end_event = &daemon->end_event;
+    options->caps_may_rise = daemon->socket_path != NULL;
 }
 
 void daemon_begin(struct daemon *daemon, struct generation rules)
@@ -208,44 +217,82 @@ static void take_signals(struct daemon *daemon)
 
 static void take_turn(struct daemon *daemon, int milliseconds)
 {
-    enum { OWN_POLLS = 2 };
+    enum { OWN_POLLS = 3 };
     struct pollfd polls[OWN_POLLS + SERVERS * SERVER_POLLS] = {
         {.fd = daemon->signals, .events = POLLIN},
         {.fd = daemon->reload.done_event, .events = POLLIN},
+        {.fd = daemon->end_event, .events = POLLIN},
     };
     for (size_t i = 0; i < SERVERS; i++)
         server_prepare(&daemon->servers[i], polls + OWN_POLLS + i * SERVER_POLLS);
     (void)poll(polls, COUNT_OF(polls), milliseconds);
     if (polls[0].revents)
         take_signals(daemon);
+    if (polls[2].revents)
+        eventfd_read(daemon->end_event, &(eventfd_t){0});
     for (size_t i = 0; i < SERVERS; i++)
         server_serve(&daemon->servers[i], daemon, polls + OWN_POLLS + i * SERVER_POLLS);
     reload_tend(daemon);
+    submissions_tend(daemon);
     uint64_t now = clock_steady();
+    datasets_tend(daemon, now);
     health_tend(daemon, now);
     notifier_tend(&daemon->notifier, daemon->sensor, now);
     daemon->options.turn(daemon->options.context);
 }
 
-void daemon_run(struct daemon *daemon)
+static bool has_finished(struct daemon *daemon)
+{
+    return daemon->options.plan ? daemon->stopping && !daemon->submissions.current
+                                : engine_wait(daemon->sensor->engine, 0);
+}
+
+bool daemon_run(struct daemon *daemon, struct error *error)
 {
     notifier_send(&daemon->notifier, "READY=1\nMAINPID=%d\nSTATUS=%zu rules", (int)getpid(),
                   daemon->rules.ruleset->count);
     uint64_t period = daemon->notifier.period / 1000000;
-    int turn = period && period < TURN_MILLISECONDS ? (int)period : TURN_MILLISECONDS;
-    /* Sleep on what is likely to come first: the engines' end, or a signal or client. */
-    for (bool finished = false; !finished;) {
-        bool ends_soon = !daemon->options.live || daemon->stopping;
-        take_turn(daemon, ends_soon ? 0 : turn);
-        finished = engine_wait(daemon->sensor->engine, ends_soon ? REPLAY_TURN_MILLISECONDS : 0);
-    }
+    int turn = daemon->options.serves ? TURN_MILLISECONDS : REPLAY_TURN_MILLISECONDS;
+    if (period && period < (uint64_t)turn)
+        turn = (int)period;
+    const struct submissions *submissions = &daemon->submissions;
+    do
+        take_turn(daemon, submissions->count && !submissions->current ? 0 : turn);
+    while (!has_finished(daemon));
+    submissions_drop(&daemon->submissions);
     daemon->stopping = true;
     reload_settle(daemon);
     outputs_flush(daemon->sensor->outputs); /* so that the closing stats come last */
+    bool saved = datasets_save(daemon, daemon->options.plan ? SAVE_CHANGED : SAVE_RESULTS, error);
     health_end_interval(daemon);
+    return saved;
+}
+
+struct sensor *daemon_next_sensor(const struct daemon *daemon, const struct sensor *previous)
+{
+    return !previous                            ? daemon->sensor
+           : previous != daemon->options.sensor ? daemon->options.sensor
+                                                : NULL;
+}
+
+void statistics_add(struct engine_statistics *total, const struct engine_statistics *more)
+{
+    counters_add_all(&total->counters, &more->counters);
+    total->seconds += more->seconds;
+    for (size_t i = 0; i < COUNT_OF(total->workers); i++) {
+        total->workers[i].packets += more->workers[i].packets;
+        total->workers[i].scanned_bytes += more->workers[i].scanned_bytes;
+        total->workers[i].busy_nanoseconds += more->workers[i].busy_nanoseconds;
+    }
 }
 
 void daemon_statistics(const struct daemon *daemon, struct engine_statistics *statistics)
+{
+    daemon_current_statistics(daemon, statistics);
+    statistics_add(statistics, &daemon->submissions.totals);
+}
+
+void daemon_current_statistics(const struct daemon *daemon, struct engine_statistics *statistics)
 {
     engine_statistics(daemon->sensor->engine, statistics);
     counters_add_all(&statistics->counters, &daemon->counters);

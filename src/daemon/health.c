@@ -97,7 +97,7 @@ void health_end_interval(struct daemon *daemon)
 {
     struct health *health = &daemon->health;
     struct engine_statistics statistics;
-    daemon_statistics(daemon, &statistics);
+    daemon_current_statistics(daemon, &statistics);
     uint64_t now = clock_steady(), length = now - (health->next_interval - health->interval);
     struct interval interval = {&health->before, &statistics.counters,
                                 MAX_OF(length / NANOSECONDS, 1)};

@@ -32,9 +32,8 @@ static bool give_away(const char *path, uid_t user, gid_t group)
     return (user == (uid_t)-1 && group == (gid_t)-1) || lchown(path, user, group) == 0;
 }
 
-static void make_folder_of(struct sockaddr_un address, uid_t user, gid_t group)
+void make_folder_for(const char *folder, uid_t user, gid_t group)
 {
-    const char *folder = dirname(address.sun_path);
     if (mkdir(folder, 0750) == 0 && !give_away(folder, user, group))
         log_warning("cannot give %s to its user: %s", folder, strerror(errno));
 }
@@ -54,7 +53,8 @@ int listen_unix(const char *path, uid_t user, gid_t group, struct error *error)
     errno = ENAMETOOLONG;
     if (strlen(path) < sizeof address.sun_path) {
         memcpy(address.sun_path, path, strlen(path));
-        make_folder_of(address, user, group);
+        struct sockaddr_un copy = address;
+        make_folder_for(dirname(copy.sun_path), user, group);
         remove_if_stale(&address);
         listener = socket(AF_UNIX, SOCKET_FLAGS, 0);
     }

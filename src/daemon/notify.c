@@ -52,13 +52,13 @@ void notifier_send(const struct notifier *notifier, const char *format, ...)
     (void)send(notifier->descriptor, message, strlen(message), MSG_NOSIGNAL);
 }
 
-/* The watchdog hears from us only while the engine moves, not merely this thread. */
+/* The watchdog hears from us only while a live engine moves, not merely this thread. */
 void notifier_tend(struct notifier *notifier, const struct sensor *sensor, uint64_t now)
 {
     if (!notifier->period || now < notifier->next_check)
         return;
     uint32_t heartbeat = engine_heartbeat(sensor->engine);
-    if (heartbeat == notifier->heartbeat)
+    if (heartbeat == notifier->heartbeat && sensor_is_live(sensor))
         return;
     notifier->heartbeat = heartbeat;
     notifier->next_check = now + notifier->period;

@@ -5,6 +5,7 @@
 
 #include "sounder/daemon.h"
 #include "sounder/daemon_control.h"
+#include "sounder/dataset.h"
 
 enum { MAX_CLIENTS = 16, SERVER_POLLS = 1 + MAX_CLIENTS };
 
@@ -52,22 +53,48 @@ struct notifier {
     uint32_t heartbeat;
 };
 
+enum { MOST_SUBMISSIONS = 65536 };
+
+struct submission {
+    struct submission *next;
+    char *path, *log_folder;
+    struct file_options files;
+};
+
+struct submissions {
+    struct submission *first, *last; /* of those that wait */
+    size_t count;
+    struct submission *current;      /* or NULL */
+    struct sensor sensor;            /* of the current one */
+    struct engine_statistics totals; /* of the finished ones */
+    uint64_t last_modified;
+};
+
+struct datasets {
+    struct dataset_store store; /* a reload's thread binds to it */
+    uint64_t next_saving, paid_at;
+    bool failing;
+    bool hold_results; /* of a submitted capture, which the next one must not see */
+};
+
 enum sandbox_mode { SANDBOX_OFF, SANDBOX_REFUSE, SANDBOX_KILL };
 enum { CONTROL_SERVER, METRICS_SERVER, SERVERS };
 
 struct daemon {
     struct daemon_options options;
-    struct sensor *sensor;
+    struct sensor *sensor; /* that of the options, except during a submitted capture */
     struct generation rules;
     uint64_t started_at;
     enum sandbox_mode sandbox;
     bool stopping, fanout_enters_tunnels;
-    int signals;
+    int signals, end_event;
     char *socket_path; /* while it is ours */
     struct server servers[SERVERS];
     struct reload reload;
     struct health health;
     struct notifier notifier;
+    struct submissions submissions;
+    struct datasets datasets;
     struct counters counters;
 };
 
@@ -75,8 +102,35 @@ struct daemon {
 void daemon_stop(struct daemon *daemon);
 void daemon_reopen_logs(struct daemon *daemon);
 uint64_t daemon_uptime(const struct daemon *daemon); /* in seconds */
+/* Without those of earlier captures. */
+void daemon_current_statistics(const struct daemon *daemon, struct engine_statistics *statistics);
+void statistics_add(struct engine_statistics *total, const struct engine_statistics *more);
+/* Gives the current sensor, and then the first one if that is another. Start it with NULL. */
+struct sensor *daemon_next_sensor(const struct daemon *daemon, const struct sensor *previous);
 
-/* listen.c: these give a descriptor, or -1. */
+/* submissions.c */
+/* False if too many wait. */
+bool submissions_add(struct submissions *submissions, const char *path, const char *log_folder,
+                     struct file_options files);
+/* Ends a finished capture, and begins the next. */
+void submissions_tend(struct daemon *daemon);
+uint64_t submissions_last_modified(const struct daemon *daemon);
+void submissions_drop(struct submissions *submissions);
+
+/* datasets.c. A failure to save is logged and counted. */
+enum saving { SAVE_CHANGED, SAVE_RESULTS, SAVE_ALL };
+
+bool datasets_save(struct daemon *daemon, enum saving which, struct error *error);
+/* At once if there is time for it, and else soon. */
+bool datasets_save_change(struct daemon *daemon, const struct dataset *set, struct error *error);
+void datasets_tend(struct daemon *daemon, uint64_t now);
+/* Takes back what the last submitted capture did to sets without `state`. */
+void datasets_freshen(struct daemon *daemon);
+
+/* listen.c */
+/* If it is missing. */
+void make_folder_for(const char *folder, uid_t user, gid_t group);
+/* These two give a descriptor, or -1. */
 int listen_unix(const char *path, uid_t user, gid_t group, struct error *error);
 /* PORT, ADDRESS:PORT or [ADDRESS]:PORT. */
 int listen_tcp(const char *place, struct error *error);

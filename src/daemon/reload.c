@@ -36,8 +36,10 @@ static void *reload_run(void *argument)
         daemon->options.load_rules(daemon->options.context, &reload->fresh, &reload->error);
     if (!end_compiling(reload, RELOAD_SWAPPING))
         return NULL;
-    if (reload->loaded)
-        engine_swap_detector(daemon->sensor->engine, reload->fresh.detector);
+    if (reload->loaded) {
+        daemon_bind_datasets(daemon, reload->fresh.ruleset);
+        engine_swap_detector(daemon->options.sensor->engine, reload->fresh.detector);
+    }
     reload->phase = RELOAD_DONE;
     eventfd_write(reload->done_event, 1);
     return NULL;
@@ -91,6 +93,10 @@ static void collect(struct daemon *daemon)
     eventfd_read(reload->done_event, &(eventfd_t){0});
     reload->phase = RELOAD_IDLE;
     if (reload->loaded) {
+        if (daemon->submissions.current)
+            engine_swap_detector(daemon->sensor->engine, reload->fresh.detector);
+        datasets_save(daemon, SAVE_CHANGED, &(struct error){0}); /* some may be gone next */
+        dataset_store_sweep(&daemon->datasets.store, reload->fresh.ruleset);
         struct generation old = daemon->rules;
         daemon->rules = reload->fresh;
         reload->fresh = old;

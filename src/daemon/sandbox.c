@@ -37,13 +37,14 @@ static const char allowed_calls[] =
     "brk madvise mmap mprotect mremap munmap "
     /* threads and signals */
     "exit exit_group futex getpid gettid membarrier restart_syscall rseq rt_sigaction "
-    "rt_sigprocmask rt_sigreturn sched_getaffinity sched_setscheduler sched_yield set_robust_list "
+    "rt_sigprocmask rt_sigreturn sched_getaffinity sched_setaffinity sched_setscheduler "
+    "sched_yield set_robust_list "
     /* the machine */
     "clock_getres clock_gettime clock_nanosleep getcpu getegid geteuid getgid getrandom getrusage "
     "gettimeofday getuid nanosleep sysinfo time uname "
     /* files */
     "access close dup dup2 dup3 faccessat faccessat2 fcntl fdatasync flock fstat fsync ftruncate "
-    "getcwd "
+    "fadvise64 fadvise64_64 getcwd "
     "getdents64 lseek lstat mkdir mkdirat newfstatat open openat pread64 pwrite64 read readlink "
     "readlinkat readv rename renameat renameat2 stat statx unlink unlinkat utimensat write writev "
     /* waiting */

@@ -101,6 +101,8 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         return NULL;
     }
     engine->events.limit = event_memcap;
+    if (options->caps_may_rise)
+        steering_reserve_more(engine->intake.steering);
     batches_plan(engine);
     engine->thread_count = options->threads + options->dedicated_producer;
     engine->workers = must_allocate_aligned(engine->thread_count, sizeof *engine->workers);

@@ -1,6 +1,7 @@
 /* A thread's loop: track its queue, inspect parcels, produce when short of work, or sleep. */
 #include <errno.h>
 #include <sched.h>
+#include <sys/eventfd.h>
 
 #include "parts.h"
 #include "sounder/clock.h"
@@ -301,6 +302,8 @@ void *worker_run(void *argument)
     if (atomic_fetch_sub_explicit(&engine->running, 1, memory_order_acq_rel) == 1) {
         atomic_store_explicit(&engine->end_time, clock_steady(), memory_order_seq_cst);
         sem_post(&engine->finished);
+        if (engine->options.end_event)
+            eventfd_write(*engine->options.end_event, 1);
     }
     return NULL;
 }

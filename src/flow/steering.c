@@ -2,6 +2,7 @@
 #include "steering.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "sounder/common_settings.h"
 
@@ -66,6 +67,16 @@ void steering_free(struct steering *steering)
     flow_store_destroy(&steering->store);
     free(steering->shards);
     free(steering);
+}
+
+void steering_reserve_more(struct steering *steering)
+{
+    flow_store_reserve(&steering->store,
+                       (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize());
+    for (unsigned i = 0; i < steering->shard_count; i++) {
+        steering->shards[i].table.flows = steering->store.flows;
+        steering->shards[i].table.limit = steering->store.first_limit;
+    }
 }
 
 struct memory_use steering_flow_memory(const struct steering *steering)

@@ -50,6 +50,24 @@ bool flow_store_limit(struct flow_store *store, uint64_t memory_cap)
     return true;
 }
 
+static uint32_t places_for(uint32_t limit)
+{
+    return limit + limit / 8 + MOST_IN_FLIGHT;
+}
+
+void flow_store_reserve(struct flow_store *store, uint64_t memory_cap)
+{
+    uint32_t limit = flows_within(memory_cap);
+    struct flow *flows =
+        limit > store->first_limit ? map_zeroed(places_for(limit) * sizeof *flows) : NULL;
+    if (!flows)
+        return;
+    munmap(store->flows, store->reserved * sizeof *flows);
+    store->flows = flows;
+    store->reserved = places_for(limit);
+    store->first_limit = limit;
+}
+
 bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tables,
                      struct error *error)
 {
@@ -58,7 +76,7 @@ bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tab
         .first_limit = limit,
         .limit = limit,
         .memory_cap = memory_cap,
-        .reserved = limit + limit / 8 + MOST_IN_FLIGHT,
+        .reserved = places_for(limit),
         .tables = tables,
         .used = 1,
         .resident = PLACES_OF_A_HUGE_PAGE,

@@ -57,6 +57,8 @@ struct flow_table {
 
 bool flow_store_init(struct flow_store *store, uint64_t memory_cap, unsigned tables,
                      struct error *error);
+/* While it is unused: lets the limit be raised this far later, if the kernel agrees. */
+void flow_store_reserve(struct flow_store *store, uint64_t memory_cap);
 void flow_store_destroy(struct flow_store *store);
 /* Any thread. False if that is more flows than the store was made for. */
 bool flow_store_limit(struct flow_store *store, uint64_t memory_cap);

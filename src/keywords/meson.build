@@ -1,3 +1,3 @@
-foreach group : ['general', 'header', 'payload', 'state']
+foreach group : ['dataset', 'general', 'header', 'payload', 'state']
   subdir(group)
 endforeach

@@ -1,7 +1,6 @@
 /* The workers' side of reporting. */
 #include "events.h"
 
-#include <openssl/sha.h>
 #include <stdlib.h>
 
 #include "sounder/flow_notes.h"
@@ -186,28 +185,13 @@ static void format_alert(const struct outputs *outputs, struct event_list *list,
     }
 }
 
-/* The message's values that match the section, after its transforms. */
-static struct offered_values offer_values(struct event_list *list, const struct section *section,
-                                          const struct sighting *sighting)
+static struct verifier *verifier_of(struct event_list *list)
 {
     if (!list->verifier) {
         list->uncounted = must_allocate(1, sizeof *list->uncounted);
         list->verifier = verifier_new(list->uncounted);
     }
-    const struct message *message = sighting->message;
-    INVARIANT(message);
-    struct offered_values values = {
-        arena_take(&list->copies, message->count * sizeof *values.digests), 0};
-    verifier_start(list->verifier, sighting);
-    for (const struct field *field = message_find(message, section->buffer); field;
-         field = message_next(message, section->buffer, field)) {
-        struct slice value = field->value;
-        if ((!section->transforms ||
-             transforms_apply(section->transforms, list->verifier, value, &list->copies, &value)) &&
-            section_matches(section, list->verifier, value, field->origin))
-            SHA256(value.data, value.length, values.digests[values.count++]);
-    }
-    return values;
+    return list->verifier;
 }
 
 void outputs_match(const struct outputs *outputs, struct event_list *list, const struct rule *rule,
@@ -232,8 +216,9 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
                                          outputs->needs.buffers.by_app[sighting->message->app]);
         event.match.sighting = copy;
     }
-    if (rule->shared_options && rule->shared_options->addition)
-        event.values = offer_values(list, rule->shared_options->addition->section, sighting);
+    if (rule->shared_options && rule->shared_options->datasets)
+        event.values = shared_sets_offer(rule->shared_options->datasets, sighting,
+                                         verifier_of(list), &list->copies);
     if (event.deferred)
         event.match.payload =
             arena_slice(&list->copies, slice_head(payload, outputs->payload_limit));

@@ -9,7 +9,7 @@
 
 #include "files/files.h"
 #include "output.h"
-#include "shared_state.h"
+#include "shared_sets.h"
 
 /* An event's records for one output. */
 struct piece {
@@ -20,7 +20,7 @@ struct piece {
 struct event {
     const struct event_list *list;
     struct match match; /* `rule` is NULL for other events, `sighting` if the merge needs none */
-    struct offered_values values;
+    const struct offered_values *values;
     struct file_event *file; /* a match's request, or the whole of another event; may be NULL */
     uint32_t order;
     uint32_t frame; /* the low bits of its number, for a match */
@@ -43,8 +43,8 @@ struct event_list {
     struct arena copies;
     struct calendar calendar;
     /*
-     * Made at the first dataset:set. Its counts are dropped, since inspection has made them
-     * already.
+     * Made at the first use of a changing dataset. Its counts are dropped, since inspection has
+     * made them already.
      */
     struct verifier *verifier;
     struct counters *uncounted;

@@ -53,9 +53,7 @@ static struct judgement judge(struct outputs *outputs, const struct event *event
         const struct host_bit *bit = shared_state_failed_bit(&outputs->shared, rule, sighting);
         if (bit)
             return (struct judgement){FATE_HOST_BIT, .bit = bit};
-        const struct dataset_addition *addition = rule->shared_options->addition;
-        if (addition &&
-            !shared_state_add(&outputs->shared, addition, event->values, sighting->time))
+        if (!shared_sets_apply(&outputs->shared, rule->shared_options->datasets, event->values))
             return (struct judgement){.fate = FATE_KNOWN_VALUE};
         shared_state_change_bits(&outputs->shared, rule, sighting);
     }
@@ -205,7 +203,8 @@ static void hand_over(struct outputs *outputs, struct output *output, bool batch
         output->pending.length = 0;
         return;
     }
-    bool urgent = batch_is_done && (outputs->options.live || sink_is_stdout(output->sink));
+    bool urgent = batch_is_done && (outputs->options.live || outputs->options.prompt ||
+                                    sink_is_stdout(output->sink));
     if (output->pending.length >= (urgent ? 1 : WRITE_SIZE))
         sink_submit(output->sink, &output->pending);
 }
@@ -224,6 +223,7 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
         outputs_order(lists, count);
     const struct queued_event *events = head->sorted.items;
     size_t next_order = 0;
+    pthread_mutex_lock(&outputs->shared.lock);
     for (size_t first = 0, end = 0; first < head->sorted.count; first = end) {
         size_t order = events[first].order;
         while (end < head->sorted.count && events[end].order == order)
@@ -238,6 +238,7 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
     for (uint8_t i = 0; packets.notes && i < outputs->output_count; i++)
         if (outputs->members[i].type->batch)
             outputs->members[i].type->batch(&outputs->members[i], packets);
+    pthread_mutex_unlock(&outputs->shared.lock);
     head->is_sorted = false;
     for (struct event_list *list = head, *next = NULL; list; list = next) {
         next = list->next_used;

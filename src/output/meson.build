@@ -5,5 +5,6 @@ sources += files('eve.c', 'eve_alert.c', 'eve_config.c', 'eve_flow.c', 'eve_link
                  'sink.c', 'state_table.c', 'transport.c', 'transport_file.c', 'transport_redis.c',
                  'transport_socket.c')
 subdir('files')
+sources += files('host_bits.c', 'shared_sets.c')
 libraries += [dependency('libcrypto'), dependency('hiredis')]
 subdir('packets')

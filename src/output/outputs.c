@@ -175,6 +175,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
     outputs->shared.table = (struct state_table){.seed = hash_random_seed(),
                                                  .budget = &outputs->host_budget,
                                                  .counters = &outputs->counters};
+    pthread_mutex_init(&outputs->shared.lock, NULL);
     pthread_mutex_init(&outputs->recent_lock, NULL);
     const struct setting *root = settings_root(options->settings);
     if (read_host_memcap(root, &outputs->host_budget, error) &&
@@ -226,6 +227,8 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
         counter_add(counters, counter,
                     counter_value(&outputs->counters, counter) - counter_value(&before, counter));
     state_table_free(&outputs->shared.table);
+    dataset_store_free(&outputs->shared.unbound_sets);
+    pthread_mutex_destroy(&outputs->shared.lock);
     pthread_mutex_destroy(&outputs->recent_lock);
     free(outputs);
     return written;

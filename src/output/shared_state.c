@@ -5,16 +5,8 @@
 /* How long state that has no period of its own outlasts its last use. */
 enum { BACKOFF_IDLE_SECONDS = 24 * 3600, TAG_IDLE_SECONDS = 600 };
 
-/* The first moment that is more than `seconds` after `time`. */
-static uint64_t after(uint64_t time, uint64_t seconds)
-{
-    uint64_t sum = 0;
-    return __builtin_add_overflow(time, seconds * NANOSECONDS + 1, &sum) ? UINT64_MAX : sum;
-}
-
-/* A host is the same host as a source and as a destination, and a pair has no direction. */
-static struct state_key key_of(enum state_kind kind, uint64_t owner, enum track track,
-                               const struct flow_key *flow, unsigned side)
+struct state_key state_key_of(enum state_kind kind, uint64_t owner, enum track track,
+                              const struct flow_key *flow, unsigned side)
 {
     struct state_key key = {.owner = owner, .kind = (uint16_t)kind, .track = track};
     if (track == TRACK_RULE)
@@ -38,89 +30,9 @@ static struct state_key key_of(enum state_kind kind, uint64_t owner, enum track 
     return key;
 }
 
-static void change_bit(struct state_table *table, const struct host_bit *bit,
-                       const struct state_key *key, uint64_t now)
-{
-    struct state_entry *entry = state_table_find(table, key, now);
-    if (bit->command == BIT_UNSET || (bit->command == BIT_TOGGLE && entry)) {
-        if (entry)
-            entry->expiry = 0;
-        return;
-    }
-    entry = state_table_claim(table, key, now);
-    /* Suricata counts a bit's life in whole seconds. */
-    if (entry)
-        entry->expiry = after(now - now % NANOSECONDS, bit->seconds + 1ULL) - 1;
-}
-
-const struct host_bit *shared_state_failed_bit(const struct shared_state *state,
-                                               const struct rule *rule,
-                                               const struct sighting *sighting)
-{
-    for (const struct host_bit *bit = rule->shared_options->bits; bit; bit = bit->next) {
-        if (bit->command < BIT_IS_SET)
-            continue;
-        struct state_key key =
-            key_of(STATE_BIT, bit->name, bit->track, sighting->key, sighting->side);
-        bool is_set = state_table_find(&state->table, &key, sighting->time) != NULL;
-        if (is_set != (bit->command == BIT_IS_SET))
-            return bit;
-    }
-    return NULL;
-}
-
-void shared_state_change_bits(struct shared_state *state, const struct rule *rule,
-                              const struct sighting *sighting)
-{
-    for (const struct host_bit *bit = rule->shared_options->bits; bit; bit = bit->next) {
-        if (bit->command >= BIT_IS_SET)
-            continue;
-        struct state_key key =
-            key_of(STATE_BIT, bit->name, bit->track, sighting->key, sighting->side);
-        change_bit(&state->table, bit, &key, sighting->time);
-    }
-}
-
-/* What is added never expires. */
-static struct state_entry *claim_for_good(struct state_table *table, const struct state_key *key,
-                                          uint64_t now)
-{
-    struct state_entry *entry = state_table_claim(table, key, now);
-    if (entry)
-        entry->expiry = UINT64_MAX;
-    return entry;
-}
-
-static bool add_member(struct state_table *table, const struct dataset_addition *addition,
-                       const struct state_key *member, uint64_t now)
-{
-    const struct state_key key = {.owner = addition->set, .kind = STATE_SET};
-    const struct state_entry *set = claim_for_good(table, &key, now);
-    if (set && addition->memcap && (set->members + 1) * sizeof *set > addition->memcap) {
-        counter_bump(table->counters, COUNTER_DATASET_MEMCAP);
-        return false;
-    }
-    if (!set || !claim_for_good(table, member, now))
-        return false;
-    state_table_find(table, &key, now)->members++; /* the table may have moved */
-    return true;
-}
-
-bool shared_state_add(struct shared_state *state, const struct dataset_addition *addition,
-                      struct offered_values values, uint64_t now)
-{
-    for (size_t i = 0; i < values.count; i++) {
-        struct state_key key = {.owner = addition->set, .kind = STATE_MEMBER};
-        memcpy(key.addresses, values.digests[i], sizeof key.addresses);
-        if (!state_table_find(&state->table, &key, now))
-            return add_member(&state->table, addition, &key, now);
-    }
-    return false;
-}
-
 static bool backs_off(const struct threshold *threshold, struct state_entry *entry, uint64_t now)
 {
-    entry->expiry = after(now, BACKOFF_IDLE_SECONDS);
+    entry->expiry = time_after(now, BACKOFF_IDLE_SECONDS);
     uint64_t count = entry->threshold.count;
     if (count != MAX_OF(entry->threshold.next_alert, threshold->count))
         return false;
@@ -135,8 +47,8 @@ static bool threshold_admits(struct state_table *table, enum state_kind kind,
 {
     if (threshold->type == THRESHOLD_NONE)
         return true;
-    struct state_key key = key_of(kind, (uint64_t)rule->gid << 32 | rule->sid, threshold->track,
-                                  sighting->key, sighting->side);
+    struct state_key key = state_key_of(kind, (uint64_t)rule->gid << 32 | rule->sid,
+                                        threshold->track, sighting->key, sighting->side);
     if (threshold->track == TRACK_FLOW)
         key.flow ^= flow_id_of(sighting);
     struct state_entry unremembered = {0};
@@ -144,7 +56,7 @@ static bool threshold_admits(struct state_table *table, enum state_kind kind,
     if (!entry)
         entry = &unremembered;
     if (!entry->expiry)
-        entry->expiry = after(sighting->time, threshold->seconds);
+        entry->expiry = time_after(sighting->time, threshold->seconds);
     uint64_t count = ++entry->threshold.count;
     switch (threshold->type) {
     case THRESHOLD_LIMIT:
@@ -183,8 +95,8 @@ static bool rate_is_exceeded(struct state_table *table, const struct rate_filter
     unsigned tracked = filter->rate.track == TRACK_SOURCE ? sighting->side : !sighting->side;
     if (!address_set_has(filter->addresses, flow->addresses[tracked], flow->ip_version))
         return false;
-    struct state_key key = key_of(STATE_RATE, (uint64_t)rule->gid << 32 | rule->sid,
-                                  filter->rate.track, flow, sighting->side);
+    struct state_key key = state_key_of(STATE_RATE, (uint64_t)rule->gid << 32 | rule->sid,
+                                        filter->rate.track, flow, sighting->side);
     key.flow ^= place << 48 ^ (filter->rate.track == TRACK_FLOW ? flow_id_of(sighting) : 0);
     uint64_t now = sighting->time;
     struct state_entry *entry = state_table_claim(table, &key, now);
@@ -193,10 +105,10 @@ static bool rate_is_exceeded(struct state_table *table, const struct rate_filter
     if (now >= entry->rate.period_end) {
         entry->rate.count = 0;
         entry->rate.period_end =
-            filter->rate.seconds ? after(now, filter->rate.seconds) : UINT64_MAX;
+            filter->rate.seconds ? time_after(now, filter->rate.seconds) : UINT64_MAX;
     }
     if (++entry->rate.count > filter->rate.count && now >= entry->rate.changed_until)
-        entry->rate.changed_until = filter->timeout ? after(now, filter->timeout) : UINT64_MAX;
+        entry->rate.changed_until = filter->timeout ? time_after(now, filter->timeout) : UINT64_MAX;
     entry->expiry = MAX_OF(entry->rate.period_end, entry->rate.changed_until);
     return now < entry->rate.changed_until;
 }
@@ -232,7 +144,7 @@ enum match_fate shared_state_admit(struct shared_state *state, const struct rule
 static void renew_tag(struct shared_state *state, struct state_entry *entry, uint64_t now)
 {
     bool has_allowance = entry->tag.packets || entry->tag.bytes;
-    entry->expiry = MAX_OF(entry->tag.until, has_allowance ? after(now, TAG_IDLE_SECONDS) : 0);
+    entry->expiry = MAX_OF(entry->tag.until, has_allowance ? time_after(now, TAG_IDLE_SECONDS) : 0);
     state->tags_expiry = MAX_OF(state->tags_expiry, entry->expiry);
 }
 
@@ -242,7 +154,8 @@ void shared_state_tag(struct shared_state *state, const struct rule *rule,
 {
     uint32_t length = sighting->packet ? sighting->packet->frame_length : 0;
     for (const struct tag *tag = rule->shared_options->tags; tag; tag = tag->next) {
-        struct state_key key = key_of(STATE_TAG, 0, tag->track, sighting->key, sighting->side);
+        struct state_key key =
+            state_key_of(STATE_TAG, 0, tag->track, sighting->key, sighting->side);
         struct state_entry *entry = state_table_claim(&state->table, &key, sighting->time);
         if (!entry)
             continue;
@@ -251,7 +164,7 @@ void shared_state_tag(struct shared_state *state, const struct rule *rule,
         else if (tag->metric == TAG_BYTES)
             entry->tag.bytes = MAX_OF(entry->tag.bytes, tag->count - MIN_OF(tag->count, length));
         else
-            entry->tag.until = MAX_OF(entry->tag.until, after(sighting->time, tag->count));
+            entry->tag.until = MAX_OF(entry->tag.until, time_after(sighting->time, tag->count));
         if (tag->track == TRACK_FLOW)
             entry->tag.flow_id = flow_id_of(sighting);
         renew_tag(state, entry, sighting->time);
@@ -266,7 +179,7 @@ bool shared_state_tagged(struct shared_state *state, const struct packet *packet
     bool tagged = false;
     *flow_id = 0;
     for (size_t i = 0; i < count; i++) {
-        struct state_key tag_key = key_of(STATE_TAG, 0, tracks[i], key, 0);
+        struct state_key tag_key = state_key_of(STATE_TAG, 0, tracks[i], key, 0);
         struct state_entry *entry = state_table_find(&state->table, &tag_key, packet->time);
         if (!entry)
             continue;

@@ -1,14 +1,31 @@
-/* Thresholds, host bits, tags and datasets. Only the merge uses them, in capture order. */
+/* Thresholds, host bits, tags and datasets. The merge uses them in capture order. */
 #pragma once
 
+#include <pthread.h>
+
+#include "sounder/dataset.h"
 #include "sounder/outputs.h"
 #include "sounder/state.h"
 #include "state_table.h"
 
 struct shared_state {
+    pthread_mutex_t lock; /* held for the merge of a batch, or by the control socket */
     struct state_table table;
+    struct dataset_store unbound_sets; /* for rules that no daemon runs */
+    uint64_t bits_changed_at;
     uint64_t tags_expiry; /* no tag lasts longer, so most packets need no look-up */
 };
+
+/* The first moment that is more than `seconds` after `time`. */
+static inline uint64_t time_after(uint64_t time, uint64_t seconds)
+{
+    uint64_t sum = 0;
+    return __builtin_add_overflow(time, seconds * NANOSECONDS + 1, &sum) ? UINT64_MAX : sum;
+}
+
+/* A host is the same host as a source and as a destination, and a pair has no direction. */
+struct state_key state_key_of(enum state_kind kind, uint64_t owner, enum track track,
+                              const struct flow_key *flow, unsigned side);
 
 /* The first of the rule's tests of xbits and hostbits that fails, or NULL. */
 const struct host_bit *shared_state_failed_bit(const struct shared_state *state,
@@ -19,15 +36,6 @@ void shared_state_change_bits(struct shared_state *state, const struct rule *rul
 /* Counts a match, and says whether suppressions and thresholds let it alert. */
 enum match_fate shared_state_admit(struct shared_state *state, const struct rule *rule,
                                    const struct sighting *sighting);
-/* The values that a match offers to dataset:set, as their SHA-256. */
-struct offered_values {
-    uint8_t (*digests)[32];
-    size_t count;
-};
-
-/* Adds the first value that the set lacks. False if there is none, or no room for it. */
-bool shared_state_add(struct shared_state *state, const struct dataset_addition *addition,
-                      struct offered_values values, uint64_t now);
 void shared_state_tag(struct shared_state *state, const struct rule *rule,
                       const struct sighting *sighting);
 /* Charges the packet to its tags. `flow_id` is 0 unless one is a session's. */

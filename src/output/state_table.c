@@ -25,7 +25,7 @@ static bool is_full(const struct state_table *table)
 
 static bool may_double(const struct state_table *table, size_t capacity)
 {
-    return 2 * capacity * sizeof *table->entries <= table->budget->limit;
+    return 2 * capacity * sizeof *table->entries + table->lent <= table->budget->limit;
 }
 
 /* Moves the live entries to a table that they fill by half at most, if the cap allows one. */
@@ -45,7 +45,7 @@ static void sweep(struct state_table *table, uint64_t now)
         return;
     table->entries = entries;
     table->capacity = capacity;
-    table->budget->used = capacity * sizeof *entries;
+    table->budget->used = capacity * sizeof *entries + table->lent;
     table->used = live;
     for (size_t i = 0; i < old.capacity; i++)
         if (now < old.entries[i].expiry)
@@ -88,6 +88,18 @@ struct state_entry *state_table_claim(struct state_table *table, const struct st
     memset(entry, 0, sizeof *entry);
     entry->key = *key;
     return entry;
+}
+
+uint64_t state_table_spare(const struct state_table *table)
+{
+    uint64_t limit = table->budget->limit;
+    return limit - MIN_OF(limit, table->capacity * sizeof *table->entries);
+}
+
+void state_table_lend(struct state_table *table, uint64_t bytes)
+{
+    table->lent = bytes;
+    table->budget->used = table->capacity * sizeof *table->entries + bytes;
 }
 
 void state_table_free(struct state_table *table)

@@ -1,5 +1,5 @@
 /*
- * The table behind thresholds, host bits, tags and datasets. An entry past its time counts as
+ * The table behind thresholds, host bits and tags. An entry past its time counts as
  * absent, and is cleared away when the table fills, so what is remembered never depends on the
  * hash's seed.
  */
@@ -9,22 +9,13 @@
 #include "sounder/counters.h"
 #include "sounder/pool.h"
 
-enum state_kind {
-    STATE_FREE,
-    STATE_THRESHOLD,
-    STATE_FILTER,
-    STATE_RATE,
-    STATE_BIT,
-    STATE_TAG,
-    STATE_MEMBER,
-    STATE_SET
-};
+enum state_kind { STATE_FREE, STATE_THRESHOLD, STATE_FILTER, STATE_RATE, STATE_BIT, STATE_TAG };
 
 /* Without padding, so that keys compare as bytes. */
 struct state_key {
-    struct address addresses[2]; /* or the SHA-256 of a set's member */
+    struct address addresses[2];
     uint64_t flow;
-    uint64_t owner; /* a rule's gid and sid, or the name of a bit or a set */
+    uint64_t owner; /* a rule's gid and sid, or the name of a bit */
     uint16_t kind, ip_version;
     uint32_t track;
 };
@@ -43,7 +34,6 @@ struct state_entry {
         struct {
             uint64_t count, period_end, changed_until;
         } rate;
-        uint64_t members; /* of a set */
     };
 };
 
@@ -54,6 +44,7 @@ struct state_table {
     struct counters *counters;
     struct state_entry *entries;
     size_t capacity, used;
+    uint64_t lent;     /* of the budget, to datasets */
     size_t refusals;   /* since the last sweep */
     uint64_t swept_at; /* packet time */
 };
@@ -64,4 +55,7 @@ struct state_entry *state_table_find(const struct state_table *table, const stru
 /* A new entry is zeroed, but for its key. NULL at the memory cap, which is counted. */
 struct state_entry *state_table_claim(struct state_table *table, const struct state_key *key,
                                       uint64_t now);
+/* How much of the budget datasets may have in all, and how much they have. */
+uint64_t state_table_spare(const struct state_table *table);
+void state_table_lend(struct state_table *table, uint64_t bytes);
 void state_table_free(struct state_table *table);

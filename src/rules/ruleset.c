@@ -21,7 +21,8 @@ static uint32_t apparent_sid(const struct rule *rule)
 }
 
 /* Records loader->error. */
-static void add_problem(struct loader *loader, const char *file, uint32_t line, uint32_t column)
+static void add_problem(struct loader *loader, const char *file, uint32_t line, uint32_t column,
+                        struct slice text)
 {
     struct stored_ruleset *store = loader->store;
     if (store->problems.count > RULES_MAX_PROBLEMS)
@@ -30,9 +31,13 @@ static void add_problem(struct loader *loader, const char *file, uint32_t line, 
         error_set(&loader->error, "there are more than %d problems; the rest are not listed",
                   RULES_MAX_PROBLEMS);
     const char *cause = arena_string(&store->arena, slice_of_string(loader->error.text));
-    const struct rule *rule = loader->builder.rule;
-    *ARRAY_PUSH(&store->problems) = (struct rule_problem){
-        file, cause, line, column, apparent_sid(rule), rule ? rule->text : SLICE("")};
+    *ARRAY_PUSH(&store->problems) =
+        (struct rule_problem){file,
+                              cause,
+                              line,
+                              column,
+                              apparent_sid(loader->builder.rule),
+                              arena_slice(&store->arena, slice_head(text, RULE_MAX_LENGTH))};
 }
 
 static bool has_bytes(struct slice text, struct slice bytes)
@@ -54,7 +59,7 @@ static void add_problem_at(struct loader *loader, const struct source *source, s
     mention_look_alikes(source->reader.text, &loader->error);
     uint32_t line = 0, column = 0;
     statement_locate(&source->reader, offset, &line, &column);
-    add_problem(loader, source->name, line, column);
+    add_problem(loader, source->name, line, column, slice_trim(source->reader.text));
 }
 
 /* Of two rules with one gid and sid, the higher revision stays; of equals, the first. */
@@ -79,7 +84,7 @@ static void keep_rule(struct loader *loader, struct rule *rule)
         return;
     error_set(&loader->error, "duplicate of sid %u at %s:%u, whose rev %u is used instead",
               rule->sid, (*kept)->file, (*kept)->line, (*kept)->rev);
-    add_problem(loader, dropped->file, dropped->line, 1);
+    add_problem(loader, dropped->file, dropped->line, 1, dropped->text);
 }
 
 static void read_rule(struct loader *loader, const struct source *source, struct slice text,
@@ -123,7 +128,7 @@ static enum dialect choose_dialect(struct loader *loader, const struct source *s
 {
     enum dialect dialect = loader->options->dialect;
     if (!dialect_stated(source->reader.rest, &dialect, &loader->error))
-        add_problem(loader, source->name, 1, 1);
+        add_problem(loader, source->name, 1, 1, SLICE(""));
     if (dialect != DIALECT_AUTO)
         return dialect;
     bool within_snort2 = source->includer && source->includer->reader.dialect == DIALECT_SNORT2;
@@ -144,7 +149,7 @@ static void read_text(struct loader *loader, const char *path, struct text text,
         read_statement(loader, &source);
     if (source.reader.in_comment) {
         error_set(&loader->error, "the file ends within a comment; close it with */ or #end");
-        add_problem(loader, name, source.reader.line, 1);
+        add_problem(loader, name, source.reader.line, 1, SLICE(""));
     }
     statement_reader_free(&source.reader);
 }
@@ -279,8 +284,12 @@ static void publish(struct loader *loader)
         const struct deferred_line *line = &loader->threshold_lines.items[i];
         if (!loader->builder.language->threshold_line(&loader->builder, &store->ruleset,
                                                       line->text))
-            add_problem(loader, line->file, line->line, 1);
+            add_problem(loader, line->file, line->line, 1, line->text);
     }
+    for (const struct keyword_family *const *family = loader->builder.language->families; *family;
+         family++)
+        if ((*family)->complete)
+            (*family)->complete(&loader->builder, &store->ruleset);
     store->ruleset.problems = store->problems.items;
     store->ruleset.problem_count = store->problems.count;
     store->ruleset.list_problems = store->list_problems.items;
@@ -297,6 +306,7 @@ static struct ruleset *loader_finish(struct loader *loader, bool succeeded, stru
         const struct state_names *names = loader->builder.state_names;
         ruleset->flowbits = copy_names(loader->builder.arena, &names->flowbits);
         ruleset->flowints = copy_names(loader->builder.arena, &names->flowints);
+        ruleset->xbits = copy_names(loader->builder.arena, &names->xbits);
     } else {
         *error = loader->error;
         ruleset_free(ruleset);

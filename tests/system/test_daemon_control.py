@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import shutil
 import signal
 import socket
 import stat
@@ -12,6 +11,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from daemon_rig import PATIENCE, RULES, Rig, datagrams, output_of, rig_fixture, word_rule  # noqa: F401
 from harness import INSIDE, OUTSIDE, rule
+from socket_rig import find_suricatasc
 from wire import udp
 
 METRICS_PORT = 9917
@@ -32,12 +32,11 @@ def fetch(rig: Rig, path: str) -> str:
         return reply.read()
 
 
-@pytest.mark.skipif(not shutil.which("suricatasc"), reason="needs suricatasc")
 def test_suricatasc(rig: Rig) -> None:
     sensor = rig.start()
 
     def ask(command: str):
-        reply = json.loads(output_of("suricatasc", "-c", command, sensor.socket_path))
+        reply = json.loads(output_of(find_suricatasc(), "-c", command, sensor.socket_path))
         assert reply["return"] == "OK", reply
         return reply["message"]
 
@@ -77,7 +76,26 @@ def test_ctl(rig: Rig) -> None:
     assert "unknown command" in rig.client("ctl", "dance", status=1).stderr
     assert "iface-list" in rig.client("ctl", "iface-stat", "wire9", status=1).stderr
     documented = re.findall(r"^  ([a-z][a-z-]+) ", rig.client("ctl", "--help").stdout, re.MULTILINE)
-    assert set(sensor.ask("command-list")["commands"]) == {*documented, "help", "ruleset-reload-rules"}
+    commands = set(sensor.ask("command-list")["commands"])
+    assert commands > set(documented)
+    for command in commands - {*documented, "help", "ruleset-reload-rules"}:
+        assert sensor.request(command)["return"] == "NOK"
+
+
+def test_bits_and_lists_change_what_a_live_sensor_detects(rig: Rig) -> None:
+    udp_rule = "alert udp any any -> any any"
+    sensor = rig.start(rules=RULES + rule("hostbits:isset,suspect,src;", 2, udp_rule) +
+                       rule("ip.dst; dataset:isset,bad,type ipv4;", 3, udp_rule) +
+                       rule('content:"apple"; xbits:set,hungry,track ip_dst,expire 900; noalert;', 4, udp_rule))
+    assert sensor.ask("capture-mode") == "AF_PACKET_DEV"
+    rig.send(datagrams("apple"))
+    sensor.wait_for_alerts(1)
+    (bit,) = json.loads(rig.client("ctl", "list-hostbit", OUTSIDE.address).stdout)["hostbits"]
+    assert bit["name"] == "hungry" and 800 < bit["expire"] <= 901
+    rig.client("ctl", "add-hostbit", INSIDE.address, "suspect", "900")
+    rig.client("ctl", "dataset-add", "bad", "ipv4", OUTSIDE.address)
+    rig.send(datagrams("apple", 2)[1:])
+    assert sensor.stop().sids == {1: 2, 2: 1, 3: 1}
 
 
 def test_requests_may_be_cut_or_joined(rig: Rig) -> None:

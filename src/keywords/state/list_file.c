@@ -23,7 +23,7 @@ const char *list_path(struct rule_builder *builder, struct slice folder, struct 
 
 const char *list_find(struct rule_builder *builder, struct slice name)
 {
-    const char *rules = builder->rule->file ? builder->rule->file : "";
+    const char *rules = builder->rule && builder->rule->file ? builder->rule->file : "";
     const char *slash = strrchr(rules, '/');
     const char *folder =
         setting_read_text(settings_root(builder->settings), &common_rows[COMMON_RULE_PATH]);

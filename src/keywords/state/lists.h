@@ -1,7 +1,4 @@
-/*
- * Lists that are read from files when rules load. They never change, so their tests are pure. What
- * dataset:set adds is kept apart, by the outputs.
- */
+/* Lists that are read from files when rules load. */
 #pragma once
 
 #include "options.h"
@@ -41,8 +38,8 @@ bool list_read_json(struct rule_builder *builder, const char *path,
                     const struct json_layout *layout, json_adder *add, void *list);
 
 bool dataset_parse(struct rule_builder *builder, struct slice value);
-/* For a complete rule with dataset:set. */
 bool dataset_finish(struct rule_builder *builder);
+void dataset_complete(struct rule_builder *builder, struct ruleset *ruleset);
 bool datarep_parse(struct rule_builder *builder, struct slice value);
 bool geoip_parse(struct rule_builder *builder, struct slice value);
 bool iprep_parse(struct rule_builder *builder, struct slice value);

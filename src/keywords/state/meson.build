@@ -1,4 +1,4 @@
-sources += files('dataset.c', 'flow_variables.c', 'flowbits.c', 'geoip.c', 'iprep.c', 'list_file.c',
+sources += files('flow_variables.c', 'flowbits.c', 'geoip.c', 'iprep.c', 'list_file.c',
                  'list_json.c', 'options.c', 'order.c', 'shared.c', 'threshold.c', 'uses.c')
 libraries += dependency('jansson')
 maxminddb = dependency('libmaxminddb', required: get_option('geoip'))

@@ -118,7 +118,7 @@ static bool tests_bits(const struct shared_options *options)
 bool shared_options_test(const struct shared_options *options)
 {
     return options->threshold.type || options->filter.type || options->suppressions ||
-           options->rate_filters || options->addition || tests_bits(options);
+           options->rate_filters || options->datasets || tests_bits(options);
 }
 
 /* Shared state is tested after the flow has moved on, so the answer cannot reach back to it. */
@@ -126,20 +126,17 @@ static bool finish(struct rule_builder *builder)
 {
     const struct rule *rule = builder->rule;
     if (!rule->shared_options)
-        return true;
+        return dataset_finish(builder);
     if (rule->action == ACTION_PASS && shared_options_test(rule->shared_options))
-        return error_set(
-            builder->error,
-            "a pass rule cannot depend on a threshold, xbits, hostbits or dataset:set");
+        return error_set(builder->error,
+                         "a pass rule cannot depend on a threshold, xbits or hostbits");
     if (rule->flow_options && flow_options_change(rule->flow_options) &&
         tests_bits(rule->shared_options))
         return error_set(builder->error, "a rule that tests xbits or hostbits cannot change "
                                          "flowbits or flowint: set an xbit instead");
-    if (rule->effects & (EFFECT_BYPASS | EFFECT_UNLOGS) &&
-        (tests_bits(rule->shared_options) || rule->shared_options->addition))
-        return error_set(builder->error,
-                         "bypass and config cannot depend on xbits, hostbits or dataset:set");
-    return !rule->shared_options->addition || dataset_finish(builder);
+    if (rule->effects & (EFFECT_BYPASS | EFFECT_UNLOGS) && tests_bits(rule->shared_options))
+        return error_set(builder->error, "bypass and config cannot depend on xbits or hostbits");
+    return dataset_finish(builder);
 }
 
 static const struct keyword keywords[] = {
@@ -151,7 +148,8 @@ static const struct keyword keywords[] = {
     {"hostbits", NULL, "Sets, clears or tests a named bit of a host", VALUE_REQUIRED,
      parse_hostbits},
     {"tag", NULL, "Logs the next packets of the session or the host", VALUE_REQUIRED, parse_tag},
-    {"dataset", NULL, "Tests whether the sticky buffer is in a list, or adds it if it is new",
+    {"dataset", NULL,
+     "Tests whether the sticky buffer is in a set, adds it if it is new, or removes it",
      VALUE_REQUIRED, dataset_parse},
     {"datarep", NULL, "Compares the score that a list gives the sticky buffer", VALUE_REQUIRED,
      datarep_parse},
@@ -162,4 +160,5 @@ static const struct keyword keywords[] = {
 const struct keyword_family keywords_shared = {.title = "State across flows",
                                                .keywords = keywords,
                                                .count = COUNT_OF(keywords),
-                                               .finish = finish};
+                                               .finish = finish,
+                                               .complete = dataset_complete};

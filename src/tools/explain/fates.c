@@ -126,8 +126,9 @@ void word_judgement(const struct subject *subject, const struct judgement *judge
         word_host_bit(subject, judgement->bit, obstacle);
         break;
     case CAUSE_DATASET:
-        text_add_string(detail, "dataset:set matches a value only when it adds it, and the set had "
-                                "this one already or was full.");
+        text_add_string(detail,
+                        "dataset:set matches a value only when it adds it, and unset only when it "
+                        "removes it. The set was full, or did not hold what the rule needs.");
         break;
     case CAUSE_PASS:
         word_ender(judgement->pass, "matched the same packet", obstacle);

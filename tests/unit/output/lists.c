@@ -45,8 +45,8 @@ RIG_TEST(bad_datasets_are_refused)
     rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type md5,load list; sid:1;"), "list:1:");
     rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type md5,load none; sid:1;"), "cannot read");
     rig_expect_refusal(rig, DNS_RULE("dataset:isset,a,type md5,load .; sid:1;"), "regular file");
-    rig_expect_refusal(rig, DNS_RULE("dataset:isset,a; sid:1;"), "needs `type` and `load`");
-    rig_expect_refusal(rig, DNS_RULE("dataset:unset,a,type string; sid:1;"), "the command");
+    rig_expect_refusal(rig, DNS_RULE("dataset:isset,a; sid:1;"), "needs `type`");
+    rig_expect_refusal(rig, DNS_RULE("dataset:toggle,a,type string; sid:1;"), "the command");
     rig_expect_refusal(rig, RULE("dataset:isset,a; sid:1;"), "sticky buffer");
 }
 
