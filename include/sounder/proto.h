@@ -82,6 +82,7 @@ struct proto_context {
     app_set logged;    /* protocols whose MESSAGE_LOG is wanted */
     bool files_logged;
     struct storage_needs storage;
+    uint64_t store_depth;     /* that of the settings, or 0 if streams go further anyway */
     struct file_magic *magic; /* may be NULL */
     struct counters *counters;
     struct pool *pool;     /* for state that outlives the call */

@@ -67,6 +67,9 @@ void app_init(struct tracker *tracker)
     context->deliver = deliver;
     context->expect = expect;
     context->become = become;
+    uint64_t depth = tracker->tracking->depth;
+    if (depth == UINT64_MAX || context->config->store_depth > depth)
+        context->store_depth = context->config->store_depth;
     context->magic = file_magic_new();
     tracker->past_depth = apps_with(TRAIT_PAST_DEPTH);
     tracker->guiding = apps_with(TRAIT_GUIDES_TRACKING);

@@ -183,6 +183,12 @@ def test_a_huge_file_that_no_rule_can_ask_for_is_not_written(sounder: Sounder, h
     assert stored(run) == {b"last"} and run.counters["file_store.bytes"] == 4
 
 
+def test_a_store_depth_below_that_of_streams_cuts_no_file(sounder: Sounder) -> None:
+    data = HUGE[:200_000]
+    packets = connection().ask(http_request()).answer(http_response(data)).close().packets
+    assert stored(sounder(packets, QUIET, *settings(sounder, {**EVERYTHING, "stream-depth": "10kb"}))) == {data}
+
+
 def test_a_file_that_is_cut_short_is_named_by_what_was_seen(sounder: Sounder, huge: bytes) -> None:
     run = sounder(huge, QUIET, *settings(sounder, {**EVERYTHING, "stream-depth": "2mb"}))
     [data], [info] = stored(run), infos(run)

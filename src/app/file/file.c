@@ -56,7 +56,7 @@ static bool may_be_stored(const struct proto_context *context)
 
 uint64_t file_read_limit(const struct proto_context *context, uint64_t limit)
 {
-    uint64_t depth = context->config->store_depth;
+    uint64_t depth = context->store_depth;
     if (!(protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT) &&
         context->wanted & FILE_END_BUFFERS)
         return 0;
