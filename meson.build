@@ -29,7 +29,8 @@ sources = []
 libraries = [dependency('threads'), cc.find_library('m')]
 foreach module : ['base', 'config', 'capture', 'packet', 'flow', 'sched', 'stream', 'app', 'track',
                   'rules', 'match', 'keywords', 'detect', 'output', 'engine', 'daemon',
-                  'tools/compare', 'tools/explain', 'tools/extract', 'tools/report']
+                  'tools/compare', 'tools/explain', 'tools/extract', 'tools/reader',
+                  'tools/report']
   subdir('src' / module)
 endforeach
 

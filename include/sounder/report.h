@@ -23,7 +23,7 @@ struct report_totals {
     uint64_t listed;  /* alerts that the page holds in full */
     uint64_t damaged; /* lines, and compressed files that end in damage */
     /* Where the first damage is. */
-    const char *damaged_path;
+    char damaged_path[4096];
     uint64_t damaged_line;
 };
 

@@ -1,6 +1,6 @@
-sources += files('excerpt.c', 'listed_flows.c', 'log_file.c', 'lookups.c', 'page.c', 'report.c',
+sources += files('excerpt.c', 'listed_flows.c', 'lookups.c', 'page.c', 'report.c',
                  'sample.c', 'shell.c', 'skim.c', 'tally.c')
-libraries += [dependency('jansson'), dependency('zlib'), dependency('libcrypto')]
+libraries += [dependency('jansson'), dependency('libcrypto')]
 
 embed = find_program('embed.sh')
 foreach kind, parts : {'html': 'page.html', 'css': 'page.css',

@@ -1,13 +1,14 @@
 #include "sounder/report.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "excerpt.h"
 #include "listed_flows.h"
-#include "log_file.h"
 #include "page.h"
 #include "sample.h"
 #include "shell.h"
+#include "sounder/log_reader.h"
 
 enum { ANSWERS_ROOM = 12 << 20 };
 
@@ -15,7 +16,7 @@ struct report {
     const struct report_input *input;
     struct report_totals *totals;
     struct text json;
-    struct log_file *files;
+    struct log_reader **files;
     size_t file;       /* being read */
     uint64_t position; /* lines so far in this pass */
     bool has_dns, has_announced_files;
@@ -38,7 +39,8 @@ static void count_line(void *context, const struct log_line *line)
         return;
     if (!skim_event(line->text, &event)) {
         if (!totals->damaged++) {
-            totals->damaged_path = report->files[report->file].path;
+            (void)snprintf(totals->damaged_path, sizeof totals->damaged_path, "%s",
+                           log_reader_name(report->files[report->file]));
             totals->damaged_line = line->number;
         }
         return;
@@ -51,11 +53,24 @@ static void count_line(void *context, const struct log_line *line)
         sample_offer(&report->sample, &report->tally, &event, line->text, report->position);
 }
 
+typedef void log_visitor(void *context, const struct log_line *line);
+
+static bool read_log(struct report *report, log_visitor *visit, struct error *error)
+{
+    struct log_reader *log = report->files[report->file];
+    enum log_step step = LOG_END;
+    struct log_line line;
+    for (size_t stream = 0; step == LOG_END && stream < log_reader_streams(log); stream++)
+        while ((step = log_reader_next(log, stream, &line, error)) == LOG_LINE)
+            visit(report, &line);
+    return step == LOG_END && log_reader_rewind(log, error);
+}
+
 static bool read_all(struct report *report, log_visitor *visit, struct error *error)
 {
     report->position = 0;
     for (report->file = 0; report->file < report->input->path_count; report->file++)
-        if (!log_file_read(&report->files[report->file], visit, report, error))
+        if (!read_log(report, visit, error))
             return false;
     return true;
 }
@@ -190,12 +205,12 @@ static void write_files(const struct report *report, struct text *json)
 {
     json_open_array(json, "files");
     for (size_t i = 0; i < report->input->path_count; i++)
-        json_string(json, NULL, report->files[i].path);
+        json_string(json, NULL, log_reader_name(report->files[i]));
     json_close_array(json);
     json_open_array(json, "folders");
     for (size_t i = 0; i < report->input->path_count; i++) {
         const char *folder =
-            report->input->folder ? report->input->folder : report->files[i].folder;
+            report->input->folder ? report->input->folder : log_reader_folder(report->files[i]);
         struct text word = {0};
         if (folder)
             shell_quote(&word, slice_of_string(folder));
@@ -246,17 +261,17 @@ bool report_logs(const struct report_input *input, struct text *page, struct rep
                  struct error *error)
 {
     *totals = (struct report_totals){0};
-    struct log_file *files = must_allocate(input->path_count, sizeof *files);
+    struct log_reader **files = must_allocate(input->path_count, sizeof(struct log_reader *));
     struct report report = {.input = input, .totals = totals, .files = files};
     size_t opened = 0;
     bool done = true;
     for (; done && opened < input->path_count; opened++)
-        done = log_file_open(&files[opened], input->paths[opened], error);
+        done = (files[opened] = log_reader_open(input->paths[opened], LOG_MANY_PASSES, error));
     done = done && write_data(&report, error);
     if (done)
         page_write(page, text_slice(&report.json));
     while (opened)
-        log_file_close(&files[--opened]);
+        log_reader_close(files[--opened]);
     free(files);
     text_free(&report.json);
     tally_free(&report.tally);

@@ -1,0 +1,2 @@
+sources += files('log_file.c', 'reader.c')
+libraries += dependency('zlib')
