@@ -106,5 +106,9 @@ size_t engine_take_hot_flows(struct engine *engine, struct hot_flow flows[HOT_FL
 /* Grows while the engine reads or writes events, also on a silent link: for a watchdog. */
 uint32_t engine_heartbeat(const struct engine *engine);
 
+/* The totals of the open flow with this ID. It pauses reading for the search. One caller at a time.
+ */
+bool engine_find_flow(struct engine *engine, uint64_t flow_id, struct flow_totals *totals,
+                      struct error *error);
 /* Returns when the old detector is no longer used. One caller at a time. */
 void engine_swap_detector(struct engine *engine, const struct detector *detector);

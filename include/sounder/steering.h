@@ -45,6 +45,8 @@ void steering_free(struct steering *steering);
 /* The shard of this flow among MAX_SHARDS. Among fewer, it is the remainder of that. */
 unsigned steering_shard_of(const struct flow_key *key);
 
+/* While no batch is in flight. It looks at every flow. NULL if none has this ID. */
+const struct flow *steering_find_flow(const struct steering *steering, uint64_t flow_id);
 /* Before the first batch: reserves addresses for as many flows as the machine has memory for. */
 void steering_reserve_more(struct steering *steering);
 /* These three are for any thread. The flows' cap cannot be raised past what is reserved. */

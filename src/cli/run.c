@@ -7,6 +7,7 @@
 
 #include "sounder/capabilities.h"
 #include "sounder/clock.h"
+#include "sounder/folder.h"
 #include "summary.h"
 
 #define PROGRESS_DELAY (NANOSECONDS / 2)
@@ -72,6 +73,8 @@ static bool open_outputs(struct run *run, struct error *error)
     struct outputs_options options = outputs_options_of(run);
     options.discard = run->takes_captures; /* each capture brings its own log folder */
     run->outputs = outputs_open(&options, error);
+    if (run->takes_captures)
+        (void)folder_make(run->log_folder, 0755); /* for its messages, which say if they lack it */
     logging_open(run->logging, run->log_folder);
     return run->outputs != NULL;
 }

@@ -116,7 +116,7 @@ static const struct flag input_flags[] = {
 
 static const struct flag output_flags[] = {
     {'l', NULL, "DIR", "where eve.json and fast.log go (here)", FLAG_STRING, AT(log_folder)},
-    {0, "data-dir", "DIR", "where datasets are saved (/var/lib/sounder)", FLAG_STRING,
+    {0, "data-dir", "DIR", "where datasets are saved (/var/lib/sounder/data)", FLAG_STRING,
      AT(data_folder)},
     {0, "summary", "FILE", "write the closing summary as JSON", FLAG_STRING, AT(summary_file)},
     {0, "print-alerts", NULL, "print alerts even if the output is not a terminal", FLAG_SWITCH,

@@ -181,14 +181,29 @@ static bool set_cap(struct call *call)
 
 static bool refuse_bypass_figures(struct call *call)
 {
-    return call_refuse(call, "bypassed traffic is not counted by interface; see dump-counters");
+    return call_refuse(call,
+                       "bypassed traffic is not counted by interface; see xdp in dump-counters");
 }
 
-static bool refuse_flow_figures(struct call *call)
+static bool tell_flow(struct call *call)
 {
-    return call_refuse(call,
-                       "open flows cannot be found by their ID; overview lists the busiest, and "
-                       "a flow event gives a flow's figures when it ends");
+    uint64_t flow_id = 0;
+    struct flow_totals totals;
+    struct error error;
+    if (!call_number(call, "flow_id", INT64_MAX, &flow_id))
+        return false;
+    if (!engine_find_flow(call->daemon->sensor->engine, flow_id, &totals, &error))
+        return call_refuse(call, "%s", error.text);
+    struct text *json = &call->message;
+    json_open_object(json, NULL);
+    json_number(json, "age",
+                MAX_OF(totals.last, totals.start) / NANOSECONDS - totals.start / NANOSECONDS);
+    json_number(json, "bytes_toclient", totals.bytes[TO_CLIENT]);
+    json_number(json, "bytes_toserver", totals.bytes[TO_SERVER]);
+    json_number(json, "pkts_toclient", totals.packets[TO_CLIENT]);
+    json_number(json, "pkts_toserver", totals.packets[TO_SERVER]);
+    json_close_object(json);
+    return true;
 }
 
 const struct control_command sensor_commands[] = {
@@ -202,11 +217,11 @@ const struct control_command sensor_commands[] = {
     {"iface-list", "", "the interfaces", list_interfaces},
     {"iface-stat", "iface", "the packets and drops of one", tell_interface},
     {"overview", "", "what sounder top shows", tell_overview},
+    {"get-flow-stats-by-id", "flow_id", "the packets and bytes of an open flow", tell_flow},
     {"memcap-list", "", "the caps on memory, and their use", list_caps},
     {"memcap-show", "config", "one of them", show_cap},
     {"memcap-set", "config memcap", "change it until the sensor ends", set_cap},
     {"shutdown", "", "inspect what was captured, flush the logs and end", shut_down},
     {"iface-bypassed-stat", "", NULL, refuse_bypass_figures},
-    {"get-flow-stats-by-id", "", NULL, refuse_flow_figures},
     {0},
 };

@@ -1,7 +1,11 @@
 /* The daemon keeps what has been done to the datasets, and decides when they are saved. */
 
+#include <libgen.h>
+#include <stdlib.h>
+
 #include "parts.h"
 #include "sounder/clock.h"
+#include "sounder/folder.h"
 
 /* Saving takes a tenth of the main thread's time at most, after a burst of a fifth of a second. */
 enum { TIME_SHARE = 10 };
@@ -19,8 +23,12 @@ void daemon_bind_datasets(struct daemon *daemon, struct ruleset *ruleset)
     const struct dataset *set = ruleset->datasets;
     while (set && !set->saved_as)
         set = set->next;
-    if (set)
-        make_folder_for(folder_of(daemon), daemon->options.user, daemon->options.group);
+    if (!set)
+        return;
+    char *folder = must_copy_string(folder_of(daemon));
+    (void)folder_make(dirname(folder), 0755); /* saving says what is wrong */
+    free(folder);
+    make_folder_for(folder_of(daemon), daemon->options.user, daemon->options.group);
 }
 
 /* Its file tells what came of the run, even if that is nothing. */

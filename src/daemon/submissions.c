@@ -111,8 +111,7 @@ static void finish(struct daemon *daemon)
     struct engine_statistics statistics;
     engine_statistics(daemon->sensor->engine, &statistics);
     statistics_add(&submissions->totals, &statistics);
-    if (daemon->options.verbose)
-        log_notice("%s is done", submissions->current->path);
+    log_info("%s is done", submissions->current->path);
     datasets_save(daemon, SAVE_RESULTS, &(struct error){0});
     daemon->datasets.hold_results = true;
     turn_to(daemon, daemon->options.sensor);

@@ -151,12 +151,21 @@ struct worker {
     struct counters counters;
 };
 
+enum inquiry_phase { INQUIRY_NONE, INQUIRY_FOUND, INQUIRY_ASKED, INQUIRY_SEARCHING };
+
+struct inquiry {
+    _Atomic enum inquiry_phase phase;
+    uint64_t flow_id;
+    struct flow_totals totals;
+};
+
 /* Written by whoever holds the role. */
 struct reader_role {
     _Alignas(CACHE_LINE) atomic_bool taken;
     atomic_bool input_ended;
     atomic_bool dry; /* the source had nothing when it was last asked */
     _Atomic uint64_t blocks;
+    struct inquiry inquiry;
     bool failed;
     struct error error;
 };
@@ -244,6 +253,8 @@ static inline void observe_stage(const struct engine *engine, enum stage stage)
 
 /* hot_flows.c */
 void hot_flows_note(struct worker *worker, const struct item *item);
+/* With the reader's role, while no batch is in flight. */
+void inquiry_answer(struct engine *engine);
 
 /* worker.c */
 void *worker_run(void *argument);

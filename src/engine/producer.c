@@ -79,6 +79,17 @@ static struct batch *fetch(struct engine *engine, bool may_block)
     return batch;
 }
 
+static bool pauses_for_inquiry(struct engine *engine)
+{
+    if (LIKELY(atomic_load_explicit(&engine->reader.inquiry.phase, memory_order_relaxed) !=
+               INQUIRY_ASKED))
+        return false;
+    if (!intake_is_empty(engine) || engine->retired != engine->published)
+        return true;
+    inquiry_answer(engine);
+    return false;
+}
+
 bool producer_try(struct worker *worker, bool may_block)
 {
     struct engine *engine = worker->engine;
@@ -89,7 +100,8 @@ bool producer_try(struct worker *worker, bool may_block)
     may_block = may_block && intake_is_empty(engine) && !worker_queued_shares(worker);
     observe_stage(engine, STAGE_READ);
     batches_recycle(engine);
-    struct batch *batch = has_room(engine) ? fetch(engine, may_block) : NULL;
+    struct batch *batch =
+        has_room(engine) && !pauses_for_inquiry(engine) ? fetch(engine, may_block) : NULL;
     atomic_store_explicit(&engine->reader.taken, false, memory_order_seq_cst);
     if (!batch)
         return false;

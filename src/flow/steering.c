@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sounder/common_settings.h"
+#include "sounder/flow_id.h"
 
 enum { MEMCAP, DEPTH_TRACKING };
 
@@ -67,6 +68,20 @@ void steering_free(struct steering *steering)
     flow_store_destroy(&steering->store);
     free(steering->shards);
     free(steering);
+}
+
+const struct flow *steering_find_flow(const struct steering *steering, uint64_t flow_id)
+{
+    for (unsigned i = 0; i < steering->shard_count; i++) {
+        const struct flow_table *table = &steering->shards[i].table;
+        for (size_t at = 0; at <= table->mask; at++) {
+            const struct flow *flow = &table->flows[table->slots[at].flow];
+            if (table->slots[at].flow &&
+                flow_id_from(&flow->key, flow->track.totals.start) == flow_id)
+                return flow;
+        }
+    }
+    return NULL;
 }
 
 void steering_reserve_more(struct steering *steering)

@@ -32,10 +32,11 @@ const struct offered_values *shared_sets_offer(const struct dataset_use *uses,
                                                struct verifier *verifier, struct arena *arena)
 {
     const struct offered_values *first = NULL, **link = &first;
-    size_t most = 1 + (sighting->message ? sighting->message->count : 0);
     verifier_start(verifier, sighting);
     for (const struct dataset_use *use = uses; use; use = after_section(use)) {
         struct offered_values *values = ARENA_NEW(arena, struct offered_values);
+        bool is_header = buffer_table[use->section->buffer].flags & BUFFER_HEADER;
+        size_t most = is_header ? 1 : sighting->message->count;
         values->items = arena_take(arena, most * sizeof *values->items);
         section_try_values(use->section, sighting, SLICE(""), gather,
                            &(struct gathering){verifier, arena, values});

@@ -4,8 +4,11 @@ import base64
 import time
 from datetime import datetime
 
-from harness import rule
+import pytest
+from daemon_rig import datagrams
+from harness import connection, rule
 from socket_rig import DNS, Bench, bench_fixture, capture_of  # noqa: F401
+from wire import ethernet, pcap
 
 A, B, C = (base64.b64encode(f"{name}.example".encode()).decode() for name in "abc")
 
@@ -28,7 +31,23 @@ def test_what_a_sensor_says_of_itself(bench: Bench) -> None:
     for line in ("register-tenant 1 a.yaml", "reload-tenant 1", "reload-tenants", "unregister-tenant 1",
                  "register-tenant-handler 1 vlan 7", "unregister-tenant-handler 1 vlan 7"):
         assert "no tenants" in client.refusal(line)
-    assert "flow event" in client.refusal("get-flow-stats-by-id 1")
+    assert "xdp" in client.refusal("iface-bypassed-stat")
+    assert client.refusal("get-flow-stats-by-id 1") == "Not found"
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_an_open_flow_is_found_by_its_id(bench: Bench, threads: str) -> None:
+    spool, web = bench.new_folder(), connection().ask(b"apple")
+    (spool / "a").write_bytes(pcap(map(ethernet, web.take() + datagrams("pear", 2000))))
+    sensor = bench.start(rule('content:"apple";'), "-r", str(spool), "--pcap-file-continuous", "--threads", threads,
+                         "--set", "pcap-file.delay=0")
+    client = bench.client(sensor)
+    sensor.wait_for_alerts(1)
+    (alert,) = sensor.run.alerts
+    figures = client(f"get-flow-stats-by-id {alert['flow_id']}")
+    assert figures.pop("age") == 0 and figures["pkts_toserver"] == 3
+    assert figures["bytes_toserver"] == alert["flow"]["bytes_toserver"] and figures["bytes_toclient"] > 0
+    assert client.refusal(f"get-flow-stats-by-id {alert['flow_id'] + 1}") == "Not found"
 
 
 def test_caps_hold_for_later_captures(bench: Bench) -> None:
@@ -106,7 +125,7 @@ def test_what_rules_add_is_saved_while_the_sensor_runs(bench: Bench) -> None:
     spool = bench.new_folder()
     (spool / "a").write_bytes(capture_of("a.example"))
     sensor = bench.start(rule("dns.query; dataset:set,seen,type string,state seen.lst;", 1, DNS), "-r", str(spool),
-                         "--pcap-file-continuous")
+                         "--pcap-file-continuous", "--set", "pcap-file.delay=0")
     state = bench.folder / "data" / "seen.lst"
     sensor.wait_for(state.exists)
     assert state.read_text() == f"{A}\n"

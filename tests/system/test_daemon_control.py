@@ -8,7 +8,6 @@ import socket
 import stat
 from contextlib import ExitStack, suppress
 
-import pytest
 from daemon_rig import PATIENCE, RULES, Rig, datagrams, output_of, rig_fixture, word_rule  # noqa: F401
 from harness import INSIDE, OUTSIDE, rule
 from socket_rig import find_suricatasc

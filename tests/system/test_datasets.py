@@ -92,7 +92,8 @@ def test_each_type_is_saved_in_suricatas_format_and_read_again(sounder: Sounder)
     data = sounder.folder / "data"
     uses = {"string": "dns.query;", "md5": "dns.query; to_md5;", "sha256": "dns.query; to_sha256;", "ipv4": "ip.src;",
             "ip": "ip.src;"}
-    rules = "".join(rule(f"{buffer} dataset:set,{kind},type {kind},state sets/{kind};", sid, "alert udp any any -> any any")
+    header = "alert udp any any -> any any"
+    rules = "".join(rule(f"{buffer} dataset:set,{kind},type {kind},state sets/{kind};", sid, header)
                     for sid, (kind, buffer) in enumerate(uses.items(), 1))
     packets = [*queries("a.example"), udp(INSIDE6, OUTSIDE6, b"x")]
     assert sounder(packets, rules, "--data-dir", str(data)).sids == {1: 1, 2: 1, 3: 1, 4: 1, 5: 2}
@@ -105,8 +106,8 @@ def test_each_type_is_saved_in_suricatas_format_and_read_again(sounder: Sounder)
 
 def test_the_settings_can_define_a_stored_set(sounder: Sounder) -> None:
     (sounder.folder / "known").write_text("YS5leGFtcGxl\n")
-    (sounder.folder / "s.yaml").write_text("default-data-dir: data\n"
-                                           f"datasets: {{s: {{type: string, load: {sounder.folder}/known, save: all}}}}")
+    (sounder.folder / "s.yaml").write_text(
+        f"default-data-dir: data\ndatasets: {{s: {{type: string, load: {sounder.folder}/known, save: all}}}}")
     packets = queries("a.example", "b.example")
     sounder(None, rule("dns.query; dataset:set,s;", 1, DNS), "-c", "s.yaml", "-T")
     assert not (sounder.folder / "data").exists()
@@ -134,7 +135,8 @@ def test_no_link_leads_a_saved_set_out_of_the_data_folder(sounder: Sounder) -> N
 
 def test_a_state_outside_the_data_folder_is_only_loaded(sounder: Sounder) -> None:
     (sounder.folder / "known").write_text("YS5leGFtcGxl\n")
-    run = sounder(queries("a.example"), rule(f"dns.query; dataset:isset,s,type string,state {sounder.folder}/known;", 1, DNS))
+    run = sounder(queries("a.example"),
+                  rule(f"dns.query; dataset:isset,s,type string,state {sounder.folder}/known;", 1, DNS))
     assert run.sids == {1: 1} and "is only loaded" in run.stderr
 
 

@@ -1,5 +1,7 @@
 """Captures that are submitted through the control socket, and folders that are watched."""
 
+import contextlib
+import fcntl
 import os
 import pwd
 from pathlib import Path
@@ -11,7 +13,7 @@ from wire import ethernet, pcap
 from wire.messages import http_request, http_response
 
 ANY_QUERY = rule('dns.query; content:"example";', 1, DNS)
-QUICK = ("--set", "pcap-file.poll-interval=0")
+QUICK = ("--set", "pcap-file.poll-interval=0", "--set", "pcap-file.delay=0")
 # Each of these but the first alerts differently if anything is left from another capture.
 STATEFUL = (ANY_QUERY + rule("dns.query; dataset:set,seen,type string;", 2, DNS) +
             rule("dns.query; bsize:>0; threshold:type limit,track by_src,count 1,seconds 3600;", 3, DNS) +
@@ -22,6 +24,18 @@ EVENTS = """outputs: [{fast: {}}, {eve-log: {types: [alert, dns, http, files, fl
 
 def names(run: Run) -> list[str]:
     return [alert["dns"]["query"][0]["rrname"] for alert in run.alerts]
+
+
+def deliver(path: Path, content: bytes) -> None:
+    hidden = path.with_name(".draft")
+    hidden.write_bytes(content)
+    hidden.rename(path)
+
+
+def kernel_tells_of_writers(path: Path) -> bool:
+    with path.open() as file, contextlib.suppress(OSError):
+        return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK) == 0
+    return False
 
 
 def test_a_hundred_captures_get_the_logs_of_plain_replays(bench: Bench) -> None:
@@ -71,11 +85,11 @@ def test_the_queue_behind_a_watched_folder(bench: Bench) -> None:
     assert client("pcap-file-list") == {"count": 2, "files": [str(broken), str(later)]}
 
     watched = Run(0, "", "", first)
-    (spool / "one").write_bytes(capture_of("one.example"))
+    deliver(spool / "one", capture_of("one.example"))
     sensor.wait_for(lambda: watched.sids[1] == 1)
     sensor.rules.write_text(ANY_QUERY.replace("sid:1", "sid:2"))
     assert client("reload-rules") == "done"
-    (spool / "two").write_bytes(capture_of("other", "two.example"))
+    deliver(spool / "two", capture_of("other", "two.example"))
     sensor.wait_for(lambda: watched.sids[2] == 1)
     assert client("pcap-interrupt") == "Interrupted"
     sensor.wait_for(client.is_idle)
@@ -111,13 +125,15 @@ def test_what_cannot_be_submitted(bench: Bench) -> None:
 def test_a_watched_folder_gives_each_complete_file_once(bench: Bench) -> None:
     spool = bench.new_folder()
     (spool / "notes").write_text("This is no capture, and has never been one.")
+    if not kernel_tells_of_writers(spool / "notes"):
+        pytest.skip("needs a file system with leases")
     (spool / "inner").mkdir()
     whole = capture_of("slow.example", "end.example")
     with (spool / "slow").open("wb", buffering=0) as slow:
         slow.write(whole[: len(capture_of("slow.example"))])
         (spool / "inner" / "first").write_bytes(capture_of("first.example"))
         sensor = bench.start(ANY_QUERY, "-r", str(spool), "--pcap-file-continuous", "--pcap-file-recursive",
-                             "--pcap-file-delete", *QUICK)
+                             "--pcap-file-delete", "--set", "pcap-file.poll-interval=0")
         sensor.wait_for(lambda: sensor.run.alerts and not (spool / "inner" / "first").exists())
         assert names(sensor.run) == ["first.example"]
         slow.write(whole[slow.tell() :])

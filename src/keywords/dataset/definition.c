@@ -23,7 +23,7 @@ const struct setting_table dataset_settings = {"datasets.*", rows};
 enum { DATA_FOLDER_ROW, ALLOW_WRITE, DEFAULT_MEMCAP, DEFAULT_HASHSIZE };
 
 static const struct setting_row general_rows[] = {
-    [DATA_FOLDER_ROW] = {"default-data-dir", SETTING_TEXT, "/var/lib/sounder",
+    [DATA_FOLDER_ROW] = {"default-data-dir", SETTING_TEXT, "/var/lib/sounder/data",
                          .help = "As `--data-dir`: the only folder that [datasets are "
                                  "saved](control.md#stored-datasets) in"},
     [ALLOW_WRITE] = {"datasets.rules.allow-write", SETTING_BOOL, "yes",

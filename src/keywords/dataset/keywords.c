@@ -150,8 +150,9 @@ static bool next_option(const struct rule *rule, struct option_cursor *at)
             if (op->type != &membership_type && op->type != &score_type)
                 continue;
             at->step = op->data;
-            at->test = op->type == &membership_type ? op->data : NULL;
-            at->set = at->test ? at->test->set : ((const struct score_test *)op->data)->set;
+            bool scores = op->type == &score_type;
+            at->test = scores ? NULL : op->data;
+            at->set = scores ? ((const struct score_test *)op->data)->set : at->test->set;
             return true;
         }
     }
