@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import random
+import shutil
 import ssl
 import struct
 import subprocess
@@ -69,10 +70,11 @@ def downloads(*bodies, **where):
                  for turn in (http_request(f"/{number}"), http_response(body))], **where)
 
 
-def over_http2(data):
+def over_http2(data, **fields):
     request = headers(1, {":method": "GET", ":path": "/a", ":authority": "a.example", ":scheme": "http"}, True)
     body = b"".join(frame(0, at + 16000 >= len(data), 1, data[at:at + 16000]) for at in range(0, len(data), 16000))
-    return web(PREFACE + frame(4, 0, 0, b"") + request, frame(4, 0, 0, b"") + headers(1, {":status": "200"}) + body)
+    response = headers(1, {":status": "200", **fields})
+    return web(PREFACE + frame(4, 0, 0, b"") + request, frame(4, 0, 0, b"") + response + body)
 
 
 def in_a_form(data, name=b"a.exe"):
@@ -277,6 +279,20 @@ def test_ranges_are_joined_across_flows(sounder: Sounder) -> None:
     assert (run.counters["file.ranges_joined"], run.counters["file.ranges_incomplete"]) == (1, 1)
 
 
+def test_ranges_are_joined_over_http2(sounder: Sounder) -> None:
+    packets = (over_http2(b"def", **{"content-range": "bytes 3-5/6"})
+               + over_http2(b"abc and more than it states", **{"content-range": "bytes 0-2/6"}))
+    assert b"abcdef" in stored(sounder(packets, QUIET, *settings(sounder, EVERYTHING)))
+
+
+def test_a_file_yields_to_inspection_at_the_memory_cap(sounder: Sounder) -> None:
+    flows = [web(http_request(), http_response(b"%02d" % number + LARGE[:125_000]), size=20000) for number in range(40)]
+    run = sounder([packet for step in zip(*flows) for packet in step], rule("filesize:125002; filestore;", 1, HTTP),
+                  *settings(sounder, {}), "--set", "stream.reassembly.memcap=6mb", "--threads", "1")
+    assert 0 < run.counters["file.pieces_memcap"] == len(flows) - len(stored(run))
+    assert run.sids == {1: len(flows)}
+
+
 @pytest.mark.parametrize(("setting", "counter"), [
     ("timeout=60", "joined"), ("timeout=5", "incomplete"), ("memcap=1kb", "dropped")])
 def test_ranges_wait_within_limits_and_need_no_store(sounder: Sounder, setting: str, counter: str) -> None:
@@ -380,7 +396,13 @@ def test_a_stalled_disk_does_not_stall_capture(rig: Rig) -> None:
         sensor.wait_for(lambda: len(infos(sensor.run)) == 12)
     finally:
         ptrace(detach, writer, None, None)
+    kept = {info["sha256"] for info in infos(sensor.run) if info["stored"]}
+    sensor.wait_for(lambda: len(list(sensor.run.logs.glob("filestore/??/*"))) == len(kept))
+    assert kept == {sha256(data) for data in stored(sensor.run)} and 0 < len(kept) < 12
+
+    shutil.rmtree(sensor.run.logs / "filestore")
+    rig.send(downloads(b"after the store was deleted"))
+    sensor.wait_for(lambda: len(infos(sensor.run)) == 13)
     run = sensor.stop()
-    kept = {info["sha256"] for info in infos(run) if info["stored"]}
-    assert kept == {sha256(data) for data in stored(run)} and 0 < len(kept) < 12
+    assert stored(run) == {b"after the store was deleted"}
     assert run.counters["file_store.queue_full"] == 12 - len(kept)

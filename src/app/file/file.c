@@ -49,22 +49,6 @@ static enum buffer own_buffer(const struct proto_context *context, buffer_set bu
     return buffers & BUFFER_BIT(body) ? body : protocol_table[context->app]->bodies[TO_CLIENT];
 }
 
-static bool may_be_stored(const struct proto_context *context)
-{
-    return (context->storage.apps & APP_BIT(context->app)) != 0;
-}
-
-uint64_t file_read_limit(const struct proto_context *context, uint64_t limit)
-{
-    uint64_t depth = context->store_depth;
-    if (!(protocol_table[context->app]->traits & TRAIT_FILES_END_AT_LIMIT) &&
-        context->wanted & FILE_END_BUFFERS)
-        return 0;
-    if (!limit || !may_be_stored(context))
-        return limit;
-    return depth && depth != UINT64_MAX ? MAX_OF(limit, depth) : 0;
-}
-
 /* As in Suricata, an HTTP/1 body ends at its limit for every purpose but the store's. */
 static uint64_t measured_length(const struct proto_context *context, uint64_t limit)
 {
@@ -90,7 +74,7 @@ struct file *file_open(struct proto_context *context, const struct body_limits *
         .buffers = buffers & context->wanted,
         .body = own_buffer(context, buffers),
         .digests = digested ? digests_new(context->pool, context->wanted) : NULL,
-        .pieces = is_file && may_be_stored(context) ? pieces_new(context, true) : NULL,
+        .pieces = is_file && pieces_are_storable(context) ? pieces_new(context, true) : NULL,
         .measured = measured ? measured_length(context, limits->limit) : 0,
         .limit = limits->limit ? limits->limit : UINT64_MAX,
         .full = window_size(limits->first_window, 2UL * FILE_OVERLAP),

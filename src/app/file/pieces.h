@@ -8,6 +8,8 @@ struct pieces {
     struct file_piece next; /* but for its bytes */
 };
 
+/* Whether the files of the protocol at hand may be stored. */
+bool pieces_are_storable(const struct proto_context *context);
 /* NULL at the memory cap, which is counted. */
 struct pieces *pieces_new(struct proto_context *context, bool storable);
 /*

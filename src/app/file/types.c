@@ -23,7 +23,7 @@ const struct setting_table magic_settings = {"", rows};
 
 #ifdef HAVE_LIBMAGIC
 
-enum { ANSWERS = 1024, LONGEST_DESCRIPTION = 1024 };
+enum { ANSWERS = 4096, LONGEST_DESCRIPTION = 1024 };
 
 /* libmagic takes up to milliseconds for a file, and the same files come again and again. */
 struct answer {

@@ -33,6 +33,7 @@ static void add_name(struct text *facts, const char *label, struct slice name)
 void tls_write_chain(const struct message *message, struct chain_texts *texts)
 {
     const struct field *first = message_find(message, BUFFER_TLS_CERTS);
+    INVARIANT(first);
     for (const struct field *field = first; field;
          field = message_next(message, BUFFER_TLS_CERTS, field))
         add_pem(&texts->pem, field->value);

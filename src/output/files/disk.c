@@ -52,28 +52,46 @@ static void delete_leftovers(int temporary)
     flock(temporary, LOCK_SH | LOCK_NB);
 }
 
-bool disk_open(struct disk *disk, const struct disk_options *options, struct error *error)
-{
-    disk->path = must_copy_string(options->path);
-    disk->most_open = options->most_open;
-    disk->most_bytes = options->most_bytes;
-    disk->tag = hash_random_seed();
-    disk->root =
-        folder_make(options->path, FOLDER_MODE) ? open_folder(AT_FDCWD, options->path) : -1;
-    disk->temporary = disk->root < 0 ? -1 : open_folder(disk->root, options->temporary);
-    if (disk->temporary < 0 || faccessat(disk->root, ".", W_OK, AT_EACCESS) != 0 ||
-        faccessat(disk->temporary, ".", W_OK, AT_EACCESS) != 0)
-        return error_set(error, "cannot store files in %s: %s", options->path, strerror(errno));
-    delete_leftovers(disk->temporary);
-    return true;
-}
-
-void disk_close(struct disk *disk)
+static void close_folders(struct disk *disk)
 {
     if (disk->temporary >= 0)
         close(disk->temporary);
     if (disk->root >= 0)
         close(disk->root);
+    disk->root = disk->temporary = -1;
+}
+
+static bool open_folders(struct disk *disk)
+{
+    if (!folder_make(disk->path, FOLDER_MODE) ||
+        (disk->root = open_folder(AT_FDCWD, disk->path)) < 0 ||
+        (disk->temporary = open_folder(disk->root, disk->by_digest ? "tmp" : ".")) < 0 ||
+        faccessat(disk->root, ".", W_OK, AT_EACCESS) != 0 ||
+        faccessat(disk->temporary, ".", W_OK, AT_EACCESS) != 0)
+        return false;
+    delete_leftovers(disk->temporary);
+    if (disk->by_digest) { /* suricatactl knows a store by these two */
+        mkdirat(disk->root, "00", FOLDER_MODE);
+        mkdirat(disk->root, "ff", FOLDER_MODE);
+    }
+    return true;
+}
+
+bool disk_open(struct disk *disk, const struct disk_options *options, struct error *error)
+{
+    disk->path = must_copy_string(options->path);
+    disk->by_digest = options->by_digest;
+    disk->most_open = options->most_open;
+    disk->most_bytes = options->most_bytes;
+    disk->tag = hash_random_seed();
+    disk->root = disk->temporary = -1;
+    return open_folders(disk) ||
+           error_set(error, "cannot store files in %s: %s", disk->path, strerror(errno));
+}
+
+void disk_close(struct disk *disk)
+{
+    close_folders(disk);
     free(disk->path);
 }
 
@@ -108,18 +126,27 @@ static void give_up(struct disk *disk, struct spool *spool)
     disk_discard(disk, spool);
 }
 
-static bool open_spool(struct disk *disk, struct spool *spool)
+static bool open_spool_as(struct disk *disk, struct spool *spool, int how)
 {
-    if (spool->is_open)
-        return true;
-    int how = spool->number ? O_APPEND : O_CREAT | O_EXCL;
-    if (!spool->number)
-        spool->number = ++disk->spools;
     spool->descriptor = openat(disk->temporary, name_of(disk, spool).text,
                                how | O_WRONLY | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
     spool->is_open = spool->descriptor >= 0;
     disk->open_count += spool->is_open;
     return spool->is_open;
+}
+
+static bool open_spool(struct disk *disk, struct spool *spool)
+{
+    if (spool->number)
+        return spool->is_open || open_spool_as(disk, spool, O_APPEND);
+    spool->number = ++disk->spools;
+    if (open_spool_as(disk, spool, O_CREAT | O_EXCL))
+        return true;
+    if (errno != ENOENT && errno != EBADF)
+        return false;
+    /* Somebody has emptied the store, or deleted it. */
+    close_folders(disk);
+    return open_folders(disk) && open_spool_as(disk, spool, O_CREAT | O_EXCL);
 }
 
 static bool write_chunks(int descriptor, const struct chunk *chunk)

@@ -12,9 +12,9 @@ enum { STORED_NAME_SIZE = 128 };
 
 struct disk_options {
     const char *path;
-    const char *temporary; /* the folder in it for unfinished files; "." for itself */
-    uint64_t most_open;    /* unfinished files that stay open between writes */
-    uint64_t most_bytes;   /* 0 for no limit */
+    bool by_digest;      /* it has a folder for each first byte, and one for unfinished files */
+    uint64_t most_open;  /* unfinished files that stay open between writes */
+    uint64_t most_bytes; /* 0 for no limit */
 };
 
 /* An unfinished file. Start it zeroed. */
@@ -28,6 +28,7 @@ struct spool {
 
 struct disk {
     char *path;
+    bool by_digest;
     int root, temporary;
     uint64_t most_open, most_bytes;
     uint64_t tag, spools; /* what makes the temporary names unique */

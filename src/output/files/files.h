@@ -26,6 +26,6 @@ void files_close(struct files *files);
 struct file_event *files_request(const struct outputs *outputs, struct event_list *list,
                                  const struct rule *rule, const struct sighting *sighting);
 /* For the merge. */
-void files_merge(struct files *files, const struct event *event);
+void files_merge(struct files *files, const struct event *merged);
 /* For an event that may never be merged. */
 void files_abandon(const struct event *event);

@@ -158,6 +158,11 @@ static struct join *add_join(struct files *files, const struct file_event *event
     return join;
 }
 
+static bool is_wanted(const struct files *files, const struct join *join)
+{
+    return join->storable && (files->stores_all || join->storage.sid_count);
+}
+
 /* The bytes begin at or before the end of what has been joined. */
 static void append(struct files *files, struct join *join, uint64_t offset, struct slice bytes)
 {
@@ -172,7 +177,7 @@ static void append(struct files *files, struct join *join, uint64_t offset, stru
         .data = memcpy(must_resize(NULL, bytes.length, 1), bytes.data, bytes.length),
         .length = (uint32_t)bytes.length,
         .capacity = (uint32_t)bytes.length};
-    held_add(files, &join->held, &copy, true);
+    held_add(files, &join->held, &copy, is_wanted(files, join));
 }
 
 static bool keep_early(struct files *files, struct join *join, uint64_t offset, struct slice bytes)
@@ -244,8 +249,8 @@ void ranges_end(struct files *files, const struct file_event *event)
     const struct joined_file file = {join->digests, join->size, bytes_slice(&join->magic)};
     struct sighting sighting = *event->sighting;
     sighting.message = file_joined_message(&file, sighting.message, &arena);
-    bool wanted = join->storable && (files->stores_all || join->storage.sid_count);
-    held_end(files, &join->held, &(struct file_piece){0}, &sighting, &join->storage, wanted);
+    held_end(files, &join->held, &(struct file_piece){0}, &sighting, &join->storage,
+             is_wanted(files, join));
     arena_free(&arena);
     remove_join(files, join, COUNTER_FILE_RANGES_JOINED);
 }

@@ -88,7 +88,7 @@ static bool open_writer(struct files *files, const char *folder, struct writer_o
 static bool add_file_store(struct files *files, const struct setting *node,
                            struct outputs_needs *needs, struct error *error)
 {
-    struct writer_options options = {.disk.temporary = "tmp"};
+    struct writer_options options = {.disk.by_digest = true};
     uint64_t memory = 0;
     files->records = (struct output){.type = &output_eve, .options = &files->outputs->options};
     if (!setting_read_number(node, &file_rows[VERSION], &(uint64_t){0}, error) ||
@@ -117,7 +117,7 @@ static bool add_tls_store(struct files *files, const struct setting *node,
     for (enum app app = 0; app < APP_COUNT; app++)
         if (protocol_table[app] && protocol_table[app]->certificates)
             buffer_needs_add(&needs->buffers, protocol_table[app]->certificates);
-    struct writer_options options = {.disk.temporary = "."};
+    struct writer_options options = {0};
     return setting_read_number(node, &chain_rows[CHAIN_QUEUE_SIZE], &options.queue_size, error) &&
            open_writer(files, setting_read_text(node, &chain_rows[CHAIN_DIR]), options,
                        &files->chain_writer, error);
