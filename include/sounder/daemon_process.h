@@ -8,6 +8,7 @@
 /* Start it zeroed, and fill in the first part. */
 struct process {
     const char *pid_file, *user_name, *group_name; /* each may be NULL */
+    uint64_t kept_capabilities;                    /* by the new user; a bit for each */
 
     uid_t user; /* -1 to stay the same */
     gid_t group;

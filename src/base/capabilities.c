@@ -10,8 +10,8 @@ bool capabilities_limit(uint64_t kept)
     if (syscall(SYS_capget, &header, sets) != 0)
         return false;
     for (unsigned i = 0; i < _LINUX_CAPABILITY_U32S_3; i++, kept >>= 32) {
-        sets[i].effective &= (uint32_t)kept;
         sets[i].permitted &= (uint32_t)kept;
+        sets[i].effective = sets[i].permitted;
         sets[i].inheritable &= (uint32_t)kept;
     }
     return syscall(SYS_capset, &header, sets) == 0;

@@ -1,7 +1,5 @@
 /* Linux's TPACKET_V3 ring. Frames are inspected where the kernel put them. */
-#include <arpa/inet.h>
-#include <errno.h>
-#include <linux/if_ether.h>
+#include <endian.h>
 #include <linux/if_packet.h>
 #include <linux/virtio_net.h>
 #include <net/if.h>
@@ -14,17 +12,13 @@
 
 #include "fanout.h"
 #include "filter.h"
-#include "live.h"
+#include "packet_socket.h"
 
 enum {
-    RING_BYTES_PER_PACKET = 2048, /* Suricata's ring-size counts packets */
-    MAX_RING_PACKETS = 1 << 20,
     MIN_BLOCK_BYTES = 128 << 10, /* holds a frame that offloads merged */
     MAX_BLOCK_BYTES = 4 << 20,
     MIN_BLOCKS = 4,
     MAX_BLOCK_TIMEOUT_MILLISECONDS = 500,
-    VLAN_TAG = 4,
-    ADDRESS_PAIR = 2 * ETH_ALEN,
 };
 
 _Static_assert(sizeof(struct tpacket3_hdr) % TPACKET_ALIGNMENT == 0, "the origin follows directly");
@@ -68,32 +62,15 @@ static void release_blocks(struct ring *ring, uint64_t until)
                          TP_STATUS_KERNEL, __ATOMIC_RELEASE);
 }
 
-static bool failed_to(const char *what, struct error *error)
-{
-    return errno == EPERM || errno == EACCES
-               ? port_refuse_permission(error)
-               : error_set(error, "cannot %s: %s", what, strerror(errno));
-}
-
-static bool set_option(const struct port *port, int option, int value)
-{
-    return setsockopt(port->descriptor, SOL_PACKET, option, &value, sizeof value) == 0;
-}
-
-enum { RING_SIZE, BLOCK_SIZE_WANTED, BLOCK_TIMEOUT, DISABLE_PROMISC };
+enum { BLOCK_SIZE_WANTED, BLOCK_TIMEOUT };
 
 static const struct setting_row rows[] = {
-    [RING_SIZE] = {"ring-size", SETTING_NUMBER, "32768",
-                   "Packets of 2 KB that the ring holds. Under fan-out each worker has such a ring",
-                   .least = 1, .most = MAX_RING_PACKETS},
-    [BLOCK_SIZE_WANTED] =
-        {"block-size", SETTING_SIZE, "256kb",
-         .help = "The bytes of a block, rounded up to a power of two from 128 KB to 4 MB"},
+    [BLOCK_SIZE_WANTED] = {"block-size", SETTING_SIZE, "256kb",
+                           .help = "The bytes of a block, rounded up to a power of two from 128 KB "
+                                   "to 4 MB. A pair has no blocks"},
     [BLOCK_TIMEOUT] = {"block-timeout", SETTING_NUMBER, "20",
                        "Milliseconds after which the kernel hands over a block that is not full",
                        .least = 1, .most = MAX_BLOCK_TIMEOUT_MILLISECONDS},
-    [DISABLE_PROMISC] = {"disable-promisc", SETTING_BOOL, "no",
-                         .help = "Leave promiscuous mode off"},
     {0},
 };
 
@@ -102,18 +79,15 @@ const struct setting_table afpacket_settings = {"af-packet.*", rows};
 static bool read_settings(struct ring *ring, const struct port_settings *settings,
                           struct error *error)
 {
-    uint64_t packets = 0, wanted_block = 0, timeout = 0;
-    bool not_promiscuous = false;
-    if (!port_read_number(settings, &rows[RING_SIZE], &packets, error) ||
+    uint64_t bytes = 0, wanted_block = 0, timeout = 0;
+    if (!packet_socket_read_settings(settings, &bytes, &ring->promiscuous, error) ||
         !port_read_number(settings, &rows[BLOCK_SIZE_WANTED], &wanted_block, error) ||
-        !port_read_number(settings, &rows[BLOCK_TIMEOUT], &timeout, error) ||
-        !port_read_bool(settings, &rows[DISABLE_PROMISC], &not_promiscuous, error))
+        !port_read_number(settings, &rows[BLOCK_TIMEOUT], &timeout, error))
         return false;
     unsigned block = MIN_BLOCK_BYTES; /* the kernel allocates powers of two */
     while (block < wanted_block && block < MAX_BLOCK_BYTES)
         block *= 2;
-    unsigned blocks = (unsigned)MAX_OF(packets * RING_BYTES_PER_PACKET / block, MIN_BLOCKS);
-    ring->promiscuous = !not_promiscuous;
+    unsigned blocks = (unsigned)MAX_OF(bytes / block, MIN_BLOCKS);
     ring->shape = (struct tpacket_req3){.tp_block_size = block,
                                         .tp_block_nr = blocks,
                                         .tp_frame_size = block,
@@ -125,18 +99,18 @@ static bool read_settings(struct ring *ring, const struct port_settings *setting
 static bool map_ring(const struct port *port, struct error *error)
 {
     struct ring *ring = port->state;
-    if (!set_option(port, PACKET_VERSION, TPACKET_V3) ||
-        !set_option(port, PACKET_RESERVE, VLAN_TAG))
-        return failed_to("use TPACKET_V3 (try --capture pcap)", error);
-    if (ring->link == LINK_ETHERNET && !set_option(port, PACKET_VNET_HDR, 1))
-        return failed_to("learn of merged segments (try --capture pcap)", error);
+    if (!packet_socket_set(port->descriptor, PACKET_VERSION, TPACKET_V3) ||
+        !packet_socket_set(port->descriptor, PACKET_RESERVE, VLAN_TAG))
+        return packet_socket_failed_to("use TPACKET_V3 (try --capture pcap)", error);
+    if (ring->link == LINK_ETHERNET && !packet_socket_set(port->descriptor, PACKET_VNET_HDR, 1))
+        return packet_socket_failed_to("learn of merged segments (try --capture pcap)", error);
     if (setsockopt(port->descriptor, SOL_PACKET, PACKET_RX_RING, &ring->shape,
                    sizeof ring->shape) != 0)
-        return failed_to("make the ring (lower af-packet's ring-size)", error);
+        return packet_socket_failed_to("make the ring (lower af-packet's ring-size)", error);
     void *memory =
         mmap(NULL, ring_bytes(ring), PROT_READ | PROT_WRITE, MAP_SHARED, port->descriptor, 0);
     if (memory == MAP_FAILED)
-        return failed_to("map the ring (lower af-packet's ring-size)", error);
+        return packet_socket_failed_to("map the ring (lower af-packet's ring-size)", error);
     ring->memory = memory;
     return true;
 }
@@ -147,15 +121,15 @@ static bool make_socket(struct port *port, struct error *error)
     struct ring *ring = port->state;
     struct ifreq request = {0};
     if (!interface_ask(port->name, SIOCGIFHWADDR, &request))
-        return failed_to("learn its kind", error);
+        return packet_socket_failed_to("learn its kind", error);
     ring->loopback = request.ifr_hwaddr.sa_family == ARPHRD_LOOPBACK;
     bool ethernet = ring->loopback || request.ifr_hwaddr.sa_family == ARPHRD_ETHER;
     ring->link = ethernet ? LINK_ETHERNET : LINK_RAW_IP;
     port->descriptor = socket(AF_PACKET, (ethernet ? SOCK_RAW : SOCK_DGRAM) | SOCK_CLOEXEC, 0);
     if (port->descriptor < 0)
-        return failed_to("open a packet socket", error);
+        return packet_socket_failed_to("open a packet socket", error);
     if (ring->loopback) /* saves room in the ring; `take` copes without it */
-        (void)set_option(port, PACKET_IGNORE_OUTGOING, 1);
+        (void)packet_socket_set(port->descriptor, PACKET_IGNORE_OUTGOING, 1);
     return (!port->filter || filter_attach(port->filter, ring->link, port->descriptor, error)) &&
            map_ring(port, error);
 }
@@ -183,29 +157,6 @@ static bool afpacket_open(struct port *port, const struct port_settings *setting
     return make_socket(port, error);
 }
 
-static bool is_bound(const struct port *port)
-{
-    struct sockaddr_ll address = {0};
-    socklen_t length = sizeof address;
-    return getsockname(port->descriptor, (struct sockaddr *)&address, &length) == 0 &&
-           address.sll_ifindex == (int)port->kernel_index;
-}
-
-static bool bind_socket(const struct port *port, struct error *error)
-{
-    const struct ring *ring = port->state;
-    struct packet_mreq membership = {.mr_ifindex = (int)port->kernel_index,
-                                     .mr_type = PACKET_MR_PROMISC};
-    if (ring->promiscuous && setsockopt(port->descriptor, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
-                                        &membership, sizeof membership) != 0)
-        return failed_to("make it promiscuous", error);
-    struct sockaddr_ll address = {.sll_family = AF_PACKET,
-                                  .sll_protocol = htons(ETH_P_ALL),
-                                  .sll_ifindex = (int)port->kernel_index};
-    return bind(port->descriptor, (struct sockaddr *)&address, sizeof address) == 0 ||
-           failed_to("bind to it", error);
-}
-
 static bool join_fanout(const struct port *port, struct error *error)
 {
     struct ring *ring = port->state;
@@ -213,10 +164,11 @@ static bool join_fanout(const struct port *port, struct error *error)
     ring->in_fanout =
         fanout_write_program(&code, ring->link == LINK_ETHERNET,
                              port->fanout_enters_tunnels ? port->tunnel_ports : NULL, error) &&
-        (set_option(port, PACKET_FANOUT, PACKET_FANOUT_CBPF << 16 | port->fanout_group) ||
-         failed_to("join the fan-out group (does another program use it?)", error)) &&
+        (packet_socket_set(port->descriptor, PACKET_FANOUT,
+                           PACKET_FANOUT_CBPF << 16 | port->fanout_group) ||
+         packet_socket_failed_to("join the fan-out group (does another program use it?)", error)) &&
         (code_attach(&code, port->descriptor, SOL_PACKET, PACKET_FANOUT_DATA) ||
-         failed_to("hand the fan-out program to the kernel", error));
+         packet_socket_failed_to("hand the fan-out program to the kernel", error));
     free(code.items);
     return ring->in_fanout;
 }
@@ -228,42 +180,15 @@ static bool join_fanout(const struct port *port, struct error *error)
 static bool afpacket_resume(struct port *port, struct error *error)
 {
     struct ring *ring = port->state;
-    if (!ring->memory || (ring->in_fanout && !is_bound(port))) {
+    if (!ring->memory || (ring->in_fanout && !packet_socket_is_bound(port))) {
         if (ring->packets_left || ring->batches_out)
             return error_set(error, "its earlier packets are still being inspected");
         close_socket(port);
         if (!make_socket(port, error))
             return false;
     }
-    return (is_bound(port) || bind_socket(port, error)) &&
+    return (packet_socket_is_bound(port) || packet_socket_bind(port, ring->promiscuous, error)) &&
            (!port->fanout_group || ring->in_fanout || join_fanout(port, error));
-}
-
-static bool afpacket_interrupted(struct port *port)
-{
-    int cause = 0;
-    socklen_t length = sizeof cause;
-    return getsockopt(port->descriptor, SOL_SOCKET, SO_ERROR, &cause, &length) == 0 && cause;
-}
-
-/* The kernel takes the outer tag off a frame. PACKET_RESERVE left room to put it back. */
-static void restore_tag(const struct tpacket3_hdr *packet, uint8_t *data, struct frame *frame)
-{
-    uint16_t type =
-        packet->tp_status & TP_STATUS_VLAN_TPID_VALID ? packet->hv1.tp_vlan_tpid : ETH_P_8021Q;
-    const uint16_t tag[] = {htons(type), htons((uint16_t)packet->hv1.tp_vlan_tci)};
-    uint8_t *start = memmove(data - VLAN_TAG, data, ADDRESS_PAIR);
-    memcpy(start + ADDRESS_PAIR, tag, VLAN_TAG);
-    frame->data = start;
-    frame->length += VLAN_TAG;
-    frame->wire_length += VLAN_TAG;
-}
-
-static uint8_t checksum_status(const struct tpacket3_hdr *packet)
-{
-    return packet->tp_status & TP_STATUS_CSUMNOTREADY ? FRAME_CHECKSUM_UNFINISHED
-           : packet->tp_status & TP_STATUS_CSUM_VALID ? FRAME_CHECKSUM_VERIFIED
-                                                      : FRAME_CHECKSUM_UNKNOWN;
 }
 
 /* PACKET_VNET_HDR puts this before the frame, little-endian. Putting a tag back overwrites it. */
@@ -289,14 +214,16 @@ static void read_packets(const struct port *port, struct ring *ring, struct batc
                                 .wire_length = packet->tp_len,
                                 .link = ring->link,
                                 .interface = port->number,
-                                .checksum = checksum_status(packet)};
+                                .checksum = packet_socket_checksum(packet->tp_status)};
         if (ring->link == LINK_ETHERNET)
             frame->segment_size = merged_segment_size(frame->data);
         if (UNLIKELY(ring->loopback) && origin->sll_pkttype == PACKET_OUTGOING)
             batch->count--;
         else if ((packet->tp_status & TP_STATUS_VLAN_VALID) && ring->link == LINK_ETHERNET &&
                  frame->length >= ADDRESS_PAIR)
-            restore_tag(packet, at + packet->tp_mac, frame);
+            packet_socket_restore_tag(packet->tp_status, packet->hv1.tp_vlan_tpid,
+                                      (uint16_t)packet->hv1.tp_vlan_tci, at + packet->tp_mac,
+                                      frame);
     }
 }
 
@@ -335,14 +262,6 @@ static void afpacket_give_back(struct port *port, struct port_batch *batch)
     release_blocks(ring, batch->blocks_read);
 }
 
-static uint64_t afpacket_new_drops(struct port *port)
-{
-    struct tpacket_stats_v3 statistics = {0};
-    socklen_t length = sizeof statistics;
-    (void)getsockopt(port->descriptor, SOL_PACKET, PACKET_STATISTICS, &statistics, &length);
-    return statistics.tp_drops;
-}
-
 /* The kernel fills blocks in order, so the first one that it still owns is found by halving. */
 static unsigned afpacket_ring_percent(const struct port *port)
 {
@@ -371,11 +290,11 @@ static const struct live_driver driver = {
     .section = "af-packet",
     .open = afpacket_open,
     .resume = afpacket_resume,
-    .interrupted = afpacket_interrupted,
+    .interrupted = packet_socket_interrupted,
     .take = afpacket_take,
     .is_ready = afpacket_is_ready,
     .give_back = afpacket_give_back,
-    .new_drops = afpacket_new_drops,
+    .new_drops = packet_socket_new_drops,
     .ring_percent = afpacket_ring_percent,
     .close = afpacket_close,
 };

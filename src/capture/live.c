@@ -8,13 +8,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "sounder/clock.h"
 
 #define TEND_INTERVAL (100 * MILLISECONDS)
 
 enum {
-    IDLE_WAIT_MILLISECONDS = 125,
     HELD_WAIT_MILLISECONDS = 5,
     PRESSED_RING_PERCENT = 50, /* from here on, order counts less than room */
 };
@@ -27,24 +27,6 @@ struct live_block {
     struct batch batch;
 };
 
-struct live {
-    struct capture capture;
-    struct port ports[CAPTURE_MAX_INTERFACES];
-    size_t port_count;
-    int events;
-    uint64_t max_wait, tended_at;
-    _Atomic uint64_t stop_time; /* 0 until capture_stop */
-    struct live_block *spare;
-    struct splitter splitter;
-};
-
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NANOSECONDS + (uint64_t)time.tv_nsec;
-}
-
 /* Edge-triggered, since a ring reads as ready for as long as its newest block is out. */
 static void watch(const struct live *live, const struct port *port)
 {
@@ -53,13 +35,26 @@ static void watch(const struct live *live, const struct port *port)
         (void)epoll_ctl(live->events, EPOLL_CTL_ADD, port->descriptor, &event);
 }
 
-static void tend(struct live *live, uint64_t now)
+void live_tend(struct live *live, uint64_t now)
 {
     live->tended_at = now;
     for (struct port *port = live->ports; port < live->ports + live->port_count; port++) {
         port_tend(port, now);
         watch(live, port); /* it may have a new descriptor */
     }
+}
+
+void live_tend_if_due(struct live *live, uint64_t now)
+{
+    if (now >= live->tended_at + TEND_INTERVAL)
+        live_tend(live, now);
+}
+
+bool live_wait(const struct live *live, int milliseconds, struct error *error)
+{
+    struct epoll_event events[CAPTURE_MAX_INTERFACES];
+    return epoll_wait(live->events, events, CAPTURE_MAX_INTERFACES, milliseconds) >= 0 ||
+           errno == EINTR || error_set(error, "cannot wait for packets: %s", strerror(errno));
 }
 
 static void finish_batch(struct live_block *block, struct port *port)
@@ -149,9 +144,8 @@ enum capture_status live_next(struct capture *capture, bool wait, struct capture
                               struct error *error)
 {
     struct live *live = (struct live *)capture;
-    uint64_t start = read_clock(CLOCK_MONOTONIC);
-    if (start - live->tended_at >= TEND_INTERVAL)
-        tend(live, start);
+    uint64_t start = clock_steady();
+    live_tend_if_due(live, start);
     if (!live->spare)
         live->spare = must_allocate(1, sizeof *live->spare);
     struct live_block *fresh = live->spare;
@@ -161,27 +155,23 @@ enum capture_status live_next(struct capture *capture, bool wait, struct capture
         uint64_t stop_time = live->stop_time;
         for (size_t i = 0; stop_time && i < live->port_count; i++)
             live->ports[i].stop_time = stop_time;
-        uint64_t now = read_clock(CLOCK_REALTIME);
+        uint64_t now = clock_wall();
         enum merge_end end = merge(live, fresh, now, stop_time ? stop_time : UINT64_MAX);
         if (fresh->batch.count)
             break;
-        uint64_t waited = (read_clock(CLOCK_MONOTONIC) - start) / MILLISECONDS;
+        uint64_t waited = (clock_steady() - start) / MILLISECONDS;
         /* The difference wraps if the clock was set back, which also ends the wait. */
         if (end == MERGE_PAST_STOP ||
             (stop_time && end == MERGED_ALL && now - stop_time > live->max_wait)) {
-            tend(live, start);
+            live_tend(live, start);
             return CAPTURE_END;
         }
         if (!wait || waited >= IDLE_WAIT_MILLISECONDS)
             return CAPTURE_IDLE;
         int timeout = end == MERGE_HELD || stop_time ? HELD_WAIT_MILLISECONDS
                                                      : IDLE_WAIT_MILLISECONDS - (int)waited;
-        struct epoll_event events[CAPTURE_MAX_INTERFACES];
-        if (epoll_wait(live->events, events, CAPTURE_MAX_INTERFACES, timeout) < 0 &&
-            errno != EINTR) {
-            error_set(error, "cannot wait for packets: %s", strerror(errno));
+        if (!live_wait(live, timeout, error))
             return CAPTURE_FAILED;
-        }
     }
     live->spare = fresh->next_spare;
     fresh->block = (struct capture_block){fresh->batch.frames, fresh->batch.count};
@@ -192,8 +182,7 @@ enum capture_status live_next(struct capture *capture, bool wait, struct capture
 bool live_poll(struct capture *capture, uint64_t now)
 {
     struct live *live = (struct live *)capture;
-    if (now >= live->tended_at + TEND_INTERVAL)
-        tend(live, now);
+    live_tend_if_due(live, now);
     bool ready = atomic_load_explicit(&live->stop_time, memory_order_relaxed);
     for (const struct port *port = live->ports; port < live->ports + live->port_count; port++)
         ready = ready || port->current || port->driver->is_ready(port);
@@ -241,26 +230,39 @@ void live_close(struct capture *capture)
     free(live);
 }
 
-static bool open_ports(struct live *live, const struct live_driver *driver, void *shared,
-                       const struct capture_options *options, struct error *error)
+bool live_init(struct live *live, const struct capture_source *source,
+               const struct capture_options *options, struct error *error)
 {
+    live->capture.source = source;
+    live->events = epoll_create1(EPOLL_CLOEXEC);
     if (live->events < 0)
         return error_set(error, "cannot wait for packets: %s", strerror(errno));
     if (options->input_count < 1 || options->input_count > CAPTURE_MAX_INTERFACES)
         return error_set(error, "name 1 to %d interfaces with -i", CAPTURE_MAX_INTERFACES);
-    live->splitter.counters = &live->capture.counters;
-    if (!tunnel_ports_read(&live->splitter.ports, options->settings, error))
-        return false;
-    for (size_t i = 0; i < options->input_count; i++) {
+    for (size_t i = 0; i < options->input_count; i++)
         for (size_t earlier = 0; earlier < i; earlier++)
             if (strcmp(options->inputs[earlier], options->inputs[i]) == 0)
                 return error_set(error, "%s is named twice; name it once", options->inputs[i]);
-        struct port *port = &live->ports[live->port_count++];
-        port->driver = driver;
-        port->shared = shared;
-        port->counters = &live->capture.counters;
-        port->tunnel_ports = &live->splitter.ports;
-        port->number = (uint8_t)i;
+    live->splitter.counters = &live->capture.counters;
+    return tunnel_ports_read(&live->splitter.ports, options->settings, error);
+}
+
+struct port *live_add_port(struct live *live, const struct live_driver *driver, void *shared)
+{
+    struct port *port = &live->ports[live->port_count];
+    port->driver = driver;
+    port->shared = shared;
+    port->counters = &live->capture.counters;
+    port->tunnel_ports = &live->splitter.ports;
+    port->number = (uint8_t)live->port_count++;
+    return port;
+}
+
+bool live_open_ports(struct live *live, const struct live_driver *driver, void *shared,
+                     const struct capture_options *options, struct error *error)
+{
+    for (size_t i = 0; i < options->input_count; i++) {
+        struct port *port = live_add_port(live, driver, shared);
         if (!port_open(port, options->inputs[i], options, error))
             return false;
         live->max_wait = MAX_OF(live->max_wait, port->max_wait);
@@ -272,9 +274,8 @@ struct capture *live_open(const struct capture_source *source, const struct live
                           void *shared, const struct capture_options *options, struct error *error)
 {
     struct live *live = must_allocate(1, sizeof *live);
-    live->capture.source = source;
-    live->events = epoll_create1(EPOLL_CLOEXEC);
-    if (open_ports(live, driver, shared, options, error))
+    if (live_init(live, source, options, error) &&
+        live_open_ports(live, driver, shared, options, error))
         return &live->capture;
     live_close(&live->capture);
     return NULL;
@@ -334,5 +335,5 @@ void capture_stop(struct capture *capture)
         return;
     struct live *live = (struct live *)capture;
     uint64_t unset = 0;
-    atomic_compare_exchange_strong(&live->stop_time, &unset, read_clock(CLOCK_REALTIME));
+    atomic_compare_exchange_strong(&live->stop_time, &unset, clock_wall());
 }

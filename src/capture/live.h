@@ -9,6 +9,8 @@
 
 #define MILLISECONDS 1000000ULL
 
+enum { IDLE_WAIT_MILLISECONDS = 125 };
+
 extern const struct capture_source capture_afpacket, capture_libpcap, capture_xdp;
 
 struct ifreq;
@@ -54,7 +56,7 @@ struct port {
 };
 
 struct live_driver {
-    const char *section; /* of the settings */
+    const char *section; /* of the settings; NULL if its ports are not interfaces */
     /* Sets port->state, also when it fails. An interface that is down is no failure. */
     bool (*open)(struct port *port, const struct port_settings *settings, struct error *error);
     /* The interface is up, and may be a new one of the same name. Batches may be out. */
@@ -88,6 +90,30 @@ bool port_refill(struct port *port);
 void port_give_back(struct port_batch *batch);
 /* Publishes statistics, and notes and mends what happened to the interface. `now` is monotonic. */
 void port_tend(struct port *port, uint64_t now);
+
+struct live {
+    struct capture capture;
+    struct port ports[CAPTURE_MAX_INTERFACES];
+    size_t port_count;
+    int events;
+    uint64_t max_wait, tended_at;
+    _Atomic uint64_t stop_time; /* 0 until capture_stop */
+    struct live_block *spare;
+    struct splitter splitter;
+};
+
+/* The steps of live_open, for a source that begins with a struct live. live_close frees all of it.
+ */
+bool live_init(struct live *live, const struct capture_source *source,
+               const struct capture_options *options, struct error *error);
+struct port *live_add_port(struct live *live, const struct live_driver *driver, void *shared);
+bool live_open_ports(struct live *live, const struct live_driver *driver, void *shared,
+                     const struct capture_options *options, struct error *error);
+/* `now` is monotonic. */
+void live_tend(struct live *live, uint64_t now);
+void live_tend_if_due(struct live *live, uint64_t now);
+/* Until a frame comes, at the latest. */
+bool live_wait(const struct live *live, int milliseconds, struct error *error);
 
 struct capture *live_open(const struct capture_source *source, const struct live_driver *driver,
                           void *shared, const struct capture_options *options, struct error *error);

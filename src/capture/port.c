@@ -237,7 +237,10 @@ static void watch_presence(struct port *port)
 
 void port_tend(struct port *port, uint64_t now)
 {
-    watch_silence(port, now);
+    bool is_interface = port->driver->section;
+    if (is_interface)
+        watch_silence(port, now);
     publish(port);
-    watch_presence(port);
+    if (is_interface)
+        watch_presence(port);
 }

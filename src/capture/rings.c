@@ -12,7 +12,7 @@
 #include "live.h"
 #include "sounder/clock.h"
 
-enum { IDLE_WAIT_MILLISECONDS = 125, REST_MILLISECONDS = 5 };
+enum { REST_MILLISECONDS = 5 };
 
 struct member {
     _Alignas(CACHE_LINE) pthread_mutex_t lock; /* keeps a release from meeting a load */

@@ -104,7 +104,7 @@ static size_t segment_size(const struct frame *frame, const struct layers *layer
     return inner->protocol == IP_TCP && mtu >= headers + LEAST_GUESS ? mtu - headers : SIZE_MAX;
 }
 
-void splitter_split(struct splitter *splitter, const struct frame *frame, unsigned mtu,
+bool splitter_split(struct splitter *splitter, const struct frame *frame, unsigned mtu,
                     size_t *done, struct arena *arena, struct batch *batch)
 {
     struct layers layers;
@@ -115,22 +115,25 @@ void splitter_split(struct splitter *splitter, const struct frame *frame, unsign
     if (!inner ||
         (frame->checksum == FRAME_CHECKSUM_IN_DOUBT && !packet_checksum_is_unfinished(inner))) {
         batch->frames[batch->count++] = made;
-        return;
+        return false;
     }
+    bool in_tunnel = layers.count > 1;
     size_t size = segment_size(frame, &layers, mtu);
     if (inner->payload_length <= size) {
         made.data = finish_checksums(&layers, frame, arena);
         batch->frames[batch->count++] = made;
-        return;
+        return in_tunnel;
     }
+    made.checksum = FRAME_CHECKSUM_VERIFIED; /* it is about to be computed */
     counter_add(splitter->counters, COUNTER_CAPTURE_MERGED, !*done);
     for (; *done < inner->payload_length; *done += size) {
         if (batch->count == BLOCK_MAX_FRAMES)
-            return;
+            return in_tunnel;
         struct slice segment = make_segment(&layers, *done, size, arena);
         made.data = segment.data;
         made.length = made.wire_length = (uint32_t)segment.length;
         batch->frames[batch->count++] = made;
     }
     *done = 0;
+    return in_tunnel;
 }

@@ -18,7 +18,7 @@ struct splitter {
  * Adds the segments of `frame` to `batch`, which must have room for one. Their bytes come from
  * `arena`. `mtu` is the guess for a frame that does not tell the size of its segments. `done`
  * counts the payload that has been added. It starts at 0, and is 0 again unless the batch filled up
- * first.
+ * first. True if the segments are in a tunnel.
  */
-void splitter_split(struct splitter *splitter, const struct frame *frame, unsigned mtu,
+bool splitter_split(struct splitter *splitter, const struct frame *frame, unsigned mtu,
                     size_t *done, struct arena *arena, struct batch *batch);

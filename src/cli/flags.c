@@ -89,6 +89,12 @@ struct parsing {
     struct error error;
 };
 
+static bool value_fits(const struct parsing *parsing, const struct flag *flag, const char *attached)
+{
+    const char *value = attached ? attached : parsing->next < parsing->end ? *parsing->next : "";
+    return flag->type != FLAG_BEFORE_DIGITS || (value[0] && !value[strspn(value, "0123456789:")]);
+}
+
 /* `name` is a letter or a long name; `attached` is the value in the same word, or NULL. */
 static bool take_flag(struct parsing *parsing, struct slice name, bool is_letter,
                       const char **attached)
@@ -97,8 +103,9 @@ static bool take_flag(struct parsing *parsing, struct slice name, bool is_letter
     for (size_t i = 0; i < parsing->line->group_count; i++) {
         const struct flag_group *group = &parsing->line->groups[i];
         for (const struct flag *flag = group->flags; flag->help; flag++) {
-            if (is_letter ? flag->letter != (char)name.data[0]
-                          : !flag->name || !slice_equal(name, slice_of_string(flag->name)))
+            if (is_letter
+                    ? flag->letter != (char)name.data[0] || !value_fits(parsing, flag, *attached)
+                    : !flag->name || !slice_equal(name, slice_of_string(flag->name)))
                 continue;
             const char *value = flag->value ? *attached : NULL;
             if (flag->value && !value && flag->value[0] != '[') {

@@ -17,6 +17,7 @@ enum flag_type {
     FLAG_NUMBER,  /* unsigned, from `least` to `most` */
     FLAG_NUMBERS, /* number_list, such as 1,2,8-11 */
     FLAG_CUSTOM,
+    FLAG_BEFORE_DIGITS, /* custom; unless N or N:M follows, its letter is a later flag's */
 };
 
 typedef bool flag_function(void *target, const char *value, struct error *error);

@@ -165,11 +165,11 @@ static bool open_outputs_early(struct run *run, struct error *error)
 static void disable_offloads(struct run *run)
 {
     bool in_driver = run->live_source->in_driver;
-    if (run->disable_offloads)
+    if (run->disable_offloads && !run->queue_count)
         offloads_disable(&run->offloads, run->interfaces.items, run->interfaces.count,
                          OFFLOAD_MERGING | (in_driver ? OFFLOAD_TAG_STRIPPING : 0));
     /* A service is given the capability for this alone. Root gives up all of them, or none. */
-    if (geteuid() != 0 && !in_driver)
+    if (geteuid() != 0 && !in_driver && !run->queue_count)
         (void)capabilities_limit(~(1ULL << CAP_NET_ADMIN));
 }
 
@@ -320,6 +320,7 @@ static bool dispatch(struct run *run, struct error *error)
         return about_list_protocols(&run->setup, error);
     if (!read_settings(run, error))
         return false;
+    run->setup.protocols.in_line |= run->blocks;
     if (run->dump_config)
         return about_print_settings(run->setup.settings, error);
     if (run->analyse)

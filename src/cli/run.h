@@ -5,6 +5,7 @@
 #include "sounder/daemon_process.h"
 #include "sounder/logging.h"
 #include "sounder/offloads.h"
+#include "sounder/ways_in.h"
 #include "version.h"
 
 /* suricata-update reads the first number that -V prints. */
@@ -17,6 +18,8 @@ struct run {
     struct process process;
     string_list files, interfaces, filter_words;
     const struct capture_source *live_source; /* may be NULL in a replay */
+    char queue_names[CAPTURE_MAX_INTERFACES][sizeof QUEUE_NAME_PREFIX "65535"]; /* the interfaces */
+    size_t queue_count;
     const char *interface_list; /* the setting that names the interfaces, if any does */
     const char *filter_file, *log_folder, *summary_file, *socket_path, *metrics_place;
     const char *data_folder;
@@ -24,12 +27,14 @@ struct run {
     bool socket_wanted;
     unsigned loops;
     bool fanout, preload, print_alerts, quiet, verbose, detach, strict;
+    bool ignores_af_packet; /* as --pcap and --af-xdp do */
     bool capture_given, disable_offloads;
     bool test, version, build_info, dump_config, analyse, list_protocols;
     const char *listed_keywords; /* the value of --list-keywords, or NULL */
 
     bool live;
     bool takes_captures; /* through the control socket, having no input of its own */
+    bool blocks;         /* on a queue, or with `copy-mode: ips` */
     struct replay_plan plan;
     struct text filter, data_assignment;
     struct trace *trace;
@@ -50,7 +55,7 @@ bool run_only_asks(const struct run *run);
 bool run_complete_flags(struct run *run, struct error *error);
 
 /* run_input.c */
-/* Completes the interfaces and the filter from the settings and -F. */
+/* Completes the interfaces and the filter from the settings and -F, and finds any pairs. */
 bool run_find_input(struct run *run, struct error *error);
 /* Reads the settings of live capture as opening it would. */
 bool run_check_capture(const struct run *run, struct error *error);

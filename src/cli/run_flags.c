@@ -1,5 +1,6 @@
 /* The default command's flags. */
 #include "run.h"
+#include "sounder/capabilities.h"
 
 enum { LOG_FOLDER, CAPTURE_METHOD, DISABLE_OFFLOADING, ERRORS_FATAL };
 
@@ -49,6 +50,25 @@ static void name_interface(struct run *run, const char *interface, const char *o
         run->interface_list = otherwise_list;
 }
 
+static bool add_queues(void *target, const char *value, struct error *error)
+{
+    struct run *run = target;
+    struct slice upper = slice_of_string(value), lower = slice_split(&upper, ':');
+    uint64_t first = 0, last = 0;
+    if (!slice_to_number(lower, 10, &first) ||
+        !slice_to_number(strchr(value, ':') ? upper : lower, 10, &last) || last < first ||
+        last > UINT16_MAX)
+        return error_set(error, "expected a queue from 0 to 65535, or a range such as 0:3");
+    if (run->queue_count + last - first >= CAPTURE_MAX_INTERFACES)
+        return error_set(error, "name at most %d queues", CAPTURE_MAX_INTERFACES);
+    for (uint64_t number = first; number <= last; number++) {
+        char *name = run->queue_names[run->queue_count++];
+        (void)snprintf(name, sizeof run->queue_names[0], QUEUE_NAME_PREFIX "%hu", (uint16_t)number);
+        *ARRAY_PUSH(&run->interfaces) = name;
+    }
+    return true;
+}
+
 static bool set_af_packet(void *target, const char *value, struct error *error)
 {
     name_interface(target, value, "af-packet");
@@ -57,12 +77,14 @@ static bool set_af_packet(void *target, const char *value, struct error *error)
 
 static bool set_pcap(void *target, const char *value, struct error *error)
 {
+    ((struct run *)target)->ignores_af_packet = true;
     name_interface(target, value, "pcap");
     return set_capture(target, "pcap", error);
 }
 
 static bool set_af_xdp(void *target, const char *value, struct error *error)
 {
+    ((struct run *)target)->ignores_af_packet = true;
     name_interface(target, value, "af-xdp");
     return set_capture(target, "xdp", error);
 }
@@ -108,6 +130,8 @@ static const struct flag input_flags[] = {
     {0, "pcap-file-delete", NULL, "remove each capture that was read to its end", FLAG_SWITCH,
      AT(file_options.deletes)},
     {'i', NULL, "IFACE", "capture live; may be repeated", FLAG_STRINGS, AT(interfaces)},
+    {'q', NULL, "N[:M]", "be inline on these Netfilter queues; may be repeated", FLAG_BEFORE_DIGITS,
+     .apply = add_queues},
     {0, "capture", "NAME", "afpacket (the default), pcap, xdp, or fanout: a socket per worker",
      FLAG_CUSTOM, .apply = set_capture},
     {'F', NULL, "FILE", "read the BPF filter from a file", FLAG_STRING, AT(filter_file)},
@@ -196,6 +220,9 @@ static const char *find_conflict(const struct run *run)
 {
     if (run_only_asks(run))
         return NULL;
+    if (run->queue_count &&
+        (run->files.count || run->interfaces.count > run->queue_count || run->live_source))
+        return "-q with a number names a queue, which goes with no other input or way to capture";
     if (run->live == (run->files.count > 0) && !run->takes_captures)
         return "name either a capture with -r or an interface with -i, or give --unix-socket alone";
     if (!run->files.count && (run->preload || run->loops > 1))
@@ -242,6 +269,7 @@ bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status)
         .usage = "Sounder, a network intrusion detection daemon.\n\n"
                  "Usage: sounder -r FILE|DIR|- [-S RULES]... [OPTION]... [BPF FILTER]\n"
                  "       sounder -i IFACE...   [-S RULES]... [OPTION]... [BPF FILTER]\n"
+                 "       sounder -q QUEUE...   [-S RULES]... [OPTION]... [BPF FILTER]\n"
                  "       sounder --unix-socket [-S RULES]... [OPTION]... [BPF FILTER]\n"
                  "       sounder COMMAND ...",
         .groups = groups,
@@ -264,6 +292,12 @@ bool run_parse(struct run *run, int argc, char **argv, enum exit_status *status)
 static bool choose_capture(struct run *run, const struct setting *root, struct error *error)
 {
     const struct setting_row *row = &rows[CAPTURE_METHOD];
+    if (run->queue_count) {
+        run->live_source = &capture_queues;
+        run->blocks = true;
+        run->process.kept_capabilities = 1ULL << CAP_NET_ADMIN;
+        return true;
+    }
     if (run->capture_given || run->files.count ||
         (run->live_source && strcmp(setting_read_text(root, row), "fanout") != 0))
         return true;

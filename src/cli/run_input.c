@@ -1,5 +1,6 @@
 /* From the command line and the settings to open captures. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "run.h"
 #include "sounder/capture_settings.h"
@@ -25,18 +26,47 @@ static bool read_filter_file(const char *path, struct text *filter, struct error
            error_set(error, "cannot read the filter in %s: %s", path, strerror(failure));
 }
 
-static bool add_listed_interfaces(struct run *run, struct error *error)
+static void add_listed_interfaces(const struct run *run, string_list *interfaces)
 {
     const struct setting *list =
         setting_find(settings_root(run->setup.settings), run->interface_list);
     for (const struct setting *item = setting_first(list); item; item = setting_next(item)) {
         const char *name = setting_read_text(item, &port_rows[PORT_INTERFACE]);
         if (name && strcmp(name, "default") != 0)
-            *ARRAY_PUSH(&run->interfaces) = name;
+            *ARRAY_PUSH(interfaces) = name;
     }
-    return run->interfaces.count ||
-           error_set(error, "the settings name no interface under %s; add one there, or use -i",
-                     run->interface_list);
+}
+
+static bool find_copy_mode(const struct run *run, string_list interfaces, enum copy_mode *mode,
+                           struct error *error)
+{
+    const struct capture_options options = {.inputs = interfaces.items,
+                                            .input_count = interfaces.count,
+                                            .settings = run->setup.settings};
+    *mode = COPY_NONE;
+    if (!interfaces.count || run->queue_count || run->ignores_af_packet)
+        return true;
+    const char *method = run->fanout ? "fanout" : run->live_source->name;
+    return pairs_find_mode(&options, mode, error) &&
+           (*mode == COPY_NONE || strcmp(method, capture_pairs.name) == 0 ||
+            error_set(error, "%s has a copy-mode, and %s cannot forward; use --capture afpacket",
+                      interfaces.items[0], method));
+}
+
+static bool find_interfaces(struct run *run, struct error *error)
+{
+    if (run->interface_list && !run->interfaces.count)
+        add_listed_interfaces(run, &run->interfaces);
+    if (run->interface_list && !run->interfaces.count)
+        return error_set(error, "the settings name no interface under %s; add one there, or use -i",
+                         run->interface_list);
+    enum copy_mode mode;
+    if (!find_copy_mode(run, run->interfaces, &mode, error))
+        return false;
+    if (mode != COPY_NONE)
+        run->live_source = &capture_pairs;
+    run->blocks |= mode == COPY_IPS;
+    return true;
 }
 
 bool run_find_input(struct run *run, struct error *error)
@@ -45,7 +75,7 @@ bool run_find_input(struct run *run, struct error *error)
         text_format(&run->filter, "%s%c", run->filter_words.items[i],
                     i + 1 < run->filter_words.count ? ' ' : '\0');
     return (!run->filter_file || read_filter_file(run->filter_file, &run->filter, error)) &&
-           (!run->interface_list || run->interfaces.count || add_listed_interfaces(run, error));
+           find_interfaces(run, error);
 }
 
 static bool preload(struct run *run, struct error *error)
@@ -85,11 +115,25 @@ bool run_open_input(struct run *run, struct error *error)
 }
 
 extern const struct setting_table capture_settings, xdp_driver_settings, afpacket_settings,
-    libpcap_settings, xdp_item_settings;
+    libpcap_settings, xdp_item_settings, packet_socket_settings, pair_settings;
+
+static bool check_pairs(const struct run *run, struct error *error)
+{
+    string_list listed = {0};
+    if (run->interface_list)
+        add_listed_interfaces(run, &listed);
+    enum copy_mode mode;
+    bool whole =
+        find_copy_mode(run, run->interfaces.count ? run->interfaces : listed, &mode, error);
+    free(listed.items);
+    return whole;
+}
 
 bool run_check_capture(const struct run *run, struct error *error)
 {
     const struct setting *root = settings_root(run->setup.settings);
+    if (run->queue_count)
+        return queues_check_settings(run->setup.settings, error);
     bool in_driver = run->live_source->in_driver;
     const struct setting_table *table = in_driver ? &xdp_item_settings
                                         : strcmp(run->live_source->name, "pcap") == 0
@@ -100,8 +144,11 @@ bool run_check_capture(const struct run *run, struct error *error)
     while (list && !slice_equal(section, slice_of_string(setting_name(list))))
         list = setting_next(list);
     for (const struct setting *item = setting_first(list); item; item = setting_next(item))
-        if (!setting_rows_check(item, table->rows, error))
+        if (!setting_rows_check(item, table->rows, error) ||
+            (table == &afpacket_settings &&
+             !(setting_rows_check(item, packet_socket_settings.rows, error) &&
+               setting_rows_check(item, pair_settings.rows, error))))
             return false;
-    return setting_rows_check(root, capture_settings.rows, error) &&
+    return check_pairs(run, error) && setting_rows_check(root, capture_settings.rows, error) &&
            (!in_driver || setting_rows_check(root, xdp_driver_settings.rows, error));
 }

@@ -22,6 +22,8 @@ extern const struct setting_table playlist_settings, dataset_general_settings;
 extern const struct setting_table analysis_settings, logging_settings, log_output_settings,
     log_file_settings, log_syslog_settings;
 
+extern const struct setting_table packet_socket_settings, pair_settings, nfq_settings;
+
 enum { MOST_TABLES = 20 };
 
 static const struct chapter {
@@ -38,7 +40,8 @@ static const struct chapter {
       &host_policy_settings, &tunnel_settings, &engine_settings}},
     {"Capture",
      {&capture_settings, &playlist_settings, &xdp_driver_settings, &port_item_settings,
-      &afpacket_settings, &afpacket_thread_settings, &libpcap_settings, &xdp_item_settings}},
+      &packet_socket_settings, &afpacket_settings, &pair_settings, &afpacket_thread_settings,
+      &libpcap_settings, &xdp_item_settings, &nfq_settings}},
     {"The daemon", {&daemon_settings, &process_settings}},
     {"Messages",
      {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},

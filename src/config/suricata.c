@@ -5,7 +5,7 @@
 static const char irrelevant[] =
     "max-pending-packets default-packet-size autofp-scheduler "
     "mpm-algo spm-algo luajit profiling coredump "
-    "dpdk|napatech|netmap|pfring|nflog|nfq|ipfw "
+    "dpdk|napatech|netmap|pfring|nflog|ipfw "
     "af-packet.*.cluster-id|defrag|use-mmap|mmap-locked|tpacket-v3|buffer-size "
     "af-packet.*.use-emergency-flush|v2-block-size "
     "af-xdp.*.threads|mem-unaligned|enable-busy-poll|busy-poll-time|busy-poll-budget "
@@ -32,7 +32,7 @@ static const char features[] =
     "exception-policy host-mode engine.init-failure-fatal datasets.defaults|limits|rules "
     "security.landlock|limit-noproc|lua stream.inline|drop-invalid "
     "pcap-file.checksum-checks af-packet|pcap.*.checksum-checks "
-    "af-packet.*.copy-iface|bypass|ebpf-filter-file|xdp-filter-file "
+    "af-packet.*.bypass|ebpf-filter-file|xdp-filter-file "
     "logging.stacktrace-on-signal "
     "outputs.*.alert-debug|file-store|http-body-data|http-log|lua|stats|tcp-data|tls-log|tls-store "
     "outputs.*.eve-log.ethernet|pcap-file|prefix|threaded|suricata-version "
@@ -48,7 +48,6 @@ static const char features[] =
 static const struct setting_row fixed[] = {
     {"af-packet.*.cluster-type", SETTING_FIXED, "cluster_flow",
      .help = "A flow always stays whole. `capture.method: fanout` gives each worker a socket"},
-    {"af-packet.*.copy-mode", SETTING_FIXED, "none", .help = "Packets are not forwarded"},
     {"livedev.use-for-tracking", SETTING_FIXED, "no",
      .help = "A flow may come on several interfaces, as from the two sides of a tap"},
     {"exception-policy", SETTING_FIXED, "ignore",

@@ -181,13 +181,13 @@ static bool change_group(const struct process *process)
     return is_already || (change_other_groups(process) && setresgid(group, group, group) == 0);
 }
 
-static bool change_user(uid_t user)
+static bool change_user(uid_t user, uint64_t kept)
 {
     /* Only root may shrink the bounding set. For others, no_new_privs makes it moot. */
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
         capability++;
-    return setresuid(user, user, user) == 0 && capabilities_limit(0) &&
-           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    return (!kept || prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0) && setresuid(user, user, user) == 0 &&
+           capabilities_limit(kept) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
 bool process_drop_privileges(const struct process *process, const char *log_folder,
@@ -197,7 +197,8 @@ bool process_drop_privileges(const struct process *process, const char *log_fold
         return true;
     if (mkdir(log_folder, 0755) == 0 && lchown(log_folder, process->user, process->group) != 0)
         return error_set(error, "cannot give %s to its user: %s", log_folder, strerror(errno));
-    return (change_group(process) && (!process->user_name || change_user(process->user))) ||
+    return (change_group(process) &&
+            (!process->user_name || change_user(process->user, process->kept_capabilities))) ||
            error_set(error, "cannot change the user or group: %s; start as root", strerror(errno));
 }
 

@@ -50,8 +50,8 @@ static const char allowed_calls[] =
     /* waiting */
     "epoll_ctl epoll_pwait epoll_wait eventfd2 poll ppoll "
     /* sockets */
-    "accept4 bind connect getpeername getsockname getsockopt recvfrom recvmsg sendmmsg sendmsg "
-    "sendto setsockopt shutdown";
+    "accept4 bind connect getpeername getsockname getsockopt recvfrom recvmmsg recvmsg sendmmsg "
+    "sendmsg sendto setsockopt shutdown";
 
 struct condition {
     int call;

@@ -125,3 +125,11 @@ void packet_write_checksums(const struct packet *packet, uint8_t *frame)
     uint16_t checksum = __builtin_bswap16((uint16_t)~fold(sum + sum_words(bytes)));
     store_be16(frame + place, checksum || packet->protocol == IP_TCP ? checksum : UINT16_MAX);
 }
+
+void icmp_write_checksum(const struct packet *packet, uint8_t *frame)
+{
+    struct slice bytes = transport_bytes(packet);
+    uint64_t sum = packet->protocol == IP_ICMP ? 0 : sum_pseudo_header(packet, bytes.length);
+    store_be16(frame + packet->transport + 2,
+               __builtin_bswap16((uint16_t)~fold(sum + sum_words(bytes))));
+}

@@ -194,3 +194,5 @@ struct slice ip_body(const struct packet *packet);
 size_t ipv6_fragment_link(struct slice headers);
 /* The value for the checksum field of a header in which that field is zero. */
 uint16_t checksum_of(struct slice bytes);
+/* For ICMP or ICMPv6 whose checksum field is zero. `frame` is the packet's own, and writable. */
+void icmp_write_checksum(const struct packet *packet, uint8_t *frame);

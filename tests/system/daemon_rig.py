@@ -137,7 +137,7 @@ class Rig:
               environment: dict[str, str] | None = None) -> Sensor:
         return self.launch(*self.command(rules, *arguments, interface=interface), environment)
 
-    def refusal(self, *arguments: str, interface: str = INTERFACE) -> str:
+    def refusal(self, *arguments: str, interface: str | None = INTERFACE) -> str:
         """What a start that must fail says."""
         return self.sounder.execute(*self.command(RULES, *arguments, interface=interface), status=1).stderr
 
