@@ -34,7 +34,7 @@ function payloadViews(event) {
   const box = element("div");
   const show = chosen => box.replaceChildren(
     element("div.tools", ...views.map(([name], index) => button("chip", () => show(index), index === chosen, name))),
-    element("pre", views[chosen][1]));
+    element(views[chosen][0] === "Text" ? "pre" : "pre.dump", views[chosen][1]));
   const isBinary = payload.replace(/[\t\r\n -~]/g, "").length > payload.length / 3;
   show(isBinary ? 1 : 0);
   return box;

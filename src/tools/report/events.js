@@ -22,8 +22,9 @@ function dnsGist(dns) {
   const question = questionOf(dns);
   const answers = dns.answers ? listOf(dns.answers).map(answer => answer.rdata) :
     [dns.rdata, ...Object.values(isObject(dns.grouped) ? dns.grouped : {}).flat()];
+  const isResponse = dns.type === "response" || dns.type === "answer";
   const outcome = joined(dns.rcode === "NOERROR" ? "" : dns.rcode, ...answers.slice(0, MOST_FIELDS));
-  return joined(question.rrtype, question.rrname, after("→", outcome));
+  return joined(question.rrtype, question.rrname, after("→", outcome || (isResponse ? "no answer" : "")));
 }
 
 function trafficOf(flow) {
