@@ -107,7 +107,7 @@ void control_describe(struct text *help)
         if (!command->help)
             continue;
         size_t start = help->length;
-        text_format(help, "  %s ", command->name);
+        text_format(help, "  %s%s", command->name, command->arguments[0] ? " " : "");
         for (const char *letter = command->arguments; *letter; letter++)
             text_add_char(help, (char)toupper(*letter));
         size_t width = help->length - start;

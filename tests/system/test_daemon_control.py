@@ -74,7 +74,7 @@ def test_ctl(rig: Rig) -> None:
     assert rig.client("ctl", "reload-rules").stdout == "done\n"
     assert "unknown command" in rig.client("ctl", "dance", status=1).stderr
     assert "iface-list" in rig.client("ctl", "iface-stat", "wire9", status=1).stderr
-    documented = re.findall(r"^  ([a-z][a-z-]+) ", rig.client("ctl", "--help").stdout, re.MULTILINE)
+    documented = re.findall(r"^  ([a-z][a-z-]+)\s", rig.client("ctl", "--help").stdout, re.MULTILINE)
     commands = set(sensor.ask("command-list")["commands"])
     assert commands > set(documented)
     for command in commands - {*documented, "help", "ruleset-reload-rules"}:
