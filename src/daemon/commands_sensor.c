@@ -87,6 +87,7 @@ static bool tell_capture_mode(struct call *call)
     } modes[] = {{"nothing", "UNIX_SOCKET"},
                  {"files", "PCAP_FILE"},
                  {"pcap", "PCAP_DEV"},
+                 {"nfq", "NFQ"},
                  {"xdp", "AF_XDP_DEV"}};
     for (size_t i = 0; i < COUNT_OF(modes); i++)
         if (strcmp(call->daemon->options.sensor->capture->source->name, modes[i].source) == 0)
