@@ -32,7 +32,7 @@ static bool copy_all(struct log_file *from, int to, struct error *error)
     for (ssize_t got; (got = read(from->descriptor, from->chunk, CHUNK));) {
         if (got < 0)
             return fail("read", from, error);
-        if (!scratch_write(to, slice_of(from->chunk, (size_t)got), error))
+        if (!scratch_append(to, slice_of(from->chunk, (size_t)got), error))
             return false;
     }
     return lseek(to, 0, SEEK_SET) == 0 || scratch_fail(error);

@@ -31,7 +31,7 @@ int scratch_create(struct error *error)
     return file;
 }
 
-bool scratch_write(int file, struct slice bytes, struct error *error)
+bool scratch_append(int file, struct slice bytes, struct error *error)
 {
     for (ssize_t written; bytes.length; bytes = slice_from(bytes, (size_t)written))
         if ((written = write(file, bytes.data, bytes.length)) < 0)

@@ -26,6 +26,6 @@ extern const struct reader_type reader_file;
 
 /* A file without a name in TMPDIR, or -1. */
 int scratch_create(struct error *error);
-bool scratch_write(int file, struct slice bytes, struct error *error);
+bool scratch_append(int file, struct slice bytes, struct error *error);
 /* Gives `errno` as the cause. */
 bool scratch_fail(struct error *error);
