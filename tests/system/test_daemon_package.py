@@ -89,6 +89,11 @@ def test_systemd_accepts_the_unit_and_its_drop_ins(root: Path, tmp_path: Path) -
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
+def test_the_unit_makes_the_default_data_folder(root: Path) -> None:
+    (folder,) = re.findall(r"`default-data-dir` \| Text \| `/var/lib/(.*?)`", output_of(BINARY, "settings"))
+    assert folder in unit_words((root / UNIT).read_text(), "StateDirectory")
+
+
 @pytest.mark.parametrize("drop_in", ["", "xdp.conf"])
 def test_the_units_commands_raise_an_alert_from_live_traffic(root: Path, rig: Rig, drop_in: str) -> None:
     if drop_in and "libxdp" not in output_of("readelf", "--dynamic", BINARY):
@@ -99,9 +104,9 @@ def test_the_units_commands_raise_an_alert_from_live_traffic(root: Path, rig: Ri
     text = settings.read_text().replace("# - interface: eth1", "- interface: wire0")
     settings.write_text(re.sub(r" (/usr|/var|/run)/", rf" {root}\1/", text))
     for key, folder in {"Runtime": "run", "State": "var/lib", "Cache": "var/cache", "Logs": "var/log"}.items():
-        (name,) = unit_words(unit, f"{key}Directory")
-        (root / folder / name).mkdir(parents=True)
-        shutil.chown(root / folder / name, "nobody")
+        for name in unit_words(unit, f"{key}Directory"):
+            (root / folder / name).mkdir(parents=True)
+            shutil.chown(root / folder / name, "nobody")
     capabilities = "".join(f",+{name[4:].lower()}" for name in unit_words(unit, "AmbientCapabilities"))
     as_the_unit_allows = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--no-new-privs",
                           *(f"--{kind}=-all{capabilities}" for kind in ("bounding-set", "inh-caps", "ambient-caps"))]
