@@ -22,6 +22,8 @@ extern const struct setting_row common_rows[];
 
 /* Whether `suricata-version` is set, which asks for Suricata's behaviour where ours differs. */
 bool settings_follow_suricata(const struct setting *root);
+/* Its first number, or 0. */
+unsigned settings_suricata_version(const struct setting *root);
 /* For a row whose default is the opposite of Suricata's. */
 bool setting_read_contrary_bool(const struct setting *root, const struct setting_row *row,
                                 bool *value, struct error *error);

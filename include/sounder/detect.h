@@ -67,6 +67,8 @@ struct flow_memory {
     struct bytes watched[2]; /* by side: stream rules that have fired, or may yet */
     struct bytes begun;      /* long rules whose fast pattern is in a file that is still open */
     struct flow_variables variables;
+    struct bytes early;    /* inline: rules that are tried as a file grows */
+    uint64_t swept[2];     /* inline, by side: the end of the last sweep */
     struct bytes captures; /* see captures.h */
     struct bytes fired;    /* rules that have fired in transactions that may go on */
     uint64_t verified[2];  /* by side: how far the watched rules have been verified */
@@ -113,15 +115,16 @@ struct commit {
     struct pool *pool;
     /* Takes each match that has an effect beyond its flow. `payload` is what the rule saw. */
     void (*matched)(void *context, const struct rule *rule, const struct sighting *sighting,
-                    struct slice payload);
+                    struct slice payload, bool whole_flow);
     void *context;
+    bool in_line; /* the merge decides what is passed and dropped */
 };
 
 /* False if a job without findings would change nothing, so that detect_commit can be left out. */
 static inline bool flow_memory_watches(const struct flow_memory *memory, const struct job *job)
 {
     if (job->sighting.message)
-        return memory->begun.length && job->sighting.message->has_window;
+        return (memory->begun.length || memory->early.length) && job->sighting.message->has_window;
     unsigned side = job->sighting.side;
     return job->window.bytes.length &&
            (job->flags & JOB_SWEEP ? memory->awaits_sweep[side] : memory->awaits_bytes[side]);

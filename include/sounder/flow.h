@@ -55,13 +55,20 @@ enum item_mark {
     ITEM_QUOTES = 1 << 8,  /* an ICMP error that only counts in the flow that it quotes */
 };
 
+/* What came of adding a fragment to its datagram. */
+enum fragment_fault { FRAGMENT_FINE, FRAGMENT_AMBIGUOUS, FRAGMENT_MEMCAP };
+
 /* A unit of work. Its place in its batch orders its events. */
 struct item {
     struct packet packet;
     struct flow *flow; /* NULL for a packet without one */
     uint16_t frame;    /* counted from the batch's first */
     uint16_t marks;    /* enum item_mark */
-    uint8_t worker, end_reason;
+    uint8_t worker;
+    union {
+        uint8_t end_reason;
+        uint8_t fragment_fault;
+    };
     bool ends;
 };
 _Static_assert(sizeof(struct item) == CACHE_LINE, "an item is one cache line");

@@ -22,7 +22,8 @@ struct flow_notes {
     const struct ruleset *ruleset; /* has their names */
     const struct flow_link *link;  /* may be NULL */
     bool passed, dropped;
-    struct slice captures; /* see captures.h */
+    struct slice captures;   /* see captures.h */
+    const uint8_t *policies; /* inline, from the merge: see struct flow_fate; else NULL */
 };
 
 struct flow_variable {

@@ -13,7 +13,8 @@ enum job_flag {
     JOB_FIRST = 1 << 1,    /* the first packet of its direction, or one without a flow */
     JOB_STREAMED = 1 << 2, /* stream rules see these bytes in a window, in this job or another */
     /* ...but not soon, or not verifiably: it ends at `payload_end`, ahead of a hole or behind the
-     * look-back. Rules that no other bytes could undo are tried on it at once. */
+     * look-back. Rules that no other bytes could undo are tried on it at once. Without JOB_PACKET,
+     * the payload is a run of segments that wait. */
     JOB_APART = 1 << 3,
     JOB_SETTLED = 1 << 4,    /* the sender paused, or the chunk is complete */
     JOB_STREAM_END = 1 << 5, /* no bytes will follow these in the window */

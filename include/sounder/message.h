@@ -119,6 +119,10 @@ struct message {
     uint32_t earlier;
     bool has_window;   /* of the file that `part` names... */
     bool more_windows; /* ...and more are to come */
+    bool last_window;
+    /* Inline, a window's newest bytes are also sent at once, after `scanned` older ones. */
+    bool is_early;
+    uint32_t scanned;
 };
 
 /* The field, with the bytes before it if it is the window of a sweep. */

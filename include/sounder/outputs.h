@@ -29,6 +29,8 @@ struct judgement {
     enum match_fate fate;
     const struct host_bit *bit; /* FATE_HOST_BIT: the test that failed */
     const struct rule *pass;    /* FATE_PASSED */
+    bool acts;                  /* inline, also if its alert is held back */
+    uint8_t action;             /* the rule's, or a rate filter's */
 };
 
 /* Watches a run of one thread. Each match is shown when it is made, and again in the same order. */
@@ -48,6 +50,7 @@ struct outputs_options {
     bool prompt;                   /* hold no events back for larger writes, as when live */
     const char *const *interfaces; /* by packet.interface, when live */
     struct outputs_observer *observer;
+    const char *passed_file; /* inline: a capture for the frames that pass; or NULL */
 };
 
 /* What the outputs ask of the earlier stages. */
@@ -55,7 +58,8 @@ struct outputs_needs {
     struct buffer_needs buffers;
     app_set logged;
     bool files, flows, tags;
-    bool notes; /* a struct packet_note for each item */
+    bool forbids_shedding; /* inline, unless the policy for overload passes */
+    bool notes;            /* a struct packet_note for each item */
     bool stores_files, stores_all_files, stores_chains;
     bool anomalies;          /* and ARP packets */
     bool links;              /* a struct flow_link that has seen every packet of its flow */
@@ -139,9 +143,12 @@ void event_list_free(struct event_list *list);
 
 /* Any thread. They copy what they need, except that packets and rules live until the merge. */
 
-/* A rule of any action matched `payload` (the packet's, or the stream's), or the message. */
+/*
+ * A rule of any action matched `payload` (the packet's, or the stream's), or the message. With
+ * `whole_flow`, its pass or drop holds for the rest of the flow.
+ */
 void outputs_match(const struct outputs *outputs, struct event_list *list, const struct rule *rule,
-                   const struct sighting *sighting, struct slice payload);
+                   const struct sighting *sighting, struct slice payload, bool whole_flow);
 /* A message with a flag or an anomaly that the outputs asked for. */
 void outputs_message(const struct outputs *outputs, struct event_list *list,
                      const struct sighting *sighting);

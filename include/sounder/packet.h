@@ -154,6 +154,10 @@ bool packet_tcp_option(const struct packet *packet, uint8_t kind, struct slice *
 /* Whether the IPv4 header has an option of this kind. */
 bool packet_has_ipv4_option(const struct packet *packet, uint8_t kind);
 
+enum { MOST_OPTION_FAULTS = 22 };
+/* All the anomalies of its IPv4 options, of which `anomaly` can hold only one. */
+size_t packet_option_faults(const struct packet *packet, enum counter faults[MOST_OPTION_FAULTS]);
+
 /* What the IPv4 header, or IPv6's fragment header, says of a packet's place in its datagram. */
 struct fragment_place {
     uint32_t id, offset; /* the offset is in bytes */

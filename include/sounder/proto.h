@@ -174,6 +174,8 @@ struct protocol {
     bool over_tcp, over_udp;
     bool may_begin_late; /* so every datagram of an unknown flow is probed for it */
     uint16_t usual_port;
+    /* Counts the bytes that its parser cannot read. Inline, that is its error. May be 0. */
+    enum counter passed_over;
     /* The bytes with which `probe` can say anything but no, as pairs of first and last, such as
      * BYTE_RANGES("AZ\x16\x16"). It is not called for others. Empty means any. */
     struct slice first_bytes;

@@ -126,6 +126,7 @@ struct rule {
     uint8_t directions; /* narrowed by `flow` and by its buffers */
     uint8_t facts;      /* all of these must hold */
     uint8_t action;
+    uint8_t rejects; /* whom `reject` answers, as enum verdict_flag */
     uint8_t effects; /* enum rule_effect */
     /* Which files it stores. No directions stand for that of the match. */
     uint8_t store_scope, store_directions;

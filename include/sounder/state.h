@@ -107,6 +107,7 @@ struct rate_filter {
     struct threshold rate;
     const struct address_set *addresses; /* those of the tracked end that it applies to */
     uint32_t timeout;                    /* 0 for ever */
+    uint8_t action;                      /* enum action */
     bool silences;                       /* the other action raises no alert */
 };
 
@@ -135,6 +136,7 @@ struct shared_options {
     struct host_bit *bits;                  /* in the rule's order */
     const struct tag *tags;
     const struct dataset_use *datasets;
+    uint32_t mark, mark_mask; /* nfq_set_mark */
 };
 
 /* Whether state that spans flows can keep a match from raising its alert. */

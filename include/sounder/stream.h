@@ -102,6 +102,12 @@ enum stream_hold stream_hold(struct stream *stream, struct stream_context *conte
                              const struct early_segment *segment, enum overlap_policy policy);
 /* The first segment that waits. Its bytes live until stream_drop_held. */
 bool stream_first_held(const struct stream *stream, struct early_segment *segment);
+/*
+ * Copies the waiting bytes from `from` to `to` that adjoin the one at `offset`, which waits too.
+ * Gives their number, and sets *end to the offset after them.
+ */
+size_t stream_copy_held(struct stream *stream, uint64_t from, uint64_t offset, uint64_t to,
+                        uint8_t *copy, uint64_t *end);
 void stream_drop_held(struct stream *stream, struct pool *pool);
 /* With those that an overlap has cut off, since they still take memory. */
 size_t stream_held_bytes(const struct stream *stream);

@@ -9,6 +9,7 @@
 #include "sounder/flow.h"
 #include "sounder/job.h"
 #include "sounder/long_matches.h"
+#include "sounder/objections.h"
 #include "sounder/proto.h"
 #include "sounder/tcp_audit.h"
 
@@ -61,6 +62,8 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
                  uint64_t frame_number);
 /* Whether the flow of the last item is encrypted, or has a stream that is no longer reassembled. */
 bool tracker_is_past_depth(const struct tracker *tracker);
+/* Inline: those to the last item, as bits. */
+unsigned tracker_take_objections(struct tracker *tracker);
 /* Starts loading what tracker_run will need: the session of `later`, whose flow is in the cache by
  * now, and what the session of `sooner` points to. */
 void tracker_prefetch(const struct item *later, const struct item *sooner);

@@ -47,6 +47,9 @@ struct required_literal {
 size_t section_literals(const struct section *section, struct required_literal *literals,
                         size_t capacity);
 
+/* Whether this op is a content that must be there, and none ends in the last `fresh` bytes. */
+bool section_op_lacks(const struct section *section, size_t op, struct slice bytes, size_t fresh);
+
 struct section_traits {
     uint32_t least_length, most_length;
     bool anchored;  /* a step counts from the buffer's start: offset, depth, ^, absolute byte_* */

@@ -93,12 +93,9 @@ static bool read_version(struct proto_config *config, const struct setting *root
     const char *text = setting_read_text(root, row);
     if (!text)
         return true;
-    char *end = NULL;
-    unsigned long major = strtoul(text, &end, 10);
-    if (!isdigit((unsigned char)text[0]) || (*end && *end != '.') || major > UINT8_MAX)
-        return setting_refuse(setting_at(root, row), "expected a version such as 8.0", error);
-    config->suricata_version = (unsigned)major;
-    return true;
+    config->suricata_version = settings_suricata_version(root);
+    return config->suricata_version || text[0] == '0' ||
+           setting_refuse(setting_at(root, row), "expected a version such as 8.0", error);
 }
 
 bool proto_config_read(struct proto_config *config, const struct settings *settings,

@@ -65,6 +65,7 @@ static struct outputs_options outputs_options_of(const struct run *run)
         .live = run->live,
         .prompt = run->file_options.continuous,
         .interfaces = run->interfaces.items,
+        .passed_file = run->passed_file,
     };
 }
 
@@ -298,6 +299,7 @@ static bool read_settings(struct run *run, struct error *error)
     if (!run_complete_flags(run, error) || !(run_only_asks(run) || run_find_input(run, error)) ||
         !plan_threads(run, error) || !setup_read_settings(&run->setup, error))
         return false;
+    run->setup.protocols.in_line |= run->simulates_ips;
     struct settings *settings = run->setup.settings;
     return file_options_read(&run->file_options, settings, error) &&
            (!run->socket_path ||

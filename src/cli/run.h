@@ -25,7 +25,9 @@ struct run {
     const char *data_folder;
     struct file_options file_options; /* completed from the settings */
     bool socket_wanted;
+    const char *passed_file;
     unsigned loops;
+    bool simulates_ips;
     bool fanout, preload, print_alerts, quiet, verbose, detach, strict;
     bool ignores_af_packet; /* as --pcap and --af-xdp do */
     bool capture_given, disable_offloads;

@@ -129,6 +129,10 @@ static const struct flag input_flags[] = {
      AT(file_options.recursive)},
     {0, "pcap-file-delete", NULL, "remove each capture that was read to its end", FLAG_SWITCH,
      AT(file_options.deletes)},
+    {0, "simulate-ips", NULL, "give the verdicts that an inline sensor would", FLAG_SWITCH,
+     AT(simulates_ips)},
+    {0, "write-passed", "FILE", "save the packets that it would let through", FLAG_STRING,
+     AT(passed_file)},
     {'i', NULL, "IFACE", "capture live; may be repeated", FLAG_STRINGS, AT(interfaces)},
     {'q', NULL, "N[:M]", "be inline on these Netfilter queues; may be repeated", FLAG_BEFORE_DIGITS,
      .apply = add_queues},
@@ -225,6 +229,10 @@ static const char *find_conflict(const struct run *run)
         return "-q with a number names a queue, which goes with no other input or way to capture";
     if (run->live == (run->files.count > 0) && !run->takes_captures)
         return "name either a capture with -r or an interface with -i, or give --unix-socket alone";
+    if (run->live && run->simulates_ips)
+        return "--simulate-ips is for -r; to block, use -q or af-packet's copy-mode";
+    if (run->passed_file && (!run->simulates_ips || !run->files.count))
+        return "--write-passed needs --simulate-ips and -r";
     if (!run->files.count && (run->preload || run->loops > 1))
         return "--loop and --preload are for -r";
     const struct file_options *files = &run->file_options;

@@ -12,9 +12,9 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     xdp_item_settings, daemon_settings, process_settings, device_settings, output_settings,
     eve_root_settings, output_item_settings, path_settings, sink_settings, file_settings,
     filetype_settings, syslog_settings, redis_settings, packet_log_settings, line_file_settings,
-    eve_settings, eve_xff_settings, eve_type_settings, eve_alert_settings, eve_alert_xff_settings,
-    eve_anomaly_settings, eve_files_settings, stats_root_settings, stats_event_settings,
-    stats_log_settings;
+    eve_settings, policy_settings, eve_drop_settings, eve_xff_settings, eve_type_settings,
+    eve_alert_settings, eve_alert_xff_settings, eve_anomaly_settings, eve_files_settings,
+    stats_root_settings, stats_event_settings, stats_log_settings;
 extern const struct setting_table file_store_settings, file_record_settings, tls_store_settings,
     range_settings, magic_settings;
 extern const struct setting_table playlist_settings, dataset_general_settings;
@@ -45,6 +45,7 @@ static const struct chapter {
     {"The daemon", {&daemon_settings, &process_settings}},
     {"Messages",
      {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},
+    {"Inline", {&policy_settings}},
     {"Devices", {&device_settings}},
     {"Outputs",
      {&output_settings, &eve_root_settings, &output_item_settings, &path_settings, &sink_settings,
@@ -55,8 +56,8 @@ static const struct chapter {
       &magic_settings}},
     {"EVE",
      {&eve_settings, &eve_xff_settings, &eve_type_settings, &eve_alert_settings,
-      &eve_alert_xff_settings, &eve_anomaly_settings, &eve_files_settings, &stats_root_settings,
-      &stats_event_settings, &stats_log_settings}},
+      &eve_alert_xff_settings, &eve_anomaly_settings, &eve_drop_settings, &eve_files_settings,
+      &stats_root_settings, &stats_event_settings, &stats_log_settings}},
 };
 
 #define PROTOCOLS "app-layer.protocols."

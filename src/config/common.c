@@ -42,6 +42,16 @@ const struct setting_row common_rows[] = {
 
 const struct setting_table common_settings = {"", common_rows};
 
+unsigned settings_suricata_version(const struct setting *root)
+{
+    const char *text = setting_read_text(root, &common_rows[COMMON_SURICATA_VERSION]);
+    struct slice rest = slice_of_string(text ? text : "");
+    uint64_t major = 0;
+    return slice_to_number(slice_split(&rest, '.'), 10, &major) && major <= UINT8_MAX
+               ? (unsigned)major
+               : 0;
+}
+
 bool settings_follow_suricata(const struct setting *root)
 {
     return setting_read_text(root, &common_rows[COMMON_SURICATA_VERSION]);

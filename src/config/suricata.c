@@ -3,7 +3,7 @@
 
 /* They tune its tables, threads and matchers, or its ways to capture that no flag here selects. */
 static const char irrelevant[] =
-    "max-pending-packets default-packet-size autofp-scheduler "
+    "host-mode max-pending-packets default-packet-size autofp-scheduler "
     "mpm-algo spm-algo luajit profiling coredump "
     "dpdk|napatech|netmap|pfring|nflog|ipfw "
     "af-packet.*.cluster-id|defrag|use-mmap|mmap-locked|tpacket-v3|buffer-size "
@@ -29,14 +29,14 @@ static const char irrelevant[] =
 
 static const char features[] =
     "firewall multi-detect plugins heartbeat reference-config-file magic-file "
-    "exception-policy host-mode engine.init-failure-fatal datasets.defaults|limits|rules "
-    "security.landlock|limit-noproc|lua stream.inline|drop-invalid "
+    "engine.init-failure-fatal datasets.defaults|limits|rules "
+    "security.landlock|limit-noproc|lua "
     "pcap-file.checksum-checks af-packet|pcap.*.checksum-checks "
     "af-packet.*.bypass|ebpf-filter-file|xdp-filter-file "
     "logging.stacktrace-on-signal "
     "outputs.*.alert-debug|file-store|http-body-data|http-log|lua|stats|tcp-data|tls-log|tls-store "
     "outputs.*.eve-log.ethernet|pcap-file|prefix|threaded|suricata-version "
-    "outputs.*.eve-log.types.*.arp|drop|frame|metadata|netflow "
+    "outputs.*.eve-log.types.*.arp|frame|metadata|netflow "
     "outputs.*.eve-log.types.*.alert.verdict "
     "outputs.*.eve-log.types.*.anomaly.packethdr "
     "outputs.*.eve-log.types.*.files|fileinfo.force-magic "
@@ -50,9 +50,8 @@ static const struct setting_row fixed[] = {
      .help = "A flow always stays whole. `capture.method: fanout` gives each worker a socket"},
     {"livedev.use-for-tracking", SETTING_FIXED, "no",
      .help = "A flow may come on several interfaces, as from the two sides of a tap"},
-    {"exception-policy", SETTING_FIXED, "ignore",
-     .help = "Trouble with a packet or a flow is counted, and inspection goes on"},
-    {"host-mode", SETTING_FIXED, "sniffer-only", .help = "Sounder only listens"},
+    {"stream.inline", SETTING_FIXED, "auto",
+     .help = "Streams are guarded when packets get verdicts"},
     {"legacy.uricontent", SETTING_FIXED, "enabled", .help = "Rules may use `uricontent`"},
     {"outputs.*.eve-log.types.*.stats.totals", SETTING_FIXED, "yes",
      .help = "Counters are totals over all threads"},

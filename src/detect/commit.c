@@ -17,6 +17,7 @@ void flow_memory_free(struct flow_memory *memory, struct pool *pool)
     bytes_free(&memory->watched[0], pool);
     bytes_free(&memory->watched[1], pool);
     bytes_free(&memory->begun, pool);
+    bytes_free(&memory->early, pool);
     bytes_free(&memory->fired, pool);
     bytes_free(&memory->captures, pool);
 }
@@ -80,6 +81,20 @@ static void apply_effects(const struct commit *commit, struct flow_memory *memor
         counter_bump(inspector->counters, COUNTER_DETECT_MEMCAP);
 }
 
+/* Whether the rule's pass or drop holds for the rest of the flow. */
+static bool holds_for_flow(const struct commit *commit, const struct job *job,
+                           const struct plan *plan, enum outcome outcome)
+{
+    const struct sighting *sighting = &job->sighting;
+    if (plan->flags & PLAN_WHOLE_FLOW || !commit->in_line)
+        return plan->flags & PLAN_WHOLE_FLOW || outcome == OUTCOME_STREAM;
+    if (sighting->key->protocol != IP_TCP || !(sighting->facts & FACT_ESTABLISHED))
+        return false;
+    /* Also if one segment matched by itself: its stream cannot go on without it. */
+    return outcome == OUTCOME_STREAM || (plan->rule->action != ACTION_PASS &&
+                                         plan->kind == KIND_RAW && plan->flags & PLAN_ON_STREAM);
+}
+
 void commit_fire(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                  const struct plan *plan, enum outcome outcome)
 {
@@ -93,18 +108,19 @@ void commit_fire(const struct commit *commit, struct flow_memory *memory, const 
         !flow_options_apply(rule->flow_options, &memory->variables, commit->pool))
         counter_bump(commit->inspector->counters, COUNTER_DETECT_MEMCAP);
     bool silent = rule->flags & RULE_NO_ALERT;
-    bool whole_flow = outcome == OUTCOME_STREAM || plan->flags & PLAN_WHOLE_FLOW;
-    if (rule->action == ACTION_PASS)
+    bool whole_flow = holds_for_flow(commit, job, plan, outcome);
+    if (rule->action == ACTION_PASS && !commit->in_line)
         memory->passed |= whole_flow;
     if (rule->action != ACTION_PASS || rule->flags & RULE_PASS_ALERTS)
         memory->alerted |= !silent;
-    if (rule->action == ACTION_DROP && whole_flow)
+    if (rule->action == ACTION_DROP && whole_flow && !commit->in_line)
         note_drop(memory, job, plan);
-    if (!silent || rule->shared_options || rule->action == ACTION_PASS ||
-        rule->effects & EFFECTS_OF_STORING)
+    if (!silent || (commit->in_line && rule->action != ACTION_ALERT) || rule->shared_options ||
+        rule->action == ACTION_PASS || rule->effects & EFFECTS_OF_STORING)
         commit->matched(commit->context, rule, &job->sighting,
                         outcome == OUTCOME_STREAM || job->sighting.message ? job_raw_bytes(job)
-                                                                           : job->payload);
+                                                                           : job->payload,
+                        whole_flow);
     if (UNLIKELY(rule->effects & EFFECT_CAPTURES))
         captures_end_alert(&memory->captures);
 }
@@ -168,11 +184,16 @@ void detect_commit(const struct commit *commit, struct flow_memory *memory, cons
         stream_watches_renumber(commit->detector, &memory->watched[0]);
         stream_watches_renumber(commit->detector, &memory->watched[1]);
         file_watches_renumber(commit->detector, &memory->begun);
+        early_watches_renumber(commit->detector, &memory->early);
     }
     memory->variables.transaction = transaction_key(job->sighting.message);
     if (memory->passed || flow_memory_drops(memory, job) || flow_memory_bypasses(memory, job)) {
         counter_add(commit->inspector->counters, COUNTER_PASSED_JOBS, count > 0);
+    } else if (job->sighting.message && UNLIKELY(job->sighting.message->is_early)) {
+        commit_early(commit, memory, job, findings, count);
     } else if (job->sighting.message) {
+        if (UNLIKELY(memory->early.length) && job->sighting.message->has_window)
+            early_watches_follow(&memory->early, job->sighting.message);
         commit_message(commit, memory, job, findings, count);
     } else if (job->flags & JOB_SWEEP) {
         commit_sweep(commit, memory, job);

@@ -47,3 +47,17 @@ void file_sweep_widen(struct file_sweep *sweep, const struct job *job, struct ar
 void commit_message(const struct commit *commit, struct flow_memory *memory, const struct job *job,
                     const struct finding *findings, size_t count);
 void file_watches_renumber(const struct detector *detector, struct bytes *begun);
+
+/* early_watch.c */
+void commit_early(const struct commit *commit, struct flow_memory *memory, const struct job *job,
+                  const struct finding *findings, size_t count);
+/* For a message with a whole window. */
+void early_watches_follow(struct bytes *early, const struct message *message);
+void early_watches_renumber(const struct detector *detector, struct bytes *early);
+
+/*
+ * progress.c. False if `bytes`, of which the last `fresh` are new since the last call, lack a
+ * content that the rule needs in one of `buffers`. `awaited` starts at 0.
+ */
+bool progress_allows(const struct rule *rule, buffer_set buffers, struct slice bytes, size_t fresh,
+                     uint8_t *awaited);

@@ -85,7 +85,7 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
     for (size_t i = 0; i < rule->section_count; i++) {
         const struct section *section = &rule->sections[i];
         if (buffer_table[section->buffer].flags & BUFFER_WINDOWED)
-            flags |= PLAN_REPEATS;
+            flags |= PLAN_REPEATS | (section_traits(section).needs_end ? PLAN_NEEDS_WINDOW : 0);
         if (section->buffer != BUFFER_PAYLOAD)
             continue;
         struct section_traits traits = section_traits(section);
@@ -99,7 +99,8 @@ static struct plan plan_rule(struct arena *arena, const struct rule *rule, buffe
     enum rule_kind kind = runs_once(rule) ? KIND_ADDRESSES : KIND_HEADERS;
     if (rule->buffers & ~headers)
         kind = (rule->buffers & ~headers) == BUFFER_BIT(BUFFER_PAYLOAD) ? KIND_RAW : KIND_MESSAGE;
-    if (kind == KIND_MESSAGE || rule->apps != APPS_ANY || tests_only_addresses(rule))
+    if (kind == KIND_MESSAGE || (rule->apps != APPS_ANY && !packet_only) ||
+        tests_only_addresses(rule))
         flags |= PLAN_WHOLE_FLOW;
     if (kind == KIND_MESSAGE && rule_is_retried(rule))
         flags |= PLAN_RETRIED | PLAN_REPEATS;

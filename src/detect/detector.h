@@ -16,13 +16,14 @@ enum rule_kind {
 enum plan_flag {
     PLAN_ON_PACKET = 1 << 0, /* on each segment by itself, even if it joins the stream */
     PLAN_ON_STREAM = 1 << 1,
-    PLAN_ANCHORED = 1 << 2,   /* in the stream, it sees the chunk */
-    PLAN_NEEDS_END = 1 << 3,  /* more bytes could undo its match */
-    PLAN_GATED = 1 << 4,      /* it tests flow state, so commit verifies it */
-    PLAN_REPEATS = 1 << 5,    /* several messages of a transaction may match it */
-    PLAN_WHOLE_FLOW = 1 << 6, /* its pass or drop holds for the flow, however it matched */
-    PLAN_RETRIED = 1 << 7,    /* see rule_is_retried */
-    PLAN_LONG = 1 << 8,       /* its match may not fit in a window, so sweeps try it too */
+    PLAN_ANCHORED = 1 << 2,     /* in the stream, it sees the chunk */
+    PLAN_NEEDS_END = 1 << 3,    /* more bytes could undo its match */
+    PLAN_GATED = 1 << 4,        /* it tests flow state, so commit verifies it */
+    PLAN_REPEATS = 1 << 5,      /* several messages of a transaction may match it */
+    PLAN_WHOLE_FLOW = 1 << 6,   /* its pass or drop holds for the flow, however it matched */
+    PLAN_RETRIED = 1 << 7,      /* see rule_is_retried */
+    PLAN_LONG = 1 << 8,         /* its match may not fit in a window, so sweeps try it too */
+    PLAN_NEEDS_WINDOW = 1 << 9, /* more bytes of a body could undo its match */
 };
 
 struct plan {

@@ -96,6 +96,12 @@ static void search_buffer(const struct inspection *inspection, uint32_t index,
         anchors_find(&prefilter->anchors, data, field->origin, &inspector->triggered);
     if (prefilter->suffixes.lengths)
         suffixes_find(&prefilter->suffixes, data, &inspector->triggered);
+    /* A literal may have begun in the bytes that an earlier message brought. */
+    const struct message *message = inspection->jobs[index].sighting.message;
+    uint32_t scanned = message->scanned;
+    if (UNLIKELY(scanned) && !group->transforms && message->fresh & BUFFER_BIT(field->buffer) &&
+        buffer_table[field->buffer].flags & BUFFER_WINDOWED)
+        data = slice_from(data, scanned - MIN_OF(scanned, LITERAL_MAX_LENGTH - 1U));
     plan_scan(inspector, prefilter, index, data);
 }
 
@@ -210,7 +216,8 @@ static inline void search_job(const struct inspection *inspection, uint32_t inde
         search_headers(inspection, index, over);
         if (job->payload.length && over != OVER_NOTHING)
             search_raw(inspection, index, over);
-    } else if (job->window.fresh < job->window.bytes.length && !(job->flags & JOB_SWEEP)) {
+    } else if ((job->window.fresh < job->window.bytes.length && !(job->flags & JOB_SWEEP)) ||
+               job->flags & JOB_APART) {
         search_raw(inspection, index, OVER_TCP);
     }
     consider_triggered(inspection, index);
@@ -286,7 +293,8 @@ void inspection_verify(const struct inspection *inspection)
         struct finding finding = findings->items[i];
         const struct plan *plan = &inspection->detector->plans[finding.rule];
         const struct job *job = &inspection->jobs[finding.job];
-        if (!(plan->flags & PLAN_GATED))
+        const struct message *message = job->sighting.message;
+        if (!(plan->flags & PLAN_GATED) && !(message && message->is_early))
             finding.outcome =
                 (uint8_t)plan_verify(plan, inspection->inspector, job, plan_fresh_start(plan, job));
         if (finding.outcome != OUTCOME_NO || may_match_later(plan, job))

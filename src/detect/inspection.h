@@ -24,6 +24,7 @@ static inline bool may_match_later(const struct plan *plan, const struct job *jo
 {
     const struct message *message = job->sighting.message;
     if (message)
-        return plan->flags & PLAN_LONG && (message->more_windows || message->earlier);
+        return message->is_early ||
+               (plan->flags & PLAN_LONG && (message->more_windows || message->earlier));
     return plan->kind == KIND_RAW && plan->flags & PLAN_ON_STREAM && job->window.bytes.length;
 }

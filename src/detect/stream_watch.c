@@ -20,9 +20,10 @@ struct watch {
     uint64_t begun_until; /* the same for sweeps, which outlast the look-back */
     uint64_t fingerprint; /* finds the rule again after a reload */
     uint32_t rule;
-    uint16_t answered; /* the low bits of the other direction's size, when `barred` */
-    bool chunk_only;   /* the fast pattern counts until the chunk ends */
-    bool barred;       /* a flowbit test failed: it is given up once the other side speaks */
+    uint16_t answered;   /* the low bits of the other direction's size, when `barred` */
+    uint8_t awaited;     /* see progress_allows */
+    bool chunk_only : 1; /* the fast pattern counts until the chunk ends */
+    bool barred : 1;     /* a flowbit test failed: it is given up once the other side speaks */
 };
 
 struct turn {
@@ -69,6 +70,7 @@ static void commit_triggered(const struct commit *commit, struct flow_memory *me
         fire_watched(commit, memory, job, watch, outcome);
     } else if (job->window.bytes.length) {
         watch->triggered_until = end_of(job);
+        watch->awaited = watch->begun_until ? watch->awaited : 0;
         watch->begun_until = plan->flags & PLAN_LONG ? end_of(job) : 0;
         watch->barred = !open;
         watch->answered = answer_size(job);
@@ -167,7 +169,8 @@ void commit_stream(const struct commit *commit, struct flow_memory *memory, cons
 {
     struct bytes *watched = &memory->watched[job->sighting.side];
     turn_list *turns = &commit->inspector->turns;
-    bool due = round_is_due(memory, job, watched->length / sizeof(struct watch));
+    bool due =
+        round_is_due(memory, job, commit->in_line ? 0 : watched->length / sizeof(struct watch));
     if (!count && !due)
         return;
     line_up(turns, watched, findings, count);
@@ -206,8 +209,13 @@ static void sweep_watch(const struct commit *commit, struct flow_memory *memory,
     const struct plan *plan = &commit->detector->plans[watch->rule];
     uint64_t start = plan_sweep_start(plan, &job->window);
     bool in_reach = watch->begun_until > start, open = gate_is_open(plan, memory, job);
-    if (in_reach && open && plan_sweep_is_due(plan, job) &&
-        rule_applies(plan->rule, &job->sighting) &&
+    bool due =
+        commit->in_line
+            ? progress_allows(plan->rule, BUFFER_BIT(BUFFER_PAYLOAD),
+                              slice_from(job->window.bytes, start - job->window.start),
+                              end_of(job) - memory->swept[job->sighting.side], &watch->awaited)
+            : plan_sweep_is_due(plan, job);
+    if (in_reach && open && due && rule_applies(plan->rule, &job->sighting) &&
         plan_matches_stream(plan, commit->inspector, job, MAX_OF(start, watch->fired_until))) {
         fire_watched(commit, memory, job, watch, OUTCOME_STREAM);
     } else if (!in_reach || job->flags & JOB_STREAM_END) {
@@ -227,6 +235,7 @@ void commit_sweep(const struct commit *commit, struct flow_memory *memory, const
         awaits_sweep |= watches[i].begun_until > 0;
     }
     memory->awaits_sweep[job->sighting.side] = awaits_sweep;
+    memory->swept[job->sighting.side] = end_of(job);
 }
 
 static int by_rule(const void *a, const void *b)

@@ -36,7 +36,10 @@ static inline bool try_stream(const struct plan *plan, const struct job *job, ui
 
 static inline bool sees_packet(const struct plan *plan, const struct job *job)
 {
-    if (!(job->flags & JOB_PACKET) || plan->rule->flags & RULE_STREAM_ONLY)
+    if (!(job->flags & JOB_PACKET))
+        return job->flags & JOB_APART &&
+               !(plan->flags & (PLAN_ON_PACKET | PLAN_ANCHORED | PLAN_NEEDS_END | PLAN_GATED));
+    if (plan->rule->flags & RULE_STREAM_ONLY)
         return false;
     return plan->flags & PLAN_ON_PACKET || !(job->flags & JOB_STREAMED) ||
            (job->flags & JOB_APART && !(plan->flags & (PLAN_NEEDS_END | PLAN_GATED)));

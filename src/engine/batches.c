@@ -48,7 +48,9 @@ static struct batch *batch_new(struct engine *engine)
     batch->events = must_allocate(workers, sizeof(struct event_list *));
     batch->late_packets = must_allocate(workers, sizeof(struct arena));
     batch->view.workers = workers;
-    batch->view.reassign_threshold = engine->options.reassign_threshold;
+    /* A spread flow's packets would wait for their parcels, and all later verdicts for them. */
+    batch->view.reassign_threshold =
+        engine->options.protocols->in_line ? UINT32_MAX : engine->options.reassign_threshold;
     for (unsigned i = 0; i < workers; i++)
         batch->events[i] = event_list_new(&engine->events);
     return batch;

@@ -110,7 +110,8 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         worker_init(&engine->workers[i], engine, i, seed);
     /* Spinning pays only where each thread has a core and more packets are sure to come. */
     bool has_cores = engine->thread_count <= engine_usable_cpus();
-    engine->sheds = shed && options->capture->source->live;
+    engine->sheds =
+        shed && !engine->outputs_needs.forbids_shedding && options->capture->source->live;
     engine->spins = has_cores && !options->capture->source->live ? SPINS : 0;
     engine->intake.spins = has_cores ? GATE_SPINS : 0;
     if (device_queues_open(engine, error))

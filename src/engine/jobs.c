@@ -66,14 +66,14 @@ struct match_destination {
 };
 
 static void emit_match(void *context, const struct rule *rule, const struct sighting *sighting,
-                       struct slice payload)
+                       struct slice payload, bool whole_flow)
 {
     const struct match_destination *to = context;
     struct noted_sighting room;
     if (match_awaits_message(rule, sighting))
         to->flow->raw_match_frame = sighting->frame_number;
     outputs_match(to->outputs, to->events, rule, notes_attach(to->batch, to->flow, sighting, &room),
-                  payload);
+                  payload, whole_flow);
 }
 
 static void commit_findings(struct worker *worker, const struct batch *batch,
@@ -82,8 +82,12 @@ static void commit_findings(struct worker *worker, const struct batch *batch,
 {
     struct match_destination to = {worker->engine->options.outputs, batch->events[worker->index],
                                    batch, flow};
-    const struct commit commit = {batch->detector, worker->inspector, &worker->pool, emit_match,
-                                  &to};
+    const struct commit commit = {batch->detector,
+                                  worker->inspector,
+                                  &worker->pool,
+                                  emit_match,
+                                  &to,
+                                  worker->engine->options.protocols->in_line};
     detect_commit(&commit, &flow->memory, job, findings, count);
 }
 

@@ -1,5 +1,7 @@
 #include "notes.h"
 
+#include "sounder/flow_id.h"
+
 static void add_mac(struct link_side *side, const uint8_t *mac)
 {
     for (size_t i = 0; i < side->mac_count; i++)
@@ -39,10 +41,44 @@ const struct sighting *notes_attach(const struct batch *batch, const struct flow
 {
     if (!flow)
         return sighting;
-    room->notes = (struct flow_notes){
-        flow->memory.variables, detector_ruleset(batch->detector),  flow->link, flow->memory.passed,
-        flow->memory.dropped,   bytes_slice(&flow->memory.captures)};
+    room->notes = (struct flow_notes){flow->memory.variables,
+                                      detector_ruleset(batch->detector),
+                                      flow->link,
+                                      flow->memory.passed,
+                                      flow->memory.dropped,
+                                      bytes_slice(&flow->memory.captures),
+                                      NULL};
     room->sighting = *sighting;
     room->sighting.notes = &room->notes;
     return &room->sighting;
+}
+
+static unsigned objections_without_flow(const struct item *item)
+{
+    const struct packet *packet = &item->packet;
+    if (packet->flags & PACKET_FRAGMENT && packet->ip_version)
+        return item->fragment_fault == FRAGMENT_FINE     ? 0
+               : item->fragment_fault == FRAGMENT_MEMCAP ? OBJECTION_BIT(OBJECTION_DEFRAG_MEMCAP)
+                                                         : OBJECTION_BIT(OBJECTION_DEFRAG_ERROR);
+    bool lacks_room = packet->flags & PACKET_TRANSPORT && !(item->marks & ITEM_QUOTES);
+    return lacks_room ? OBJECTION_BIT(OBJECTION_FLOW_MEMCAP) : 0;
+}
+
+struct packet_note notes_of_item(struct worker *worker, const struct item *item)
+{
+    const struct flow *flow = item->flow;
+    struct packet_note note = {.frame_number = worker->batch->steered->first_frame + item->frame,
+                               .objections = tracker_take_objections(worker->tracker)};
+    if (!flow) {
+        note.objections |= objections_without_flow(item);
+        return note;
+    }
+    note.flow_id = flow_id_from(&flow->key, flow->track.totals.start);
+    if (item->marks & ITEM_NO_PACKET && item->ends)
+        note.marks |= NOTE_FLOW_END | (item->end_reason == FLOW_END_EVICTED ? NOTE_EVICTED : 0);
+    if ((item->marks & ITEM_SIDE) != flow->track.client_side)
+        note.marks |= NOTE_TO_CLIENT;
+    if (tracker_is_past_depth(worker->tracker))
+        note.marks |= NOTE_PAST_DEPTH;
+    return note;
 }

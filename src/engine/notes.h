@@ -25,3 +25,6 @@ struct noted_sighting {
 /* The sighting with its flow's notes, in `room` if there are any. `flow` may be NULL. */
 const struct sighting *notes_attach(const struct batch *batch, const struct flow_commit *flow,
                                     const struct sighting *sighting, struct noted_sighting *room);
+
+/* After the item has been tracked. */
+struct packet_note notes_of_item(struct worker *worker, const struct item *item);

@@ -15,11 +15,9 @@ static void output_batch(const struct engine *engine, const struct batch *batch)
 {
     const struct engine_options *options = &engine->options;
     struct packet_run packets = {batch->steered->items, batch->steered->count, sizeof(struct item),
-                                 batch->notes};
+                                 batch->notes,          options->capture,      batch->block};
     observe_stage(engine, STAGE_OUTPUT);
     outputs_merge(options->outputs, batch->events, options->threads, packets);
-    if (batch->block && options->capture->source->forward)
-        options->capture->source->forward(options->capture, batch->block, NULL);
 }
 
 void batch_add_work(struct engine *engine, uint64_t number)

@@ -3,9 +3,8 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 
-#include "parts.h"
+#include "notes.h"
 #include "sounder/clock.h"
-#include "sounder/flow_id.h"
 
 /* How many items ahead of the current one each level of a flow's state is prefetched. */
 enum { PREFETCH_FLOW = 12, PREFETCH_SESSION = 6, PREFETCH_PAGE = 2 };
@@ -100,19 +99,6 @@ static inline void prefetch_ahead(const struct item *items, const uint32_t *orde
     }
 }
 
-/* After the item has been tracked. */
-static struct packet_note note_of(const struct worker *worker, const struct item *item)
-{
-    const struct flow *flow = item->flow;
-    if (!flow)
-        return (struct packet_note){0};
-    bool ends = item->marks & ITEM_NO_PACKET && item->ends;
-    return (struct packet_note){
-        flow_id_from(&flow->key, flow->track.totals.start),
-        (ends ? NOTE_FLOW_END : 0U) |
-            (tracker_is_past_depth(worker->tracker) ? NOTE_PAST_DEPTH : 0U)};
-}
-
 static void track_share(struct worker *worker, struct batch *batch)
 {
     const struct outputs_needs *wanted = &worker->engine->outputs_needs;
@@ -152,7 +138,7 @@ static void track_share(struct worker *worker, struct batch *batch)
         packets += !(item->marks & ITEM_NO_PACKET);
         tracker_run(worker->tracker, item, order, batch->steered->first_frame + item->frame);
         if (UNLIKELY(batch->notes))
-            batch->notes[order] = note_of(worker, item);
+            batch->notes[order] = notes_of_item(worker, item);
         worker->hot.unsampled += item->packet.frame_length;
         if (live && worker->hot.unsampled >= HOT_SAMPLE_BYTES)
             hot_flows_note(worker, item);

@@ -160,12 +160,20 @@ static unsigned count_inner_packets(const struct packet_list *list)
     return count;
 }
 
+static uint64_t ambiguous_fragments(const struct counters *counters)
+{
+    return counter_value(counters, COUNTER_DEFRAG_IGNORED) +
+           counter_value(counters, COUNTER_IPV4_FRAG_OVERLAP) +
+           counter_value(counters, COUNTER_IPV6_FRAG_OVERLAP);
+}
+
 void classify_fragment(struct steering *steering, struct worksheet *sheet, uint64_t now,
                        struct counters *counters)
 {
     const struct packet_list *list = &sheet->packets;
-    const struct item *item = &list->items[list->count - 1];
+    struct item *item = &list->items[list->count - 1];
     const struct route *route = &list->routes[list->count - 1];
+    item->fragment_fault = FRAGMENT_AMBIGUOUS;
     if (route->layers == MOST_LAYERS)
         return;
     struct classifier classifier = {
@@ -175,8 +183,14 @@ void classify_fragment(struct steering *steering, struct worksheet *sheet, uint6
         count_inner_packets(list),
         item->frame};
     struct packet whole;
+    uint64_t ambiguous = ambiguous_fragments(counters);
+    uint64_t given_up = counter_value(counters, COUNTER_DEFRAG_MEMCAP);
     void *datagram = defrag_add(steering->sequencer.defrag, &classifier.decoder, &item->packet,
                                 tenant_of(steering, &item->packet, route->vni), now, &whole);
+    if (given_up != counter_value(counters, COUNTER_DEFRAG_MEMCAP))
+        item->fragment_fault = FRAGMENT_MEMCAP;
+    else if (ambiguous == ambiguous_fragments(counters))
+        item->fragment_fault = FRAGMENT_FINE;
     if (!datagram)
         return;
     *ARRAY_PUSH(&sheet->datagrams) = datagram;

@@ -72,6 +72,13 @@ static inline unsigned note_packet(struct pass *pass, struct flow *flow, const s
     return marks;
 }
 
+static bool is_followed_tunnel(const struct pass *pass, const struct packet *packet)
+{
+    enum { IP_IN_IP = 4, IP6_IN_IP = 41 };
+    return pass->steering->follows_ip_tunnels && packet->flags & PACKET_TUNNEL &&
+           (packet->protocol == IP_IN_IP || packet->protocol == IP6_IN_IP);
+}
+
 static inline struct flow *find_flow(const struct flow_table *table, const struct route *route,
                                      uint32_t guess)
 {
@@ -93,7 +100,7 @@ static inline void steer_packet(struct pass *pass, struct item *item, const stru
         flow = find_flow(&pass->shard->table, route, guess);
         unplaced = !flow;
         marks = item->marks;
-    } else if (LIKELY(packet->flags & PACKET_TRANSPORT)) {
+    } else if (LIKELY(packet->flags & PACKET_TRANSPORT) || is_followed_tunnel(pass, packet)) {
         flow = find_flow(&pass->shard->table, route, guess);
         unplaced = !flow;
         bool is_new = unplaced || begins_again(pass, flow, packet);

@@ -36,6 +36,7 @@ struct steering *steering_new(const struct settings *settings, const struct sche
     steering->shard_count = shards;
     steering->shards = must_allocate_aligned(shards, sizeof *steering->shards);
     const struct setting *root = settings_root(settings);
+    steering->follows_ip_tunnels = settings_suricata_version(root) >= 8;
     steering->as_suricata = settings_follow_suricata(root);
     uint64_t memory_cap = 0;
     if (setting_read_number(root, &rows[MEMCAP], &memory_cap, error) &&

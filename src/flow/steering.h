@@ -88,7 +88,8 @@ struct steering {
     struct shard *shards;
     unsigned shard_count;
     bool tenants, tracks_depth;
-    bool as_suricata; /* pings are told apart by who asks, and datagrams time out exactly */
+    bool follows_ip_tunnels; /* the outer packets have flows too, as from Suricata 8 on */
+    bool as_suricata;        /* pings are told apart by who asks, and datagrams time out exactly */
     struct timeouts timeouts;
     struct tunnel_ports tunnel_ports;
 

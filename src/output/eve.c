@@ -280,6 +280,7 @@ const struct output_type output_eve = {
     .configure = eve_configure,
     .alert = eve_alert,
     .tagged = eve_tagged,
+    .drop = eve_drop,
     .message = eve_message,
     .anomaly = eve_anomaly,
     .flow = eve_flow,

@@ -25,6 +25,9 @@ struct eve_config {
         bool app_layer, flow, rule_metadata, rule_text, references;
         struct xff_config xff;
     } alert;
+    struct eve_drop_config {
+        bool enabled, alerts, all_packets, verdict;
+    } drop;
     struct stats_config stats;
     struct tunnel_ports tunnel_ports;
 };
@@ -69,6 +72,15 @@ void eve_file(const struct output *output, struct page page, const struct sighti
 void eve_anomaly(const struct output *output, struct page page, const struct sighting *sighting);
 void eve_flow(const struct output *output, struct page page, const struct sighting *sighting,
               const struct flow_record *record);
+
+/* The member "alert". */
+void eve_add_rule(const struct output *output, struct text *json, const struct match *match);
+
+/* eve_drop.c */
+void eve_drop(const struct output *output, struct page page, const struct sighting *sighting,
+              uint64_t flow_id, const struct decision *decision);
+void eve_add_verdict(struct text *json, const struct sighting *sighting,
+                     const struct decision *decision);
 
 /* eve_link.c */
 /* Where a packet came from, as pkt_src has it. */

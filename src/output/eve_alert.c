@@ -46,13 +46,13 @@ static void add_party(struct text *json, const char *role, const struct flow_key
     json_close_object(json);
 }
 
-static void add_rule(const struct output *output, struct text *json, const struct match *match)
+void eve_add_rule(const struct output *output, struct text *json, const struct match *match)
 {
     const struct eve_alert_config *config = &((const struct eve_config *)output->config)->alert;
     const struct rule *rule = match->rule;
     const struct sighting *sighting = match->sighting;
     json_open_object(json, "alert");
-    json_raw(json, "action", SLICE("\"allowed\""));
+    json_raw(json, "action", match_blocks(match) ? SLICE("\"blocked\"") : SLICE("\"allowed\""));
     json_number(json, "gid", rule->gid);
     json_number(json, "signature_id", rule->sid);
     json_number(json, "rev", rule->rev);
@@ -144,7 +144,7 @@ void eve_alert(const struct output *output, struct page page, const struct match
         json_number(json, "tx_id", message->transaction);
     if (match->likely && sighting->key->protocol == IP_TCP)
         json_bool(json, "tx_guessed", true);
-    add_rule(output, json, match);
+    eve_add_rule(output, json, match);
     if (UNLIKELY(sighting->packet && sighting->packet->flags & PACKET_INNER))
         eve_add_tunnel(output->config, json, sighting);
     if (has_transaction && config->app_layer)
@@ -160,7 +160,9 @@ void eve_alert(const struct output *output, struct page page, const struct match
         add_payload(output, json, match);
     if (config->packet && sighting->packet)
         eve_add_packet(json, sighting->packet, SIZE_MAX);
-    if (config->verdict) {
+    if (config->verdict && match->decision) {
+        eve_add_verdict(json, sighting, match->decision);
+    } else if (config->verdict) {
         json_open_object(json, "verdict");
         json_string(json, "action",
                     match->rule->action == ACTION_PASS ||

@@ -63,7 +63,8 @@ static const struct setting_row type_rows[] = {
 };
 
 const struct setting_table eve_type_settings = {
-    "outputs.*.eve-log.types.*.alert|anomaly|arp|files|fileinfo|flow|netflow|stats", type_rows};
+    "outputs.*.eve-log.types.*.alert|anomaly|arp|drop|files|fileinfo|flow|netflow|stats",
+    type_rows};
 
 enum {
     PAYLOAD,
@@ -106,6 +107,19 @@ static const struct setting_row alert_rows[] = {
 };
 
 const struct setting_table eve_alert_settings = {"outputs.*.eve-log.types.*.alert", alert_rows};
+
+enum { DROP_ALERTS, DROP_FLOWS, DROP_VERDICT };
+
+static const struct setting_row drop_rows[] = {
+    [DROP_ALERTS] = {"alerts", SETTING_BOOL, "no", .help = "Add the rule that dropped the packet"},
+    [DROP_FLOWS] = {"flows", SETTING_CHOICE, "start",
+                    "Of a dropped flow, log the first packet in each direction, or all",
+                    .choices = (const char *const[]){"start", "all", NULL}},
+    [DROP_VERDICT] = {"verdict", SETTING_BOOL, "no", .help = "Add what became of the packet"},
+    {0},
+};
+
+const struct setting_table eve_drop_settings = {"outputs.*.eve-log.types.*.drop", drop_rows};
 
 enum { DECODER_ANOMALIES, STREAM_ANOMALIES, PARSER_ANOMALIES, ANOMALY_PACKETS };
 
@@ -253,6 +267,17 @@ static bool read_files(struct output *output, const struct setting *node, struct
     return read_magic(output, node, error);
 }
 
+static bool read_drop(struct eve_drop_config *drop, const struct setting *node, struct error *error)
+{
+    unsigned flows = 0;
+    bool read = setting_read_bool(node, &drop_rows[DROP_ALERTS], &drop->alerts, error) &&
+                setting_read_choice(node, &drop_rows[DROP_FLOWS], &flows, error) &&
+                setting_read_bool(node, &drop_rows[DROP_VERDICT], &drop->verdict, error);
+    drop->enabled = true;
+    drop->all_packets = flows;
+    return read;
+}
+
 static bool read_type(struct output *output, const char *name, const struct setting *node,
                       struct error *error)
 {
@@ -261,6 +286,8 @@ static bool read_type(struct output *output, const char *name, const struct sett
         return read_alert(output, node, error);
     if (strcmp(name, "anomaly") == 0)
         return read_anomaly(output, node, error);
+    if (strcmp(name, "drop") == 0)
+        return read_drop(&config->drop, node, error);
     if (strcmp(name, "stats") == 0)
         return stats_configure(output, node, &config->stats, error);
     if (strcmp(name, "files") == 0 || strcmp(name, "fileinfo") == 0)

@@ -1,5 +1,6 @@
 /* EVE's `flow` and `netflow` events. */
 #include "eve.h"
+#include "inline/policies.h"
 
 static void add_hex_byte(struct text *json, const char *key, uint8_t byte)
 {
@@ -74,11 +75,32 @@ static void add_end(struct page page, const struct flow_totals *totals)
     json_number(page.text, "age", last / NANOSECONDS - totals->start / NANOSECONDS);
 }
 
+static void add_exceptions(struct text *json, const uint8_t policies[EXCEPTIONS])
+{
+    if (memcmp(policies, (uint8_t[EXCEPTIONS]){0}, EXCEPTIONS) == 0)
+        return;
+    json_open_array(json, "exception_policy");
+    for (size_t i = 0; i < EXCEPTIONS; i++) {
+        if (!policies[i])
+            continue;
+        json_open_object(json, NULL);
+        json_string(json, "target", reason_table[i].target);
+        json_raw(json, "policy", SLICE("\""));
+        for (const char *at = policy_names[policies[i] - 1]; *at; at++)
+            text_add(json, *at == '-' ? SLICE("_") : slice_of(at, 1));
+        text_add_char(json, '"');
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 /* What version 8 adds inside `flow`. */
 static void add_later_fields(struct text *json, const struct sighting *sighting,
                              const struct flow_record *record)
 {
-    if (sighting->key->protocol == IP_TCP && !(record->tcp_flags[TO_SERVER] & TCP_SYN))
+    if (sighting->notes && sighting->notes->policies)
+        add_exceptions(json, sighting->notes->policies);
+    else if (sighting->key->protocol == IP_TCP && !(record->tcp_flags[TO_SERVER] & TCP_SYN))
         json_raw(json, "exception_policy",
                  SLICE("[{\"target\":\"stream_midstream\",\"policy\":\"ignore\"}]"));
     if (record->transactions)

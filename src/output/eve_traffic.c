@@ -134,13 +134,25 @@ static void write_anomaly(const struct output *output, struct page page,
     eve_end(page.text);
 }
 
+static void write_decoder_anomalies(const struct output *output, struct page page,
+                                    const struct sighting *sighting)
+{
+    enum counter faults[MOST_OPTION_FAULTS], held = sighting->packet->anomaly;
+    for (size_t i = 0, count = packet_option_faults(sighting->packet, faults); i < count; i++) {
+        write_anomaly(output, page, sighting, "decode", faults[i]);
+        held = faults[i] == held ? COUNTER_NONE : held;
+    }
+    if (held)
+        write_anomaly(output, page, sighting, "decode", held);
+}
+
 void eve_anomaly(const struct output *output, struct page page, const struct sighting *sighting)
 {
     const struct eve_config *config = output->config;
     if (config->arp && sighting->packet && sighting->packet->flags & PACKET_ARP)
         eve_arp(output, page, sighting);
     if (config->decoder_anomalies && sighting->packet && sighting->packet->anomaly)
-        write_anomaly(output, page, sighting, "decode", sighting->packet->anomaly);
+        write_decoder_anomalies(output, page, sighting);
     struct slice name =
         slice_of_string(sighting->anomaly ? counter_table[sighting->anomaly].name : "");
     bool of_recognition = slice_starts_with(name, SLICE("app_layer."));

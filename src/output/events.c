@@ -88,7 +88,7 @@ static struct event begin_event(const struct event_list *list, const struct sigh
 static void end_event(struct event_list *list, struct event event)
 {
     event.piece_count = (uint32_t)list->pieces.count - event.first_piece;
-    if (event.piece_count || event.match.rule || event.file)
+    if (event.piece_count || event.match.rule || event.file || event.record)
         *ARRAY_PUSH(&list->events) = event;
 }
 
@@ -124,7 +124,6 @@ static const struct message *copy_message(struct arena *arena, const struct mess
     return copy;
 }
 
-/* Without the link, which alerts do not read. */
 static const struct flow_notes *copy_notes(struct arena *arena, const struct flow_notes *notes)
 {
     struct flow_notes *copy = arena_copy(arena, notes, sizeof *notes);
@@ -132,7 +131,8 @@ static const struct flow_notes *copy_notes(struct arena *arena, const struct flo
     if (entries->length)
         entries->data = arena_copy(arena, entries->data, entries->length);
     copy->captures = arena_slice(arena, notes->captures);
-    copy->link = NULL;
+    if (notes->link)
+        copy->link = arena_copy(arena, notes->link, sizeof *notes->link);
     return copy;
 }
 
@@ -195,7 +195,7 @@ static struct verifier *verifier_of(struct event_list *list)
 }
 
 void outputs_match(const struct outputs *outputs, struct event_list *list, const struct rule *rule,
-                   const struct sighting *sighting, struct slice payload)
+                   const struct sighting *sighting, struct slice payload, bool whole_flow)
 {
     struct event event = begin_event(list, sighting);
     event.match.rule = rule;
@@ -205,10 +205,11 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
     if (UNLIKELY(rule->effects & EFFECTS_OF_STORING))
         event.file = files_request(outputs, list, rule, sighting);
     event.on_message = sighting->message != NULL;
-    event.passes_flow = sighting->notes && sighting->notes->passed;
+    event.whole_flow = whole_flow;
     event.awaits_message = match_awaits_message(rule, sighting);
-    event.deferred = event.awaits_message || (rule_alerts(rule) && rule->shared_options &&
-                                              shared_options_test(rule->shared_options));
+    event.deferred =
+        event.awaits_message || outputs->verdicts ||
+        (rule_alerts(rule) && rule->shared_options && shared_options_test(rule->shared_options));
     if (event.deferred || rule->shared_options || outputs->options.live) {
         struct sighting *copy = copy_sighting(&list->copies, sighting);
         if (event.deferred && sighting->message)
@@ -223,7 +224,7 @@ void outputs_match(const struct outputs *outputs, struct event_list *list, const
         event.match.payload =
             arena_slice(&list->copies, slice_head(payload, outputs->payload_limit));
     else if (rule_alerts(rule))
-        format_alert(outputs, list, &(struct match){rule, sighting, payload, NULL});
+        format_alert(outputs, list, &(struct match){rule, sighting, .payload = payload});
     end_event(list, event);
 }
 
@@ -286,7 +287,11 @@ void outputs_flow(const struct outputs *outputs, struct event_list *list,
                   const struct sighting *sighting, const struct flow_record *record)
 {
     struct event event = begin_event(list, sighting);
-    for (uint8_t i = 0; i < outputs->output_count; i++) {
+    if (outputs->verdicts) {
+        event.match.sighting = copy_sighting(&list->copies, sighting);
+        event.record = arena_copy(&list->copies, record, sizeof *record);
+    }
+    for (uint8_t i = 0; !event.record && i < outputs->output_count; i++) {
         const struct output *output = &outputs->members[i];
         if (output->needs.flows) {
             output->type->flow(output, begin_piece(list, i), sighting, record);

@@ -26,12 +26,18 @@ struct event {
     uint32_t frame; /* the low bits of its number, for a match */
     uint32_t first_piece, piece_count;
     bool deferred, on_message, awaits_message;
-    bool passes_flow;
+    bool whole_flow;
+    const struct flow_record *record; /* inline, a flow's end: only the merge knows its fate */
 };
 
 struct queued_event {
     uint32_t order;
     const struct event *event;
+};
+
+struct judged_match {
+    struct match match;
+    bool alerts;
 };
 
 struct event_list {
@@ -76,6 +82,8 @@ struct outputs {
     struct counters counters;
     struct shared_state shared;
     struct files *files;
+    struct verdicts *verdicts; /* NULL unless inline; fixed once it is open */
+    ARRAY_OF(struct judged_match) judged;
     struct budget host_budget;
     struct calendar calendar;
     uint64_t digest;

@@ -74,7 +74,7 @@ static void write_fast(const struct output *output, struct page page, const stru
 {
     (void)output;
     text_add_log_time(page.text, page.calendar, match->sighting->time);
-    text_add(page.text, SLICE("  [**] "));
+    text_add(page.text, match_blocks(match) ? SLICE("  [Drop] [**] ") : SLICE("  [**] "));
     text_add_rule_title(page.text, match->rule);
     text_add(page.text, SLICE(" [**]"));
     add_fast_details(page.text, match);
@@ -83,6 +83,7 @@ static void write_fast(const struct output *output, struct page page, const stru
 static void write_syslog(const struct output *output, struct page page, const struct match *match)
 {
     (void)output;
+    text_add_string(page.text, match_blocks(match) ? "[Drop] " : "");
     text_add_rule_title(page.text, match->rule);
     add_fast_details(page.text, match);
 }
@@ -129,7 +130,7 @@ static void write_terminal(const struct output *output, struct page page, const 
     text_add_string(text, palette->priorities[MIN_OF(rule->priority - 1, 2)]);
     text_add(text, SLICE("  P"));
     text_add_number(text, rule->priority);
-    text_add(text, SLICE("  "));
+    text_add_string(text, match_blocks(match) ? "  blocked  " : "  ");
     text_add_printable(text, rule->message);
     text_add_string(text, palette->plain);
     if (key->ip_version) {

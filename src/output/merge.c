@@ -1,14 +1,11 @@
 /* The serial part of output: applying shared state to events in order, and feeding the sinks. */
-#include "events.h"
+#include "merge.h"
+
+#include "inline/verdicts.h"
 
 enum { WRITE_SIZE = 256 << 10 };
 
-static struct page page_of(struct outputs *outputs, struct output *output)
-{
-    return (struct page){&output->pending, &outputs->calendar};
-}
-
-static void write_event(struct outputs *outputs, const struct event *event)
+void write_event(struct outputs *outputs, const struct event *event, const struct match *match)
 {
     if (UNLIKELY(event->file) && !event->match.rule)
         files_merge(outputs->files, event);
@@ -20,7 +17,7 @@ static void write_event(struct outputs *outputs, const struct event *event)
     for (uint8_t i = 0; event->deferred && i < outputs->output_count; i++) {
         struct output *output = &outputs->members[i];
         if (output->alerts)
-            output->type->alert(output, page_of(outputs, output), &event->match);
+            output->type->alert(output, page_of(outputs, output), match);
     }
 }
 
@@ -63,37 +60,20 @@ static struct judgement judge(struct outputs *outputs, const struct event *event
         counter_add(&outputs->counters, COUNTER_ALERTS_PASSED, rule_alerts(rule));
         return (struct judgement){rule_alerts(rule) ? FATE_PASSED : FATE_SILENT, .pass = pass};
     }
+    struct judgement judgement = {FATE_ALERTED, .acts = true, .action = rule->action};
     if (rule->shared_options) {
-        enum match_fate fate = shared_state_admit(&outputs->shared, rule, sighting);
-        if (fate != FATE_ALERTED) {
+        judgement = shared_state_admit(&outputs->shared, rule, sighting);
+        if (judgement.fate != FATE_ALERTED) {
             counter_add(&outputs->counters, COUNTER_ALERTS_SUPPRESSED, rule_alerts(rule));
-            return (struct judgement){.fate = fate};
+            return judgement;
         }
         if (outputs->needs.tags && rule->shared_options->tags) {
             shared_state_tag(&outputs->shared, rule, sighting);
             outputs->marks |= NOTE_TAGGED;
         }
     }
-    return (struct judgement){.fate = rule_alerts(rule) ? FATE_ALERTED : FATE_SILENT};
-}
-
-/* Says whether a match raises an alert. `alerts` counts those of its packet. */
-static bool merge_match(struct outputs *outputs, const struct event *event, const struct rule *pass,
-                        uint64_t *alerts)
-{
-    struct judgement judgement = judge(outputs, event, pass);
-    if (judgement.fate == FATE_ALERTED && ++*alerts > outputs->packet_alert_max) {
-        counter_bump(&outputs->counters, COUNTER_ALERTS_OVERFLOW);
-        judgement.fate = FATE_OVERFLOW;
-    }
-    if (UNLIKELY(outputs->options.observer))
-        outputs->options.observer->judged(outputs->options.observer, event->match.rule, &judgement);
-    if (judgement.fate != FATE_ALERTED)
-        return false;
-    counter_bump(&outputs->counters, COUNTER_ALERTS);
-    if (outputs->options.live)
-        remember_alert(outputs, &event->match);
-    return true;
+    judgement.fate = rule_alerts(rule) ? FATE_ALERTED : FATE_SILENT;
+    return judgement;
 }
 
 /* As in Suricata, a pass rule that matches a message does not silence the packet's own alerts. */
@@ -108,21 +88,44 @@ static const struct rule *silencer(const struct outputs *outputs, const struct e
                : pass->match.rule;
 }
 
+struct judgement merge_match(struct outputs *outputs, const struct event *event,
+                             const struct event *pass, uint64_t *alerts)
+{
+    struct judgement judgement = judge(outputs, event, silencer(outputs, pass, event->match.rule));
+    if (judgement.fate == FATE_ALERTED && ++*alerts > outputs->packet_alert_max) {
+        counter_bump(&outputs->counters, COUNTER_ALERTS_OVERFLOW);
+        judgement.fate = FATE_OVERFLOW;
+    }
+    if (UNLIKELY(outputs->options.observer))
+        outputs->options.observer->judged(outputs->options.observer, event->match.rule, &judgement);
+    if (judgement.fate != FATE_ALERTED)
+        return judgement;
+    counter_bump(&outputs->counters, COUNTER_ALERTS);
+    if (outputs->options.live)
+        remember_alert(outputs, &event->match);
+    return judgement;
+}
+
+const struct event *find_pass(const struct queued_event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct rule *rule = events[i].event->match.rule;
+        if (rule && rule->action == ACTION_PASS)
+            return events[i].event;
+    }
+    return NULL;
+}
+
 /* The events of one packet, or of a flow's end. Says whether they raised an alert. */
 static bool merge_packet(struct outputs *outputs, const struct queued_event *events, size_t count)
 {
-    const struct event *pass = NULL;
-    for (size_t i = 0; i < count && !pass; i++) {
-        const struct rule *rule = events[i].event->match.rule;
-        pass = rule && rule->action == ACTION_PASS ? events[i].event : NULL;
-    }
-    outputs->marks |= pass && pass->passes_flow ? NOTE_PASSED : 0;
+    const struct event *pass = find_pass(events, count);
+    outputs->marks |= pass && pass->whole_flow ? NOTE_PASSED : 0;
     uint64_t alerts = 0;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = events[i].event;
-        if (!event->match.rule ||
-            merge_match(outputs, event, silencer(outputs, pass, event->match.rule), &alerts))
-            write_event(outputs, event);
+        if (!event->match.rule || merge_match(outputs, event, pass, &alerts).fate == FATE_ALERTED)
+            write_event(outputs, event, &event->match);
     }
     return alerts > 0;
 }
@@ -146,6 +149,16 @@ static bool merge_item(struct outputs *outputs, const struct queued_event *event
     return (count && merge_packet(outputs, events + first, count - first)) || alerted;
 }
 
+struct flow_key key_of_packet(const struct packet *packet)
+{
+    return (struct flow_key){
+        .addresses = {packet_source(packet), packet_destination(packet)},
+        .ports = {packet->source_port, packet->destination_port},
+        .protocol = packet->protocol,
+        .ip_version = packet->ip_version,
+    };
+}
+
 /* The packet at `index` if a tag covers it, and else NULL. */
 static const struct packet *charge_tags(struct outputs *outputs, struct packet_run packets,
                                         size_t index, struct flow_key *key, uint64_t *flow_id)
@@ -155,12 +168,7 @@ static const struct packet *charge_tags(struct outputs *outputs, struct packet_r
     const struct packet *packet = packet_run_at(packets, index);
     if (!packet->frame || !packet->ip_version || packet->time >= outputs->shared.tags_expiry)
         return NULL;
-    *key = (struct flow_key){
-        .addresses = {packet_source(packet), packet_destination(packet)},
-        .ports = {packet->source_port, packet->destination_port},
-        .protocol = packet->protocol,
-        .ip_version = packet->ip_version,
-    };
+    *key = key_of_packet(packet);
     return shared_state_tagged(&outputs->shared, packet, key, flow_id) ? packet : NULL;
 }
 
@@ -172,7 +180,8 @@ static void merge_order(struct outputs *outputs, struct packet_run packets, size
     uint64_t flow_id = 0;
     const struct packet *tagged = charge_tags(outputs, packets, order, &key, &flow_id);
     outputs->marks = tagged ? NOTE_TAGGED : 0;
-    bool alerted = merge_item(outputs, events, count);
+    bool alerted = outputs->verdicts ? merge_inline(outputs, packets, order, events, count)
+                                     : merge_item(outputs, events, count);
     if (packets.notes)
         packets.notes[order].marks |= outputs->marks | (alerted ? NOTE_ALERTED : 0);
     if (alerted || !tagged)
@@ -189,7 +198,8 @@ static void merge_order(struct outputs *outputs, struct packet_run packets, size
 static void merge_quiet_packets(struct outputs *outputs, struct packet_run packets, size_t first,
                                 size_t end)
 {
-    for (size_t order = first; outputs->shared.tags_expiry && order < MIN_OF(end, packets.count);
+    for (size_t order = first;
+         (outputs->shared.tags_expiry || outputs->verdicts) && order < MIN_OF(end, packets.count);
          order++)
         merge_order(outputs, packets, order, NULL, 0);
 }
@@ -235,6 +245,10 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
         hand_over_all(outputs, false);
     }
     merge_quiet_packets(outputs, packets, next_order, packets.count);
+    if (outputs->verdicts)
+        verdicts_hand_over(outputs->verdicts, packets);
+    else if (packets.block && packets.source->source->forward)
+        packets.source->source->forward(packets.source, packets.block, NULL);
     for (uint8_t i = 0; packets.notes && i < outputs->output_count; i++)
         if (outputs->members[i].type->batch)
             outputs->members[i].type->batch(&outputs->members[i], packets);

@@ -18,7 +18,15 @@ struct match {
     const struct sighting *sighting;
     struct slice payload;
     const struct message *likely; /* for a raw rule, the transaction in its packet; or NULL */
+    /* Inline only. */
+    const struct decision *decision;
+    uint8_t action;
 };
+
+static inline bool match_blocks(const struct match *match)
+{
+    return match->decision && (match->action == ACTION_DROP || match->action == ACTION_REJECT);
+}
 
 struct output {
     const struct output_type *type;
@@ -47,6 +55,8 @@ struct output_type {
     /* These may be NULL. */
     void (*tagged)(const struct output *output, struct page page, const struct sighting *sighting,
                    uint64_t flow_id);
+    void (*drop)(const struct output *output, struct page page, const struct sighting *sighting,
+                 uint64_t flow_id, const struct decision *decision);
     void (*message)(const struct output *output, struct page page, const struct sighting *sighting);
     void (*anomaly)(const struct output *output, struct page page, const struct sighting *sighting);
     void (*flow)(const struct output *output, struct page page, const struct sighting *sighting,

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "events.h"
+#include "inline/verdicts.h"
 #include "packets/settings.h"
 #include "sounder/common_settings.h"
 #include "sounder/folder.h"
@@ -165,6 +166,22 @@ static bool read_host_memcap(const struct setting *root, struct budget *budget, 
     return read;
 }
 
+static bool open_verdicts(struct outputs *outputs, const struct setting *root, struct error *error)
+{
+    const struct outputs_options *options = &outputs->options;
+    bool in_line = options->proto_config && options->proto_config->in_line;
+    uint8_t policies[OBJECTIONS];
+    if (!policies_read(root, in_line, policies, error))
+        return false;
+    if (!in_line)
+        return true;
+    outputs->needs.notes = true;
+    outputs->needs.forbids_shedding = policies[OBJECTION_OVERLOAD] >= POLICY_DROP_PACKET;
+    outputs->verdicts =
+        verdicts_open(options, policies, &outputs->shared.table, &outputs->counters, error);
+    return outputs->verdicts != NULL;
+}
+
 struct outputs *outputs_open(const struct outputs_options *options, struct error *error)
 {
     tzset();
@@ -182,7 +199,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
         setting_read_number(root, &rows[PACKET_ALERT_MAX], &outputs->packet_alert_max, error) &&
         read_action_order(root, &outputs->before_pass, error) &&
         (options->discard || make_folder(outputs->options.log_folder, error)) &&
-        (outputs->files = files_open(outputs, error)) &&
+        open_verdicts(outputs, root, error) && (outputs->files = files_open(outputs, error)) &&
         add_outputs(outputs, setting_at(root, &common_rows[COMMON_OUTPUTS]), error))
         return outputs;
     outputs_close(outputs, &(struct error){0});
@@ -226,6 +243,8 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
          counter = counter_next(counter))
         counter_add(counters, counter,
                     counter_value(&outputs->counters, counter) - counter_value(&before, counter));
+    written &= verdicts_close(outputs->verdicts, error);
+    free(outputs->judged.items);
     state_table_free(&outputs->shared.table);
     dataset_store_free(&outputs->shared.unbound_sets);
     pthread_mutex_destroy(&outputs->shared.lock);

@@ -41,12 +41,15 @@ static bool backs_off(const struct threshold *threshold, struct state_entry *ent
     return true;
 }
 
-static bool threshold_admits(struct state_table *table, enum state_kind kind,
-                             const struct threshold *threshold, const struct rule *rule,
-                             const struct sighting *sighting)
+/* As in Suricata, a match that comes after enough alerts still has its action. */
+enum admission { TOO_FEW, TOO_MANY, ADMITTED };
+
+static enum admission threshold_admits(struct state_table *table, enum state_kind kind,
+                                       const struct threshold *threshold, const struct rule *rule,
+                                       const struct sighting *sighting)
 {
     if (threshold->type == THRESHOLD_NONE)
-        return true;
+        return ADMITTED;
     struct state_key key = state_key_of(kind, (uint64_t)rule->gid << 32 | rule->sid,
                                         threshold->track, sighting->key, sighting->side);
     if (threshold->track == TRACK_FLOW)
@@ -60,15 +63,15 @@ static bool threshold_admits(struct state_table *table, enum state_kind kind,
     uint64_t count = ++entry->threshold.count;
     switch (threshold->type) {
     case THRESHOLD_LIMIT:
-        return count <= threshold->count;
+        return count <= threshold->count ? ADMITTED : TOO_MANY;
     case THRESHOLD_EVERY:
-        return count % threshold->count == 0;
+        return count % threshold->count ? TOO_FEW : ADMITTED;
     case THRESHOLD_BOTH:
-        return count == threshold->count;
+        return count == threshold->count ? ADMITTED : count < threshold->count ? TOO_FEW : TOO_MANY;
     case THRESHOLD_BACKOFF:
-        return backs_off(threshold, entry, sighting->time);
+        return backs_off(threshold, entry, sighting->time) ? ADMITTED : TOO_MANY;
     default:
-        return count > threshold->count;
+        return count > threshold->count ? ADMITTED : TOO_FEW;
     }
 }
 
@@ -114,31 +117,36 @@ static bool rate_is_exceeded(struct state_table *table, const struct rate_filter
 }
 
 /* Every filter counts the match. Of those in force, the first in the file decides. */
-static bool rate_silences(struct state_table *table, const struct rule *rule,
-                          const struct sighting *sighting)
+static const struct rate_filter *rate_in_force(struct state_table *table, const struct rule *rule,
+                                               const struct sighting *sighting)
 {
-    bool silenced = false;
+    const struct rate_filter *in_force = NULL;
     uint64_t place = 0;
     for (const struct rate_filter *filter = rule->shared_options->rate_filters; filter;
          filter = filter->next)
         if (rate_is_exceeded(table, filter, place++, rule, sighting))
-            silenced = filter->silences;
-    return silenced;
+            in_force = filter;
+    return in_force;
 }
 
-enum match_fate shared_state_admit(struct shared_state *state, const struct rule *rule,
-                                   const struct sighting *sighting)
+struct judgement shared_state_admit(struct shared_state *state, const struct rule *rule,
+                                    const struct sighting *sighting)
 {
     const struct shared_options *options = rule->shared_options;
     if (is_suppressed(options->suppressions, sighting))
-        return FATE_SUPPRESSED;
-    if (!threshold_admits(&state->table, STATE_FILTER, &options->filter, rule, sighting))
-        return FATE_FILTERED;
-    if (rate_silences(&state->table, rule, sighting))
-        return FATE_THRESHOLD;
-    return threshold_admits(&state->table, STATE_THRESHOLD, &options->threshold, rule, sighting)
-               ? FATE_ALERTED
-               : FATE_THRESHOLD;
+        return (struct judgement){FATE_SUPPRESSED, .acts = true, .action = rule->action};
+    enum admission admission =
+        threshold_admits(&state->table, STATE_FILTER, &options->filter, rule, sighting);
+    if (admission != ADMITTED)
+        return (struct judgement){FATE_FILTERED, .acts = admission != TOO_FEW,
+                                  .action = rule->action};
+    const struct rate_filter *rate = rate_in_force(&state->table, rule, sighting);
+    admission = rate && rate->silences ? TOO_MANY
+                                       : threshold_admits(&state->table, STATE_THRESHOLD,
+                                                          &options->threshold, rule, sighting);
+    return (struct judgement){admission == ADMITTED ? FATE_ALERTED : FATE_THRESHOLD,
+                              .acts = admission != TOO_FEW,
+                              .action = rate ? rate->action : rule->action};
 }
 
 static void renew_tag(struct shared_state *state, struct state_entry *entry, uint64_t now)

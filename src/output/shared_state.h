@@ -34,8 +34,8 @@ const struct host_bit *shared_state_failed_bit(const struct shared_state *state,
 void shared_state_change_bits(struct shared_state *state, const struct rule *rule,
                               const struct sighting *sighting);
 /* Counts a match, and says whether suppressions and thresholds let it alert. */
-enum match_fate shared_state_admit(struct shared_state *state, const struct rule *rule,
-                                   const struct sighting *sighting);
+struct judgement shared_state_admit(struct shared_state *state, const struct rule *rule,
+                                    const struct sighting *sighting);
 void shared_state_tag(struct shared_state *state, const struct rule *rule,
                       const struct sighting *sighting);
 /* Charges the packet to its tags. `flow_id` is 0 unless one is a session's. */

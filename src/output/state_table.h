@@ -9,7 +9,15 @@
 #include "sounder/counters.h"
 #include "sounder/pool.h"
 
-enum state_kind { STATE_FREE, STATE_THRESHOLD, STATE_FILTER, STATE_RATE, STATE_BIT, STATE_TAG };
+enum state_kind {
+    STATE_FREE,
+    STATE_THRESHOLD,
+    STATE_FILTER,
+    STATE_RATE,
+    STATE_BIT,
+    STATE_TAG,
+    STATE_DATAGRAM
+};
 
 /* Without padding, so that keys compare as bytes. */
 struct state_key {

@@ -80,8 +80,18 @@ static enum counter pointer_fault(uint8_t kind, struct slice value)
     return inside ? COUNTER_NONE : COUNTER_IPV4_OPT_MALFORMED;
 }
 
-void options_check_ipv4(struct decoding decoding, struct slice options)
+static bool has_possible_length(uint8_t kind, struct slice value)
 {
+    enum { QUICK_START = 0x19, CIPSO = 0x86, STREAM_ID = 0x88, ROUTER_ALERT = 0x94 };
+    if (kind == STREAM_ID || kind == ROUTER_ALERT)
+        return value.length == 2;
+    return value.length >= (kind == QUICK_START ? 6U : kind == CIPSO ? 8U : 1U);
+}
+
+static size_t list_ipv4_faults(struct slice options, enum counter faults[MOST_OPTION_FAULTS])
+{
+    bool unpadded = options.length % 8;
+    size_t count = 0;
     uint32_t met = 0;
     uint8_t kind;
     struct slice value;
@@ -89,16 +99,33 @@ void options_check_ipv4(struct decoding decoding, struct slice options)
     while ((step = option_next(&options, &kind, &value)) == OPTION_FOUND) {
         if (kind <= OPTION_PAD)
             continue;
-        if (!ipv4_option_known(kind))
-            decoding_anomaly(decoding, COUNTER_IPV4_OPT_UNKNOWN);
-        else if (met_before(&met, kind))
-            decoding_anomaly(decoding, COUNTER_IPV4_OPT_DUPLICATE);
-        else if (pointer_fault(kind, value))
-            decoding_anomaly(decoding, pointer_fault(kind, value));
+        faults[count] = !ipv4_option_known(kind)            ? COUNTER_IPV4_OPT_UNKNOWN
+                        : met_before(&met, kind)            ? COUNTER_IPV4_OPT_DUPLICATE
+                        : !has_possible_length(kind, value) ? COUNTER_IPV4_OPT_INVALID_LEN
+                                                            : pointer_fault(kind, value);
+        count += faults[count] != COUNTER_NONE;
     }
     if (step != OPTIONS_DONE)
-        decoding_anomaly(decoding, step == OPTIONS_BROKEN ? COUNTER_IPV4_OPT_INVALID_LEN
-                                                          : COUNTER_IPV4_OPT_EOL_REQUIRED);
+        faults[count++] =
+            step == OPTIONS_BROKEN ? COUNTER_IPV4_OPT_INVALID_LEN : COUNTER_IPV4_OPT_EOL_REQUIRED;
+    if (unpadded)
+        faults[count++] = COUNTER_IPV4_OPT_PAD_REQUIRED;
+    return count;
+}
+
+void options_check_ipv4(struct decoding decoding, struct slice options)
+{
+    enum counter faults[MOST_OPTION_FAULTS];
+    for (size_t i = 0, count = list_ipv4_faults(options, faults); i < count; i++)
+        decoding_anomaly(decoding, faults[i]);
+}
+
+size_t packet_option_faults(const struct packet *packet, enum counter faults[MOST_OPTION_FAULTS])
+{
+    if (packet->ip_version != 4 || !packet->anomaly)
+        return 0;
+    struct slice header = slice_of(packet->frame, packet->transport);
+    return list_ipv4_faults(slice_from(header, packet->network + (size_t)IPV4_HEADER), faults);
 }
 
 void options_check_tcp(struct decoding decoding, struct slice options)

@@ -7,19 +7,20 @@ static const struct action_name {
     const char *name;
     uint8_t action;
     uint16_t flags;
+    uint8_t rejects;
 } actions[] = {
-    {"alert", ACTION_ALERT, 0},
-    {"pass", ACTION_PASS, 0},
-    {"drop", ACTION_DROP, 0},
-    {"block", ACTION_DROP, 0},
-    {"sdrop", ACTION_DROP, RULE_NO_ALERT},
-    {"log", ACTION_ALERT, RULE_NO_ALERT},
-    {"config", ACTION_ALERT, RULE_NO_ALERT},
-    {"reject", ACTION_REJECT, 0},
-    {"rejectsrc", ACTION_REJECT, 0},
-    {"rejectdst", ACTION_REJECT, 0},
-    {"rejectboth", ACTION_REJECT, 0},
-    {"react", ACTION_REJECT, 0},
+    {"alert", ACTION_ALERT, 0, 0},
+    {"pass", ACTION_PASS, 0, 0},
+    {"drop", ACTION_DROP, 0, 0},
+    {"block", ACTION_DROP, 0, 0},
+    {"sdrop", ACTION_DROP, RULE_NO_ALERT, 0},
+    {"log", ACTION_ALERT, RULE_NO_ALERT, 0},
+    {"config", ACTION_ALERT, RULE_NO_ALERT, 0},
+    {"reject", ACTION_REJECT, 0, VERDICT_REJECT_SENDER},
+    {"rejectsrc", ACTION_REJECT, 0, VERDICT_REJECT_SENDER},
+    {"rejectdst", ACTION_REJECT, 0, VERDICT_REJECT_RECEIVER},
+    {"rejectboth", ACTION_REJECT, 0, VERDICT_REJECT_SENDER | VERDICT_REJECT_RECEIVER},
+    {"react", ACTION_REJECT, 0, VERDICT_REJECT_SENDER},
 };
 
 static const struct {
@@ -182,6 +183,7 @@ bool header_parse(struct loader *loader, struct slice header)
     INVARIANT(action);
     rule->action = action->action;
     rule->flags |= action->flags;
+    rule->rejects = action->rejects;
     if (!rest.length)
         return error_set(&loader->error, "expected a protocol after the action");
     if (!parse_protocol(loader, take_field(loader, &rest)))

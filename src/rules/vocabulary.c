@@ -10,8 +10,8 @@ static const struct {
     const char *names, *reason;
 } unsupported[] = {
     {"lua luajit luaxform so soid", "Sounder runs no code from rules"},
-    {"replace resp react nfq_set_mark",
-     "Sounder only watches traffic, and never changes or answers it"},
+    {"replace", "Sounder forwards packets as they came; use drop"},
+    {"resp react", "use the action reject"},
     {"file_type file_group file_meta", "use file.magic for the types of files"},
     {"appids", "Sounder does not identify applications"},
     {"logto session", "the settings choose the outputs, and rules do not"},

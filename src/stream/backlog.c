@@ -195,6 +195,23 @@ bool stream_first_held(const struct stream *stream, struct early_segment *segmen
     return true;
 }
 
+size_t stream_copy_held(struct stream *stream, uint64_t from, uint64_t offset, uint64_t to,
+                        uint8_t *copy, uint64_t *end)
+{
+    size_t length = 0;
+    *end = from;
+    for (struct piece *piece = first_ending_after(stream->backlog, from);
+         piece && piece->start < to && (piece->start <= offset || piece->start == *end);
+         piece = piece->next) {
+        uint64_t start = MAX_OF(piece->start, from);
+        length = start == *end ? length : 0;
+        *end = MIN_OF(piece->end, to);
+        memcpy(copy + length, bytes_at(piece, start), *end - start);
+        length += *end - start;
+    }
+    return length;
+}
+
 void stream_drop_held(struct stream *stream, struct pool *pool)
 {
     struct stream_backlog *backlog = stream->backlog;

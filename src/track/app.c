@@ -293,8 +293,14 @@ bool app_parse_stream(struct tracker *tracker, unsigned side)
         if (!data.length)
             break;
         half->parsed = half->stream.next;
-        begin_call(tracker, side)->parse(session->parser, &tracker->proto, data);
+        const struct protocol *protocol = begin_call(tracker, side);
+        uint64_t passed_over = counter_value(tracker->counters, protocol->passed_over);
+        protocol->parse(session->parser, &tracker->proto, data);
         end_call(tracker);
+        if (UNLIKELY(passed_over != counter_value(tracker->counters, protocol->passed_over)) &&
+            !context->midstream && !session->halves[0].whole_since &&
+            !session->halves[1].whole_since)
+            guard_object(tracker, OBJECTION_PARSER_ERROR);
         boundary |= context->boundary && tracker->cut_chunks & APP_BIT(context->app);
         if (context->switched && context->tentative) {
             half->parsed -= context->unread.length;

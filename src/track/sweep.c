@@ -25,6 +25,8 @@ static uint32_t place_in(const struct stream_window *window, uint64_t offset)
 static void sweep(struct tracker *tracker, unsigned side, uint64_t end, unsigned flags)
 {
     struct half *half = half_of(tracker, side);
+    if (tracker->tracking->in_line && end < half->swept)
+        return; /* each segment has had its sweep */
     bool repeated = end == half->swept;
     half->swept = end;
     if (end <= STREAM_SHORT_MATCH || (repeated && !flags))
@@ -58,6 +60,8 @@ static void end_burst(struct tracker *tracker, unsigned side, uint64_t end, bool
     uint64_t needed_from = end - MIN_OF(end, lookback);
     if (whole_messages && end - MIN_OF(end, half->message_start) < MESSAGE_KEPT)
         needed_from = MIN_OF(needed_from, half->message_start);
+    if (tracker->tracking->in_line && !frugal)
+        needed_from = guard_kept_from(half, needed_from);
     stream_forget_before(&half->stream, &tracker->streams,
                          MAX_OF(needed_from, half->stream.kept_from));
 }
@@ -66,7 +70,8 @@ void sweep_after_data(struct tracker *tracker, unsigned side, bool pushed)
 {
     struct half *half = half_of(tracker, side);
     uint64_t next = half->stream.next, burst = next - half->burst_start;
-    if (!matches_for(tracker, side)->any) {
+    bool in_line = tracker->tracking->in_line;
+    if (!matches_for(tracker, side)->any && !in_line) {
         half->stream.kept_from = half->burst_start = half->swept = next;
     } else if (next - half->stream.kept_from > STREAM_LOOKBACK + SMALL_BURST &&
                UNLIKELY(budget_exceeds(&tracker->tracking->budget, BURST_EIGHTHS))) {
@@ -77,7 +82,7 @@ void sweep_after_data(struct tracker *tracker, unsigned side, bool pushed)
     } else if (next - half->stream.kept_from <= (uint64_t)half->newest + STREAM_LOOKBACK &&
                burst == half->newest) {
         half->swept = pushed ? next : half->swept; /* the segment's own window held it all */
-    } else if (pushed && 2 * (half->swept - half->burst_start) <= burst) {
+    } else if (in_line || (pushed && 2 * (half->swept - half->burst_start) <= burst)) {
         /* A long burst is swept before it is acknowledged. Doubling keeps the work linear. */
         sweep(tracker, side, next, 0);
     }

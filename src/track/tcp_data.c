@@ -17,8 +17,10 @@ bool tcp_open_session(struct tracker *tracker)
     struct flow_track *track = tracker->track;
     struct session *session = pool_zeroed(tracker->streams.pool, TCP_SESSION_SIZE);
     counter_bump(tracker->counters, session ? COUNTER_TCP_SESSIONS : COUNTER_STREAM_MEMCAP);
-    if (!session)
+    if (!session) {
+        guard_object(tracker, OBJECTION_SESSION_MEMCAP);
         return false;
+    }
     for (unsigned side = 0; side < 2; side++)
         session->halves[side].stream.base = track->bases[side];
     track->session = session;
@@ -129,7 +131,9 @@ void tcp_catch_up(struct tracker *tracker, unsigned side)
         tcp_deliver_held(tracker, side, &held);
     bool encrypted = tracker->track->state & TRACK_ENCRYPTED;
     /* One SMB session carries many files and calls, so as in Suricata it has no depth. */
+    bool may_repeat = tracker->tracking->in_line && tracker->track->tcp_flags[!side];
     bool deep = half->stream.next >= tracker->tracking->depth &&
+                (!may_repeat || half->acknowledged >= tracker->tracking->depth) &&
                 !(tracker->past_depth & APP_BIT(tracker->track->app)) &&
                 !is_within_store_depth(tracker, half);
     /* Stream rules have not seen the segments that wait, so those join even past the depth. */
@@ -248,10 +252,12 @@ static void take_irregular(struct tracker *tracker, struct half *half, int64_t o
                                             key->ip_version));
         if (held == HOLD_CONFLICT)
             tracker_anomaly(tracker, COUNTER_STREAM_OVERLAP);
-        if (held != HOLD_KEPT)
+        if (held != HOLD_KEPT) {
+            guard_object(tracker, OBJECTION_STREAM_ERROR);
             flags = 0;
-        else if (offset > next || suspect)
+        } else if (offset > next || suspect) {
             flags |= JOB_APART;
+        }
         counter_add(tracker->counters, COUNTER_TCP_OUT_OF_ORDER, offset > next);
     }
     tracker_send_packet(tracker, flags, payload, NULL, (uint64_t)MAX_OF(end, 0));
@@ -323,7 +329,14 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
         skip_to_highest(tracker, half);
         return;
     }
+    bool in_line = tracker->tracking->in_line;
+    if (UNLIKELY(in_line) && in_window && !guard_admits(tracker, half, offset, checksum_valid)) {
+        tracker_send_packet(tracker, 0, payload, NULL, 0);
+        return;
+    }
     if (half->stopped || UNLIKELY(!in_window)) {
+        if (!in_window && !half->stopped)
+            guard_object(tracker, OBJECTION_STREAM_ERROR);
         if (!in_window)
             tracker_anomaly(tracker, COUNTER_STREAM_OUT_OF_WINDOW);
         else
@@ -345,9 +358,11 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
         half->has_fin = false;
         app_resume(tracker, tracker->side);
     }
-    bool suspect = end > next && is_suspect(tracker, half, offset <= next, checksum_valid);
+    bool suspect =
+        end > next && is_suspect(tracker, half, offset <= next, checksum_valid) && !in_line;
 
-    unsigned pushed = flags & (TCP_PSH | TCP_FIN);
+    /* Inline, no rule can wait for the sender to pause. */
+    bool pushed = flags & (TCP_PSH | TCP_FIN) || in_line;
     bool established = tracker->track->state & TRACK_ESTABLISHED;
     struct early_segment held;
     if (LIKELY(offset == next && !suspect) &&
@@ -366,6 +381,8 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
         if (UNLIKELY(half->stream.backlog))
             tcp_give_up_lost_holes(tracker, tracker->side, false);
     }
+    if (UNLIKELY(in_line) && end > (int64_t)half->stream.next)
+        guard_early_segment(tracker, half, (uint64_t)MAX_OF(offset, 0), (uint64_t)end);
 }
 
 static void take_end(struct tracker *tracker)
@@ -404,6 +421,8 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
     track->tcp_flags[side] |= (uint8_t)flags;
     if (UNLIKELY((track->state & steady) != steady || flags & TCP_SYN))
         tcp_follow_handshake(tracker);
+    if (UNLIKELY(tracker->tracking->in_line))
+        guard_handshake(tracker);
     if (track->state & TRACK_SESSION && !packet->payload_length && !(flags & TCP_SYN))
         tcp_note_claim(tracker);
     if (track->state & TRACK_SESSION && flags & TCP_ACK && !(flags & TCP_RST)) {

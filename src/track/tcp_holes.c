@@ -97,6 +97,13 @@ static bool receiver_is_silent(struct tracker *tracker, unsigned side)
     return half->unheard_since && (int32_t)(now - half->unheard_since) > patience;
 }
 
+bool tcp_backlog_is_full(const struct tracker *tracker, const struct half *half)
+{
+    return stream_held_bytes(&half->stream) > MOST_HELD_BYTES ||
+           stream_held_segments(&half->stream) > MOST_HELD_SEGMENTS ||
+           budget_exceeds(&tracker->tracking->budget, BACKLOG_EIGHTHS);
+}
+
 void tcp_give_up_lost_holes(struct tracker *tracker, unsigned side, bool answered)
 {
     struct half *half = half_of(tracker, side);
@@ -104,7 +111,13 @@ void tcp_give_up_lost_holes(struct tracker *tracker, unsigned side, bool answere
     struct early_segment held;
     while (stream_first_held(&half->stream, &held)) {
         size_t waiting = stream_held_bytes(&half->stream);
-        if (waiting > MOST_HELD_BYTES || stream_held_segments(&half->stream) > MOST_HELD_SEGMENTS) {
+        if (tracker->tracking->in_line) {
+            /* What the receiver lacks will be sent again, and must then be inspected in its place.
+             */
+            if (half->acknowledged < held.offset)
+                return;
+        } else if (waiting > MOST_HELD_BYTES ||
+                   stream_held_segments(&half->stream) > MOST_HELD_SEGMENTS) {
             counter_bump(tracker->counters, COUNTER_TCP_BACKLOG_FULL);
         } else if (waiting > HOLE_PATIENCE_BYTES &&
                    budget_exceeds(&tracker->tracking->budget, BACKLOG_EIGHTHS)) {

@@ -12,6 +12,8 @@ void tcp_begin(struct tracker *tracker)
     unsigned opening = tracker->packet->tcp_flags & (TCP_SYN | TCP_ACK);
     if (opening == (TCP_SYN | TCP_ACK))
         track->client_side = !tracker->side;
+    if (opening != TCP_SYN)
+        guard_object(tracker, OBJECTION_MIDSTREAM);
     if (!(opening & TCP_SYN)) {
         track->state |= TRACK_MIDSTREAM;
         counter_add(tracker->counters, COUNTER_TCP_MIDSTREAM, tracker->tracking->midstream);
@@ -140,6 +142,8 @@ void tcp_follow_handshake(struct tracker *tracker)
                  answers_syn(tracker, !side, acknowledged))
             track->state |= (uint16_t)(TRACK_AGREED_BASE << !side);
     }
+    tracker->ends_handshake =
+        opening && !packet->payload_length && !(track->state & TRACK_MIDSTREAM);
     if (flags & TCP_ACK || packet->payload_length)
         track->state |= TRACK_ESTABLISHED;
 }

@@ -106,6 +106,11 @@ void tracker_send_packet(struct tracker *tracker, unsigned flags, struct slice p
     tracker_begin_job(tracker, tracker->side, &job);
     bool first = tracker->track->totals.packets[job.sighting.direction] == 1;
     job.sighting.anomaly = tracker->anomaly;
+    if (tracker->ends_handshake) {
+        job.sighting.facts =
+            (uint8_t)(job.sighting.facts & ~FACT_ESTABLISHED) | FACT_NOT_ESTABLISHED;
+        tracker->ends_handshake = false;
+    }
     if (UNLIKELY(tracker->audits))
         tcp_audit_packet(tracker, &job.sighting);
     job.flags = (uint8_t)(flags | JOB_PACKET | (first ? JOB_FIRST : 0));
@@ -152,6 +157,7 @@ bool tracker_sheds(struct tracker *tracker)
         return false;
     counter_bump(tracker->counters,
                  before < FLOW_START_BYTES ? COUNTER_SHED_STARTS : COUNTER_SHED_TAILS);
+    guard_object(tracker, OBJECTION_OVERLOAD);
     counter_add(tracker->counters, COUNTER_SHED_BYTES, packet->payload_length);
     tracker_send_packet(tracker, 0, (struct slice){0}, NULL, 0);
     return true;
@@ -271,6 +277,7 @@ void tracker_take_packet(struct tracker *tracker)
     bool valid = check_checksums(tracker);
     if (UNLIKELY(!valid) && tracker->tracking->checksums == CHECKSUMS_STRICT) {
         counter_bump(tracker->counters, COUNTER_BAD_CHECKSUM_SKIPPED);
+        guard_object(tracker, OBJECTION_STREAM_ERROR);
         tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
     } else if (LIKELY(packet->protocol == IP_TCP)) {
         tcp_packet(tracker, valid);
@@ -324,7 +331,8 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
         begin_flow(tracker);
     if (packet->protocol == IP_TCP &&
         UNLIKELY(track->state & TRACK_OVERTAKERS ||
-                 tcp_acknowledged_ahead(track, !tracker->side, packet) > 0))
+                 tcp_acknowledged_ahead(track, !tracker->side, packet) > 0) &&
+        !tracker->tracking->in_line)
         tcp_order_packet(tracker);
     else
         tracker_take_packet(tracker);

@@ -20,7 +20,7 @@ struct tracking {
     enum checksum_mode checksums;
     bool midstream, one_sided;
     bool bypasses; /* stream.bypass */
-    bool as_suricata;
+    bool as_suricata, in_line;
     struct host_policies host_policies;
     _Alignas(CACHE_LINE) struct budget budget;
 
@@ -132,6 +132,9 @@ struct tracker {
     uint32_t order;
     unsigned side;
     uint16_t anomaly;
+    bool ends_handshake; /* a bare ACK, which in Suricata is not established yet */
+    unsigned objections;
+    uint64_t memory_failures; /* when objections were last taken */
 
     app_set by_first_byte[2][UINT8_MAX + 1]; /* whose probes to try, over UDP and over TCP */
     app_set by_port[UINT8_MAX + 1];          /* by the low byte of their usual port */
@@ -180,6 +183,18 @@ bool tcp_is_unanswered(const struct tracker *tracker);
 /* Before a side's first data: starts its stream there, if the start so far cannot be right. */
 void tcp_check_start(struct tracker *tracker);
 
+/* guard.c */
+void guard_object(struct tracker *tracker, enum objection objection);
+/* The rest is for inline only. After the handshake has been followed: */
+void guard_handshake(struct tracker *tracker);
+/* For data at `offset`, before it joins its stream. False if it must not. */
+bool guard_admits(struct tracker *tracker, const struct half *half, int64_t offset,
+                  bool checksum_valid);
+/* For data that has to wait: has it inspected together with its neighbours that wait too. */
+void guard_early_segment(struct tracker *tracker, struct half *half, uint64_t offset, uint64_t end);
+/* `wanted`, or the start of the bytes that may still be sent again if that is earlier. */
+uint64_t guard_kept_from(const struct half *half, uint64_t wanted);
+
 /* tcp_audit.c */
 void tcp_audit_packet(struct tracker *tracker, struct sighting *sighting);
 /* Raises an event of reassembly with the flow's next job for a packet, if rules ask. */
@@ -198,6 +213,7 @@ void tcp_catch_up(struct tracker *tracker, unsigned side);
 void tcp_skip_to(struct tracker *tracker, unsigned side, uint64_t offset);
 
 /* tcp_holes.c */
+bool tcp_backlog_is_full(const struct tracker *tracker, const struct half *half);
 /* Skips to the first segment that waits. False if none does. */
 bool tcp_give_up_hole(struct tracker *tracker, unsigned side);
 /* `answered`: the receiver is sending data, which has to be inspected after what it answers. */

@@ -11,7 +11,7 @@ static const struct setting_row rows[] = {
                    .help = "Reassemble flows whose start was not seen"},
     [ONE_SIDED] = {"stream.async-oneside", SETTING_BOOL, "yes",
                    .help = "Reassemble what a client sends after a SYN even if the server is not "
-                           "seen. With `suricata-version`, the default is `no`"},
+                           "seen. With `suricata-version`, and inline, the default is `no`"},
     [BYPASS] = {"stream.bypass", SETTING_BOOL, "no",
                 .help =
                     "Inspect no more of a flow's payload once either direction reaches the depth"},
@@ -39,6 +39,8 @@ const struct setting_table tracking_settings = {"", rows};
 enum overlap_policy tracking_policy_for(const struct tracking *tracking, struct address receiver,
                                         unsigned ip_version)
 {
+    if (tracking->in_line)
+        return OVERLAP_FIRST; /* a later copy that differs is dropped */
     const struct host_system *system =
         host_policies_find(&tracking->host_policies, receiver, ip_version);
     return system ? system->segments : OVERLAP_BSD;
@@ -66,6 +68,8 @@ struct tracking *tracking_new(const struct settings *settings, const struct prot
         return NULL;
     }
     tracking->as_suricata = settings_follow_suricata(root);
+    tracking->in_line = protocols->in_line;
+    tracking->one_sided &= !tracking->in_line || setting_is_given(root, &rows[ONE_SIDED]);
     tracking->depth = depth ? depth : UINT64_MAX;
     tracking->lookback = (uint32_t)MIN_OF(MAX_OF(lookback, STREAM_LOOKBACK), MOST_REACH);
     tracking->budget.limit = memory_cap ? memory_cap : NO_BUDGET_LIMIT;

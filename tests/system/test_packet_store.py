@@ -2,14 +2,13 @@
 
 import json
 import random
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, SCHEDULERS, Run, Sounder, connection, rule
 from wire import End, ethernet, fragments, pcap, pcapng, udp
-from wire.files import ETHERNET, RAW_IP, SECOND, START
+from wire.files import ETHERNET, RAW_IP, SECOND, START, frames_in
 from wire.links import vxlan
 
 MARKED = rule('content:"marked";', header="alert ip any any -> any any")
@@ -21,15 +20,6 @@ def record(sounder: Sounder, capture, *arguments: str, rules: str = MARKED, stat
     item = {key: value for key, value in options.items() if value is not None}
     settings.write_text(json.dumps({"outputs": [{"eve-log": {"types": ["alert", "flow"]}}, {"pcap-log": item}]}))
     return sounder(capture, rules, "-c", str(settings), *arguments, status=status)
-
-
-def frames_in(data: bytes) -> list[bytes]:
-    frames, at = [], 24
-    while at < len(data):
-        length = struct.unpack_from("<I", data, at + 8)[0]
-        frames.append(data[at + 16 : at + 16 + length])
-        at += 16 + length
-    return frames
 
 
 def stored(run: Run) -> list[bytes]:

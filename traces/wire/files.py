@@ -33,6 +33,16 @@ def pcap(frames: Iterable[bytes], link: int = ETHERNET, *, times: Iterable[int] 
                                  snaplen=snaplen))
 
 
+def frames_in(data: bytes) -> list[bytes]:
+    """Of a little-endian pcap file."""
+    frames, at = [], 24
+    while at < len(data):
+        length = struct.unpack_from("<I", data, at + 8)[0]
+        frames.append(data[at + 16 : at + 16 + length])
+        at += 16 + length
+    return frames
+
+
 def pcapng(frames: Iterable[tuple[int, bytes]], links: Sequence[int] = (ETHERNET,), *,
            times: Iterable[int] | None = None, order: str = "<") -> bytes:
     """One section. Each frame comes with the index of its interface in `links`."""

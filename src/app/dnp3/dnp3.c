@@ -224,6 +224,7 @@ static bool dnp3_configure(struct proto_config *config, const struct setting *no
 
 const struct protocol protocol_dnp3 = {
     .name = "dnp3",
+    .passed_over = COUNTER_DNP3_LOST_BYTES,
     .help = "DNP3 over TCP and UDP",
     .setting = "dnp3",
     .traits = TRAIT_NO_TX_ID | TRAIT_CAPITAL_EVENTS | TRAIT_PAST_DEPTH | TRAIT_OFF_BY_DEFAULT,

@@ -192,6 +192,7 @@ static void dns_close(void *state, struct pool *pool)
 
 const struct protocol protocol_dns = {
     .name = "dns",
+    .passed_over = COUNTER_DNS_LOST_BYTES,
     .help = "DNS over UDP and TCP",
     .setting = "dns",
     .log_settings = dns_log_settings,

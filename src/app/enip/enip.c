@@ -235,6 +235,7 @@ static bool enip_configure(struct proto_config *config, const struct setting *no
 
 const struct protocol protocol_enip = {
     .name = "enip",
+    .passed_over = COUNTER_ENIP_LOST_BYTES,
     .help = "EtherNet/IP with CIP, on port 44818",
     .setting = "enip",
     .traits = TRAIT_NO_TX_ID | TRAIT_PAST_DEPTH | TRAIT_OFF_BY_DEFAULT,

@@ -26,14 +26,15 @@ struct file {
     uint32_t reach;    /* how many a sweep leaves for the next; 0 if no rule needs sweeps */
     uint32_t full;     /* the length at which this window is delivered */
     uint32_t step;
-    uint32_t seen; /* bytes of the window that were delivered */
+    uint32_t seen;  /* bytes of the window that were delivered */
+    uint32_t shown; /* ...or sent early */
     uint32_t part;
     uint16_t name_length;
     uint8_t state; /* enum file_state */
     bool is_file, named, announced;
     bool wanted;
     bool windowed; /* its first window is wanted, or all of them */
-    bool past_limit;
+    bool past_limit, began_early, closing;
     bool swept; /* and nothing has been added since */
     uint8_t name[];
 };
@@ -138,15 +139,14 @@ struct slice file_window(const struct file *file)
 }
 
 static void add_window(const struct file *file, struct proto_context *context, struct slice window,
-                       bool fresh)
+                       uint32_t skipped)
 {
-    buffer_set was_fresh = context->message.fresh;
     const enum buffer buffers[] = {file->body, BUFFER_FILE_DATA};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         if (buffers[i] && file->buffers & BUFFER_BIT(buffers[i]))
-            message_add_window(context, buffers[i], window.data ? window : SLICE(""), file->origin);
-    if (!fresh)
-        context->message.fresh = was_fresh;
+            message_add_window(context, buffers[i],
+                               window.data ? slice_from(window, skipped) : SLICE(""),
+                               file->origin + skipped);
 }
 
 /* What a file's first message brings, and the later ones repeat. */
@@ -175,12 +175,16 @@ static void deliver(struct file *file, struct proto_context *context, struct fil
     owner.begin_message(owner.owner, context);
     context->message.part = file->part;
     context->message.has_window = true;
+    context->message.last_window = last || file->size >= file->limit;
     context->message.more_windows = file->reach && !last && file->size < file->limit;
     if (occasion != WINDOW_IS_FULL && !file->swept) {
         context->message.earlier = file->earlier;
         file->swept = true;
     }
-    add_window(file, context, window, window.length > file->seen || !file->announced);
+    buffer_set was_fresh = context->message.fresh;
+    add_window(file, context, window, 0);
+    if (window.length <= file->seen && file->announced)
+        context->message.fresh = was_fresh;
     uint8_t size[FILE_SIZE_LENGTH + sizeof file->range];
     if (file->is_file || file->named)
         add_start(file, context, window);
@@ -198,6 +202,29 @@ static void deliver(struct file *file, struct proto_context *context, struct fil
     message_send(context, last && file->is_file ? MESSAGE_FILE_END : 0);
     file->announced = true;
     file->seen = (uint32_t)window.length;
+}
+
+/* Inline, rules see each packet's bytes before it is forwarded. The windows stay as they are. */
+static void deliver_early(struct file *file, struct proto_context *context, struct file_owner owner)
+{
+    struct slice window = file_window(file);
+    if (!file->buffers || window.length <= file->shown)
+        return;
+    uint32_t skipped = file->shown - MIN_OF(file->shown, FILE_OVERLAP);
+    owner.begin_message(owner.owner, context);
+    struct message *message = &context->message;
+    message->part = file->part;
+    message->has_window = message->is_early = true;
+    message->earlier = file->earlier + skipped;
+    message->scanned = file->shown - skipped;
+    add_window(file, context, window, skipped);
+    if (file->named)
+        message_add_known(context, BUFFER_FILE_NAME, slice_of(file->name, file->name_length));
+    if (file->magic.length)
+        message_add_known(context, BUFFER_FILE_MAGIC, bytes_slice(&file->magic));
+    message_send(context, 0);
+    file->shown = (uint32_t)window.length;
+    file->began_early = true;
 }
 
 static bool has_news(const struct file *file)
@@ -237,7 +264,7 @@ static void slide(struct file *file)
                          file->kept.length -
                              MIN_OF(file->kept.length, MAX_OF(file->reach, FILE_OVERLAP)));
     file->earlier = file->kept.length - FILE_OVERLAP;
-    file->seen = FILE_OVERLAP;
+    file->seen = file->shown = FILE_OVERLAP;
     file->full = FILE_OVERLAP + file->step;
 }
 
@@ -321,6 +348,8 @@ void file_commit(struct file *file, struct proto_context *context, struct file_o
     measure(file, context, owner, added);
     file->kept.length += (uint32_t)length;
     file->swept = false;
+    if (UNLIKELY(context->config->in_line) && !file->closing)
+        deliver_early(file, context, owner);
     if (file_window(file).length == file->full || file->size == file->limit)
         deliver_full(file, context, owner);
 }
@@ -384,7 +413,7 @@ void file_gap(struct file *file, struct proto_context *context, struct file_owne
     if (file->pieces)
         file->pieces->next.offset = file->size;
     file->origin = file->size;
-    file->kept.length = file->earlier = file->seen = 0;
+    file->kept.length = file->earlier = file->seen = file->shown = 0;
 }
 
 static void end(struct file *file, struct proto_context *context, struct file_owner owner,
@@ -392,7 +421,7 @@ static void end(struct file *file, struct proto_context *context, struct file_ow
 {
     if (!(file->state & FILE_TRUNCATED))
         file->state |= whole ? FILE_CLOSED : FILE_TRUNCATED;
-    if (file->is_file || window.length > file->seen || has_news(file))
+    if (file->is_file || file->began_early || window.length > file->seen || has_news(file))
         deliver(file, context, owner, window, FILE_HAS_ENDED);
     file_free(file, context->pool);
 }
@@ -410,7 +439,8 @@ void file_close_with(struct file *file, struct proto_context *context, struct fi
     if (file && !file->size && last.length <= MIN_OF(file->full, file->limit)) {
         measure(file, context, owner, last);
         end(file, context, owner, last, true);
-    } else {
+    } else if (file) {
+        file->closing = true;
         file_add(file, context, owner, last);
         file_close(file, context, owner, true);
     }

@@ -298,6 +298,12 @@ static void add(struct body *body, struct proto_context *context, struct slice d
     }
     body->decoding->taken += data.length;
     add_encoded(body, context, body->decoding->count - 1, data);
+    /* Inline, the receiver must not decode anything that the rules have not seen. */
+    for (unsigned depth = body->decoding->count; context->config->in_line && depth--;) {
+        const struct layer *layer = &body->decoding->layers[depth];
+        if (codec_can_take(&layer->codec, bytes_slice(&layer->batch)))
+            decode_batch(body, context, depth);
+    }
     if (!wants_more(body))
         free_layers(body->decoding, context->pool);
 }

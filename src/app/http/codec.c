@@ -95,6 +95,12 @@ static void start_deflate(struct codec *codec, struct proto_context *context, st
     }
 }
 
+bool codec_can_take(const struct codec *codec, struct slice input)
+{
+    return codec->phase != CODEC_NEW || codec->encoding != ENCODING_DEFLATE ||
+           input.length >= TEXT_SAMPLE || (input.length >= ZLIB_HEADER && !is_text(input));
+}
+
 static void start_brotli(struct codec *codec, struct proto_context *context)
 {
     codec->state = BrotliDecoderCreateInstance(library_take, library_give, &codec->memory);

@@ -42,3 +42,5 @@ struct codec {
 size_t codec_run(struct codec *codec, struct proto_context *context, struct slice *input,
                  uint8_t *output, size_t room);
 void codec_free(struct codec *codec, struct pool *pool);
+/* False for first bytes that are too few to tell what they are. */
+bool codec_can_take(const struct codec *codec, struct slice input);

@@ -544,6 +544,7 @@ static void http1_close(void *state, struct pool *pool)
 
 const struct protocol protocol_http1 = {
     .name = "http",
+    .passed_over = COUNTER_HTTP_BYTES_BETWEEN_MESSAGES,
     .help = "HTTP/0.9, 1.0 and 1.1",
     .setting = "http",
     .settings = http_settings,

@@ -377,6 +377,7 @@ void http2_close(void *state, struct pool *pool)
 
 const struct protocol protocol_http2 = {
     .name = "http2",
+    .passed_over = COUNTER_HTTP2_BYTES_AFTER_GAP,
     .help = "HTTP/2 in clear text",
     .setting = "http2",
     .bodies = {BUFFER_HTTP_REQUEST_BODY, BUFFER_HTTP_RESPONSE_BODY},

@@ -175,6 +175,7 @@ static void krb5_close(void *state, struct pool *pool)
 
 const struct protocol protocol_krb5 = {
     .name = "krb5",
+    .passed_over = COUNTER_KRB5_LOST_BYTES,
     .help = "Kerberos 5 over UDP and TCP",
     .setting = "krb5",
     .rule_names = "krb5 kerberos",

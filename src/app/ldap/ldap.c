@@ -189,6 +189,7 @@ static bool ldap_configure(struct proto_config *config, const struct setting *no
 
 const struct protocol protocol_ldap = {
     .name = "ldap",
+    .passed_over = COUNTER_LDAP_LOST_BYTES,
     .help = "LDAP over TCP and UDP",
     .setting = "ldap",
     .traits = TRAIT_NO_TX_ID | TRAIT_GUIDES_TRACKING,

@@ -185,6 +185,7 @@ static bool modbus_configure(struct proto_config *config, const struct setting *
 
 const struct protocol protocol_modbus = {
     .name = "modbus",
+    .passed_over = COUNTER_MODBUS_LOST_BYTES,
     .help = "Modbus/TCP, on port 502",
     .setting = "modbus",
     .traits = TRAIT_NO_TX_ID | TRAIT_PAST_DEPTH | TRAIT_OFF_BY_DEFAULT,

@@ -361,6 +361,7 @@ static bool mqtt_configure(struct proto_config *config, const struct setting *no
 
 const struct protocol protocol_mqtt = {
     .name = "mqtt",
+    .passed_over = COUNTER_MQTT_LOST_BYTES,
     .help = "MQTT 3.1, 3.1.1 and 5",
     .setting = "mqtt",
     .traits = TRAIT_NO_TX_ID | TRAIT_FIRES_ONCE,

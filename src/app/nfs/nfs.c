@@ -234,6 +234,7 @@ static bool nfs_configure(struct proto_config *config, const struct setting *nod
 
 const struct protocol protocol_nfs = {
     .name = "nfs",
+    .passed_over = COUNTER_NFS_LOST_BYTES,
     .help = "NFS 2, 3 and 4, with files",
     .setting = "nfs",
     .over_tcp = true,

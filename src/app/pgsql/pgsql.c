@@ -378,6 +378,7 @@ static bool pgsql_configure_log(struct proto_config *config, const struct settin
 
 const struct protocol protocol_pgsql = {
     .name = "pgsql",
+    .passed_over = COUNTER_PGSQL_LOST_BYTES,
     .help = "PostgreSQL's protocol 3",
     .setting = "pgsql",
     .services = "postgresql",

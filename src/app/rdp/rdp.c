@@ -206,6 +206,7 @@ static void rdp_close(void *state, struct pool *pool)
 
 const struct protocol protocol_rdp = {
     .name = "rdp",
+    .passed_over = COUNTER_RDP_LOST_BYTES,
     .help = "The start of a remote desktop connection",
     .setting = "rdp",
     .traits = TRAIT_NO_TX_ID | TRAIT_GUIDES_TRACKING,

@@ -287,6 +287,7 @@ static void sip_describe(const struct message *message, const struct proto_confi
 
 const struct protocol protocol_sip = {
     .name = "sip",
+    .passed_over = COUNTER_SIP_LOST_BYTES,
     .help = "SIP over UDP and TCP",
     .setting = "sip",
     .over_tcp = true,

@@ -320,6 +320,7 @@ static void ssh_describe(const struct message *message, const struct proto_confi
 
 const struct protocol protocol_ssh = {
     .name = "ssh",
+    .passed_over = COUNTER_SSH_LOST_BYTES,
     .help = "SSH, up to the end of its key exchange",
     .setting = "ssh",
     .settings = settings,

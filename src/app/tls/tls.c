@@ -356,6 +356,7 @@ static void tls_close(void *state, struct pool *pool)
 
 const struct protocol protocol_tls = {
     .name = "tls",
+    .passed_over = COUNTER_TLS_LOST_BYTES,
     .help = "TLS and SSL, up to the first encrypted data",
     .setting = "tls",
     .settings = tls_settings,

@@ -304,6 +304,7 @@ static bool configure(struct proto_config *config, const struct setting *node, s
 
 const struct protocol protocol_websocket = {
     .name = "websocket",
+    .passed_over = COUNTER_WEBSOCKET_LOST_BYTES,
     .help = "WebSocket, after an HTTP/1 upgrade",
     .setting = "websocket",
     .carries = "http http1",

@@ -76,6 +76,9 @@ static bool has_anomaly(const void *data, const struct sighting *sighting)
     bool found = sighting->anomaly == anomaly;
     for (size_t i = 0; i < COUNT_OF(sighting->audited); i++)
         found |= sighting->audited[i] == anomaly;
+    enum counter faults[MOST_OPTION_FAULTS];
+    for (size_t i = sighting->packet ? packet_option_faults(sighting->packet, faults) : 0; i--;)
+        found |= faults[i] == anomaly;
     return sighting->packet && (found || sighting->packet->anomaly == anomaly);
 }
 
@@ -91,7 +94,6 @@ struct excused_event {
 
 /* These cannot arise, so a rule for one rightly matches no packet. */
 static const struct excused_event impossible_events[] = {
-    {"decoder.ipv4.opt_pad_required", "an IPv4 header's length is a number of words"},
     {"decoder.ipv6.exthdr_dupl_eh", "nothing can be read after the first ESP header"},
     {"decoder.afpacket.trunc_pkt", "a cut packet raises ipv4.trunc_pkt or ipv6.trunc_pkt instead"},
     {"stream.wrong_thread", "a flow's packets never reach a wrong thread"},

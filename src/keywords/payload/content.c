@@ -150,3 +150,14 @@ const struct op_type content_type = {.run = content_run,
                                      .cost = 2,
                                      .searches = true,
                                      .first_is_best = true};
+
+bool section_op_lacks(const struct section *section, size_t op, struct slice bytes, size_t fresh)
+{
+    const struct content *content = section->ops[op].data;
+    if (section->ops[op].type != &content_type || content->step.negated || content->step.decoded)
+        return false;
+    size_t length = content->needle.bytes.length;
+    bytes = slice_from(bytes, bytes.length - MIN_OF(bytes.length, fresh + length - 1));
+    return bytes.length < length ||
+           !needle_find(&content->needle, bytes.data, bytes.data + bytes.length - length);
+}

@@ -122,6 +122,27 @@ bool shared_options_test(const struct shared_options *options)
 }
 
 /* Shared state is tested after the flow has moved on, so the answer cannot reach back to it. */
+static bool parse_mark_part(struct slice text, uint32_t *part)
+{
+    uint64_t number = 0;
+    text = slice_trim(text);
+    bool hexadecimal = slice_starts_with_nocase(text, SLICE("0x"));
+    bool read =
+        slice_to_number(slice_from(text, hexadecimal ? 2 : 0), hexadecimal ? 16 : 10, &number);
+    *part = (uint32_t)number;
+    return read && number <= UINT32_MAX;
+}
+
+static bool parse_mark(struct rule_builder *builder, struct slice value)
+{
+    struct shared_options *options = shared_options_of(builder->arena, builder->rule);
+    bool has_mask = slice_find_byte(value, '/') != SLICE_NOT_FOUND;
+    options->mark_mask = UINT32_MAX;
+    return (parse_mark_part(slice_split(&value, '/'), &options->mark) &&
+            (!has_mask || parse_mark_part(value, &options->mark_mask))) ||
+           error_set(builder->error, "expected MARK or MARK/MASK, of 32 bits each");
+}
+
 static bool finish(struct rule_builder *builder)
 {
     const struct rule *rule = builder->rule;
@@ -153,6 +174,8 @@ static const struct keyword keywords[] = {
      VALUE_REQUIRED, dataset_parse},
     {"datarep", NULL, "Compares the score that a list gives the sticky buffer", VALUE_REQUIRED,
      datarep_parse},
+    {"nfq_set_mark", NULL, "Sets bits of the packet's Netfilter mark, under `-q`", VALUE_REQUIRED,
+     parse_mark},
     {"iprep", NULL, "Tests the reputation of an address", VALUE_REQUIRED, iprep_parse},
     {"geoip", NULL, "Tests the country of an address", VALUE_REQUIRED, geoip_parse},
 };

@@ -115,12 +115,15 @@ static bool parse_rate_part(struct rule_builder *builder, enum part part, struct
 {
     static const char *const actions[] = {"pass", "sdrop",  "log",   "alert",
                                           "drop", "reject", "block", NULL};
+    static const uint8_t meanings[] = {ACTION_PASS, ACTION_DROP,   ACTION_ALERT, ACTION_ALERT,
+                                       ACTION_DROP, ACTION_REJECT, ACTION_DROP};
     enum { SILENT_ACTIONS = 3 };
     uint8_t action = 0;
     switch (part) {
     case PART_TYPE:
         if (!state_choice(builder, value, "new_action", actions, &action))
             return false;
+        filter->action = meanings[action];
         filter->silences = action < SILENT_ACTIONS;
         return true;
     case PART_MULTIPLIER:

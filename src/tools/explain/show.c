@@ -55,8 +55,8 @@ static void add_traffic(struct text *words, const struct rule *rule)
 
 static void show_header(struct sheet *sheet)
 {
-    static const char *const actions[] = {"pass", "drop (reported as an alert)",
-                                          "reject (reported as an alert)", "alert"};
+    static const char *const actions[] = {"pass", "drop (an alert unless inline)",
+                                          "reject (an alert unless inline)", "alert"};
     static const char *const facts[] = {"in a flow", "established", "not established",
                                         "reassembled from fragments", "not fragmented"};
     const struct rule *rule = sheet->rule;

@@ -69,7 +69,7 @@ RIG_TEST(extras_are_written_on_request)
     rig_open(rig, true);
     struct sighting sighting = rig_sighting(rig, A, B, 0, SLICE("a\n\x01\\bcd"));
     outputs_match(rig->outputs, rig->list, rig_rule(rig, 1), &sighting,
-                  packet_payload(sighting.packet));
+                  packet_payload(sighting.packet), false);
     rig_merge(rig);
     struct slice log = close_and_read(rig);
     assert_has(log, "'in_iface':'tap0'");
@@ -98,7 +98,7 @@ RIG_TEST(a_late_alert_keeps_its_message)
     struct sighting sighting = rig_sighting(rig, A, B, 0, SLICE(""));
     sighting.message = &message;
     sighting.app = APP_HTTP1;
-    outputs_match(rig->outputs, rig->list, rig_rule(rig, 1), &sighting, SLICE(""));
+    outputs_match(rig->outputs, rig->list, rig_rule(rig, 1), &sighting, SLICE(""), false);
     memset(header, 0, sizeof header);
     message = (struct message){0};
     rig_merge(rig);

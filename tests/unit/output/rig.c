@@ -223,7 +223,7 @@ bool rig_match(struct rig *rig, uint32_t sid, const char *source, const char *de
 {
     uint64_t before = rig_count(rig, COUNTER_ALERTS);
     struct sighting sighting = rig_sighting(rig, source, destination, second, SLICE("data"));
-    outputs_match(rig->outputs, rig->list, rig_rule(rig, sid), &sighting, SLICE("data"));
+    outputs_match(rig->outputs, rig->list, rig_rule(rig, sid), &sighting, SLICE("data"), false);
     rig_merge(rig);
     return rig_count(rig, COUNTER_ALERTS) > before;
 }

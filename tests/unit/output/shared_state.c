@@ -142,7 +142,7 @@ static void add_match(struct rig *rig, struct event_list *list, uint32_t sid, ui
 {
     struct sighting sighting = rig_sighting(rig, A, B, order, SLICE(""));
     sighting.order = order;
-    outputs_match(rig->outputs, list, rig_rule(rig, sid), &sighting, SLICE(""));
+    outputs_match(rig->outputs, list, rig_rule(rig, sid), &sighting, SLICE(""), false);
 }
 
 RIG_TEST(lists_merge_in_capture_order)
@@ -180,9 +180,10 @@ static size_t count_tagged(struct rig *rig, const char *rule)
     for (uint32_t i = 0; i < COUNT_OF(packets); i++)
         packets[i] = *rig_sighting(rig, A, i % 2 ? C : B, i, SLICE("")).packet;
     add_match(rig, rig->list, 1, 0);
-    outputs_merge(rig->outputs, &rig->list, 1, (struct packet_run){packets, 3, sizeof *packets});
     outputs_merge(rig->outputs, &rig->list, 1,
-                  (struct packet_run){packets + 3, 7, sizeof *packets});
+                  (struct packet_run){packets, 3, .stride = sizeof *packets});
+    outputs_merge(rig->outputs, &rig->list, 1,
+                  (struct packet_run){packets + 3, 7, .stride = sizeof *packets});
     rig_close(rig);
     return count_in(rig_read(rig, "eve.json"), "\"event_type\":\"packet\"");
 }

@@ -9,9 +9,9 @@
 /* Version 2, operation 9. */
 #define CALL(flags) SLICE("\0\1\2\3\4\5\6\7\10\11\12\13\14\15\16\17\0\2\0\11\0\0\0\1" flags)
 
-enum verdict { REFUSED, MISSED, MATCHED };
+enum reception { REFUSED, MISSED, MATCHED };
 
-static enum verdict verdict_of(const char *options, struct slice buffer)
+static enum reception verdict_of(const char *options, struct slice buffer)
 {
     struct text text = {0};
     struct error error;
@@ -24,7 +24,7 @@ static enum verdict verdict_of(const char *options, struct slice buffer)
                                                                   .language = &rule_language},
                                         "test", text_slice(&text), &error);
     assert_non_null(set);
-    enum verdict verdict = REFUSED;
+    enum reception verdict = REFUSED;
     if (set->count) {
         struct verifier *verifier = verifier_new(&counters);
         struct sighting sighting = {0};

@@ -1,0 +1,1 @@
+sources += files('merge.c', 'passed.c', 'policies.c', 'verdicts.c')
