@@ -4,7 +4,7 @@ import ctypes
 import os
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -54,13 +54,19 @@ class Wire(NamedTuple):
 
 
 @contextmanager
-def private_wire() -> Iterator[Wire]:
+def existing(namespaces: Iterable[Namespace]) -> Iterator[None]:
     """Needs root."""
-    wire = Wire(*(Namespace(f"sounder-{os.getpid()}-{end}-end") for end in Wire._fields))
     with ExitStack() as made:
-        for end in wire:
-            ip(f"netns add {end.name}")
-            made.callback(ip, f"netns delete {end.name}")
+        for namespace in namespaces:
+            ip(f"netns add {namespace.name}")
+            made.callback(ip, f"netns delete {namespace.name}")
+        yield
+
+
+@contextmanager
+def private_wire() -> Iterator[Wire]:
+    wire = Wire(*(Namespace(f"sounder-{os.getpid()}-{end}-end") for end in Wire._fields))
+    with existing(wire):
         wire.sensor.ip("link set lo up")
         wire.plug()
         yield wire

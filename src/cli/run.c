@@ -299,7 +299,7 @@ static bool read_settings(struct run *run, struct error *error)
     if (!run_complete_flags(run, error) || !(run_only_asks(run) || run_find_input(run, error)) ||
         !plan_threads(run, error) || !setup_read_settings(&run->setup, error))
         return false;
-    run->setup.protocols.in_line |= run->simulates_ips;
+    run->setup.protocols.in_line = run->simulates_ips || run->blocks;
     struct settings *settings = run->setup.settings;
     return file_options_read(&run->file_options, settings, error) &&
            (!run->socket_path ||
@@ -322,7 +322,6 @@ static bool dispatch(struct run *run, struct error *error)
         return about_list_protocols(&run->setup, error);
     if (!read_settings(run, error))
         return false;
-    run->setup.protocols.in_line |= run->blocks;
     if (run->dump_config)
         return about_print_settings(run->setup.settings, error);
     if (run->analyse)

@@ -159,7 +159,7 @@ static const struct flag service_flags[] = {
      AT(detach)},
     {0, "pidfile", "FILE", "write the process ID once capture has begun", FLAG_STRING,
      AT(process.pid_file)},
-    {0, "user", "NAME", "become this user, with no capabilities, once the sockets are open",
+    {0, "user", "NAME", "become this user, without needless capabilities, once sockets are open",
      FLAG_STRING, AT(process.user_name)},
     {0, "group", "NAME", "and this group (the user's own)", FLAG_STRING, AT(process.group_name)},
     {0, "unix-socket", "[FILE]",

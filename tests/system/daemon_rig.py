@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -159,15 +159,21 @@ def output_of(*command: str | Path) -> str:
     return done.stdout
 
 
-@pytest.fixture(name="rig")
-def rig_fixture(sounder: Sounder) -> Iterator[Rig]:
+@contextmanager
+def rig_on(sounder: Sounder, network: AbstractContextManager[Wire]) -> Iterator[Rig]:
     if os.geteuid() != 0 or not shutil.which("ip"):
         pytest.skip("needs root and iproute2")
     with ExitStack() as cleanup:
         try:
-            wire = cleanup.enter_context(private_wire())
+            wire = cleanup.enter_context(network)
         except subprocess.CalledProcessError as refusal:
             pytest.skip(f"cannot make network namespaces: {refusal.stderr}")
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)
         yield Rig(Sounder(sounder.binary, folder, sounder.cache), wire, folder, cleanup)
+
+
+@pytest.fixture(name="rig")
+def rig_fixture(sounder: Sounder) -> Iterator[Rig]:
+    with rig_on(sounder, private_wire()) as rig:
+        yield rig
