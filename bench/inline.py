@@ -35,8 +35,8 @@ from veth import INTERFACE
 LEAST_RATIO = 3
 SIZES = {"small": 256, "bulk": 8 << 20}
 CONNECTIONS = {"small": 64, "bulk": 4}
-HEADERS = ("Host: www.example.com", "User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
-           "Accept: */*")
+HEADERS = ("Host: www.example.com", "Accept: */*",
+           "User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0")
 PAUSE = 0.002  # seconds between the requests whose round trips are timed
 ON_HOSTS_CPU = ("taskset", "-c", str(CPUS[0]))
 WAYS_IN = f"""
@@ -178,7 +178,7 @@ class Bench:
                 for results, start in zip(runs, (self.kernel_alone, self.sounder, self.suricata)):
                     with start() as sensor:
                         results.append(self.measure(sensor))
-        return [Figures(*map(median, zip(*results))) for results in runs]
+        return [Figures(*(median(column) for column in zip(*results))) for results in runs]
 
 
 def report(way: str, alone: Figures, own: Figures, peer: Figures) -> bool:
@@ -188,7 +188,8 @@ def report(way: str, alone: Figures, own: Figures, peer: Figures) -> bool:
           "| For a CPU second |\n|---|--:|--:|--:|--:|--:|--:|")
     for name, each in (("Sounder", own), ("Suricata", peer)):
         print(f"| {name} | {each.median - alone.median:,.0f} µs | {each.tail - alone.tail:,.0f} µs "
-              f"| {each.bulk:.2f} Gb/s | {each.bulk_for_cpu:.2f} Gb | {each.small:,.0f}/s | {each.small_for_cpu:,.0f} |")
+              f"| {each.bulk:.2f} Gb/s | {each.bulk_for_cpu:.2f} Gb "
+              f"| {each.small:,.0f}/s | {each.small_for_cpu:,.0f} |")
     bulk, small = own.bulk_for_cpu / peer.bulk_for_cpu, own.small_for_cpu / peer.small_for_cpu
     print(f"| Ratio | | | | {bulk:.1f} | | {small:.1f} |")
     missed = [target for target, held in (

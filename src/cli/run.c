@@ -296,7 +296,8 @@ static bool read_settings(struct run *run, struct error *error)
     log_info("This is " VERSION_LINE);
     if (!run->dump_config)
         setup_warn_of_settings(&run->setup);
-    if (!run_complete_flags(run, error) || !(run_only_asks(run) || run_find_input(run, error)) ||
+    if (!run_complete_flags(run, error) ||
+        !(run_only_asks(run) ? run_check_pairs : run_find_input)(run, error) ||
         !plan_threads(run, error) || !setup_read_settings(&run->setup, error))
         return false;
     run->setup.protocols.in_line = run->simulates_ips || run->blocks;

@@ -59,6 +59,8 @@ bool run_complete_flags(struct run *run, struct error *error);
 /* run_input.c */
 /* Completes the interfaces and the filter from the settings and -F, and finds any pairs. */
 bool run_find_input(struct run *run, struct error *error);
+/* In its place, for a run that only asks and needs no input. */
+bool run_check_pairs(struct run *run, struct error *error);
 /* Reads the settings of live capture as opening it would. */
 bool run_check_capture(const struct run *run, struct error *error);
 struct capture_options run_capture_options(const struct run *run);

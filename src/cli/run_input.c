@@ -44,7 +44,7 @@ static bool find_copy_mode(const struct run *run, string_list interfaces, enum c
                                             .input_count = interfaces.count,
                                             .settings = run->setup.settings};
     *mode = COPY_NONE;
-    if (!interfaces.count || run->queue_count || run->ignores_af_packet)
+    if (!interfaces.count || run->files.count || run->queue_count || run->ignores_af_packet)
         return true;
     const char *method = run->fanout ? "fanout" : run->live_source->name;
     return pairs_find_mode(&options, mode, error) &&
@@ -67,6 +67,19 @@ static bool find_interfaces(struct run *run, struct error *error)
         run->live_source = &capture_pairs;
     run->blocks |= mode == COPY_IPS;
     return true;
+}
+
+bool run_check_pairs(struct run *run, struct error *error)
+{
+    string_list listed = {0};
+    if (run->interface_list)
+        add_listed_interfaces(run, &listed);
+    enum copy_mode mode;
+    bool whole =
+        find_copy_mode(run, run->interfaces.count ? run->interfaces : listed, &mode, error);
+    free(listed.items);
+    run->blocks |= mode == COPY_IPS;
+    return whole;
 }
 
 bool run_find_input(struct run *run, struct error *error)
@@ -117,18 +130,6 @@ bool run_open_input(struct run *run, struct error *error)
 extern const struct setting_table capture_settings, xdp_driver_settings, afpacket_settings,
     libpcap_settings, xdp_item_settings, packet_socket_settings, pair_settings;
 
-static bool check_pairs(const struct run *run, struct error *error)
-{
-    string_list listed = {0};
-    if (run->interface_list)
-        add_listed_interfaces(run, &listed);
-    enum copy_mode mode;
-    bool whole =
-        find_copy_mode(run, run->interfaces.count ? run->interfaces : listed, &mode, error);
-    free(listed.items);
-    return whole;
-}
-
 bool run_check_capture(const struct run *run, struct error *error)
 {
     const struct setting *root = settings_root(run->setup.settings);
@@ -149,6 +150,6 @@ bool run_check_capture(const struct run *run, struct error *error)
              !(setting_rows_check(item, packet_socket_settings.rows, error) &&
                setting_rows_check(item, pair_settings.rows, error))))
             return false;
-    return check_pairs(run, error) && setting_rows_check(root, capture_settings.rows, error) &&
+    return setting_rows_check(root, capture_settings.rows, error) &&
            (!in_driver || setting_rows_check(root, xdp_driver_settings.rows, error));
 }

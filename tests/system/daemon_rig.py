@@ -24,6 +24,8 @@ sys.path.append(str(ROOT / "bench"))
 from veth import INTERFACE, Wire, private_wire  # noqa: E402  (it needs the path above)
 
 PATIENCE = 30  # seconds; only a failure reaches it
+# LeakSanitizer cannot trace a process that has changed its user.
+NO_LEAK_CHECK = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
 
 
 def word_rule(word: str, sid: int) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pytest
-from daemon_rig import PATIENCE, Rig, Sensor, rig_on
+from daemon_rig import NO_LEAK_CHECK, PATIENCE, Rig, Sensor, rig_on
 from harness import Sounder
 from line import Line, pair_settings, private_line
 from veth import INTERFACE, Namespace
@@ -58,7 +58,7 @@ class InPath:
                 shutil.chown(folder, "nobody")
             inside = len(self.line.sensor.prefix)
             command[inside : inside + 1] = [*AS_SERVICE, shutil.copy(self.rig.sounder.binary, self.rig.folder)]
-        return self.rig.launch(command, logs)
+        return self.rig.launch(command, logs, NO_LEAK_CHECK if as_service or "--user" in arguments else None)
 
     def start_pair(self, rules: str, *arguments: str, as_service: bool = False) -> Sensor:
         return self.start(rules, "--af-packet", *pair_settings(), *SMALL_RING, *arguments, as_service=as_service)

@@ -10,16 +10,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from daemon_rig import (PATIENCE, RULES, Rig, datagrams, is_sanitized, process_status, rig_fixture,  # noqa: F401
-                        thread_statuses, wait_until, word_rule)
+from daemon_rig import (NO_LEAK_CHECK, PATIENCE, RULES, Rig, datagrams, is_sanitized,  # noqa: F401
+                        process_status, rig_fixture, thread_statuses, wait_until, word_rule)
 from harness import INSIDE, OUTSIDE, Run, connection, rule
 from wire import CLIENT, End, udp
 
 CAPTURES = ["afpacket", "pcap", "fanout"]
 EVE = "outputs.0.eve-log"
 STATS = ["--set", f"{EVE}.types.1=stats", "--set", "stats.interval=1"]
-# LeakSanitizer cannot trace a process that has changed its user.
-NO_LEAK_CHECK = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
 
 
 def test_detaches_once_capturing(rig: Rig) -> None:
