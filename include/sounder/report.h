@@ -13,7 +13,7 @@
 #include "sounder/text.h"
 
 struct report_input {
-    const char *const *paths; /* a log may be gzipped, and "-" is standard input */
+    const char *const *paths; /* as log_reader.h takes them */
     size_t path_count;
     const char *folder; /* where the page says that packets and files are; NULL for each log's */
 };

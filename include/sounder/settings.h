@@ -32,6 +32,13 @@ const struct setting *setting_next(const struct setting *node);
 const char *setting_name(const struct setting *node);
 /* NULL for a map, a list, or a key with nothing after it. */
 const char *setting_text(const struct setting *node);
+/* The text for people to see, which is SECRET_MASK if the key holds a secret. */
+const char *setting_shown_text(const struct setting *node);
+
+#define SECRET_MASK "********"
+
+/* Whether a dotted key, of the settings or of a library, is one whose value is never shown. */
+bool key_is_secret(struct slice dotted_key);
 
 enum setting_type {
     SETTING_BOOL,   /* yes or no */
@@ -102,3 +109,5 @@ const struct setting *setting_at(const struct setting *node, const struct settin
 bool size_from_text(struct slice text, uint64_t *size);
 /* Fails with `why` and the place where `node` was set. */
 bool setting_refuse(const struct setting *node, const char *why, struct error *error);
+/* The same without the value, which may be a secret under a wrong name. */
+bool setting_refuse_key(const struct setting *node, const char *why, struct error *error);

@@ -89,7 +89,7 @@ static enum exit_status run_report(int argc, char **argv)
         .name = "sounder report",
         .usage = "Usage: sounder report [-o FILE] [-l DIR] LOG...\n\n"
                  "Writes one HTML page of the alerts in EVE logs, Sounder's or Suricata's.\n"
-                 "A log may be gzipped, and - is standard input.",
+                 "A log may be gzipped, - is standard input, and kafka://BROKERS/TOPIC a topic.",
         .groups = &group,
         .group_count = 1,
         .operands = &request.logs,

@@ -17,6 +17,7 @@ extern const struct setting_table protocol_settings, common_settings, ruleset_se
     stats_root_settings, stats_event_settings, stats_log_settings;
 extern const struct setting_table file_store_settings, file_record_settings, tls_store_settings,
     range_settings, magic_settings;
+extern const struct setting_table kafka_settings, spool_settings;
 extern const struct setting_table playlist_settings, dataset_general_settings;
 
 extern const struct setting_table analysis_settings, logging_settings, log_output_settings,
@@ -50,7 +51,7 @@ static const struct chapter {
     {"Outputs",
      {&output_settings, &eve_root_settings, &output_item_settings, &path_settings, &sink_settings,
       &file_settings, &line_file_settings, &filetype_settings, &syslog_settings, &redis_settings,
-      &packet_log_settings}},
+      &kafka_settings, &spool_settings, &packet_log_settings}},
     {"Stored files",
      {&file_store_settings, &file_record_settings, &tls_store_settings, &range_settings,
       &magic_settings}},
@@ -136,7 +137,7 @@ static struct catalog *gather(void)
 
 const char *setup_setting(const struct settings *settings, const char *key)
 {
-    const char *value = setting_text(setting_find(settings_root(settings), key));
+    const char *value = setting_shown_text(setting_find(settings_root(settings), key));
     if (value)
         return value;
     struct catalog *catalog = gather();

@@ -1,3 +1,3 @@
-sources += files('common.c', 'defaults.c', 'keys.c', 'reference.c', 'review.c', 'sets.c',
-                 'suricata.c', 'tree.c', 'values.c', 'yaml.c')
+sources += files('common.c', 'defaults.c', 'keys.c', 'reference.c', 'review.c', 'secrets.c',
+                 'sets.c', 'suricata.c', 'tree.c', 'values.c', 'yaml.c')
 libraries += dependency('yaml-0.1')

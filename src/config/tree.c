@@ -149,14 +149,16 @@ void tree_set_text(struct settings *settings, struct setting *node, struct slice
 bool settings_assign(struct settings *settings, const char *assignment, struct error *error)
 {
     if (!strchr(assignment, '='))
-        return error_set(error, "--set %s: write it as KEY=VALUE", assignment);
+        return error_set(error, "--set %.*s: write it as KEY=VALUE", (int)strcspn(assignment, ": "),
+                         assignment);
     struct slice value = slice_of_string(assignment);
     struct slice key = slice_trim(slice_split(&value, '='));
     value = slice_trim(value);
     struct setting *node =
         tree_reach(settings, &settings->root, key, (struct origin){.file = "--set"}, error);
     if (!node)
-        return error_prefix(error, "--set %s: ", assignment);
+        return error_prefix(error, "--set %.*s=%.*s: ", SLICE_FORMAT(key),
+                            SLICE_FORMAT(key_is_secret(key) ? SLICE(SECRET_MASK) : value));
     const char *label = item_label(node);
     if (!label || !slice_equal(slice_of_string(label), value))
         tree_set_text(settings, node, value);
@@ -181,7 +183,7 @@ bool origin_prefix(struct origin origin, struct error *error)
 static void dump_children(const struct setting *parent, struct text *out)
 {
     for (const struct setting *node = parent->first; node; node = node->next) {
-        const char *value = node->text ? node->text : item_label(node);
+        const char *value = node->text ? setting_shown_text(node) : item_label(node);
         tree_add_path(node, out);
         text_add_string(out, " = ");
         text_add_printable(out, slice_of_string(value ? value : "(null)"));

@@ -7,19 +7,29 @@
 /* The odd ones mean yes. */
 static const char *const bool_words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
 
-bool setting_refuse(const struct setting *node, const char *why, struct error *error)
+static bool refuse(const struct setting *node, const char *value, const char *why,
+                   struct error *error)
 {
     if (!node)
         return error_set(error, "%s", why);
     struct text path = {0};
     tree_add_path(node, &path);
-    if (node->text)
-        error_set(error, "%.*s is \"%.100s\": %s", SLICE_FORMAT(text_slice(&path)), node->text,
-                  why);
+    if (value)
+        error_set(error, "%.*s is \"%.100s\": %s", SLICE_FORMAT(text_slice(&path)), value, why);
     else
         error_set(error, "%.*s: %s", SLICE_FORMAT(text_slice(&path)), why);
     text_free(&path);
     return origin_prefix(node->origin, error);
+}
+
+bool setting_refuse(const struct setting *node, const char *why, struct error *error)
+{
+    return refuse(node, setting_shown_text(node), why, error);
+}
+
+bool setting_refuse_key(const struct setting *node, const char *why, struct error *error)
+{
+    return refuse(node, NULL, why, error);
 }
 
 static bool is_absent(const struct setting *node)

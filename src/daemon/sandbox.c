@@ -48,7 +48,7 @@ static const char allowed_calls[] =
     "getdents64 lseek lstat mkdir mkdirat newfstatat open openat pread64 pwrite64 read readlink "
     "readlinkat readv rename renameat renameat2 stat statx unlink unlinkat utimensat write writev "
     /* waiting */
-    "epoll_ctl epoll_pwait epoll_wait eventfd2 poll ppoll "
+    "epoll_ctl epoll_pwait epoll_wait eventfd2 pipe pipe2 poll ppoll "
     /* sockets */
     "accept4 bind connect getpeername getsockname getsockopt recvfrom recvmmsg recvmsg sendmmsg "
     "sendmsg sendto setsockopt shutdown";

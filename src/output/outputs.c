@@ -109,6 +109,8 @@ static bool add_output(struct outputs *outputs, const struct output_type *type,
         .framing = type->framing,
         .folder = outputs->options.log_folder,
         .filename = type->filename,
+        .sensor_name =
+            setting_text(setting_find(settings_root(outputs->options.settings), "sensor-name")),
         .live = outputs->options.live,
         .counters = &outputs->counters,
     };

@@ -1,21 +1,19 @@
 #include "sink.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "sounder/clock.h"
 
 enum {
-    RETRY_MILLISECONDS = 500,
     WORTH_SWAPPING = 64 << 10, /* buffers, and not copying */
     WARNING_SECONDS = 60,      /* between two warnings of lost events */
     CLOSE_SECONDS = 3,         /* that a live run waits for a stalled output at its end */
 };
 
 static const struct transport_type *const transports[] = {
-    &transport_file,          &transport_stdout, &transport_unix_stream,
-    &transport_unix_datagram, &transport_syslog, &transport_redis,
+    &transport_file,   &transport_stdout, &transport_unix_stream, &transport_unix_datagram,
+    &transport_syslog, &transport_redis,  &transport_kafka,
 };
 
 struct sink {
@@ -26,8 +24,6 @@ struct sink {
     /* The thread's own. */
     struct transport *transport;
     struct text batch;
-    bool connected, failing;
-    struct error error;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -36,22 +32,9 @@ struct sink {
     struct counters *counters; /* NULL once the sink is given up */
     uint64_t lost, lost_at_warning;
     time_t next_warning;
+    uint64_t closing_since;
     bool reopening, closing, broken;
 };
-
-static uint64_t count_records(const struct sink *sink, struct slice records)
-{
-    const struct framing *framing = sink->transport->framing;
-    uint64_t count = 0;
-    for (; records.length; records = slice_from(records, framing->first_length(records)))
-        count += framing->packets_in_first ? framing->packets_in_first(records) : 1;
-    return count;
-}
-
-static const char *what_it_carries(const struct sink *sink)
-{
-    return sink->transport->framing->packets_in_first ? "packets" : "events";
-}
 
 /* Several sinks share the counters. */
 static void count(struct sink *sink, enum counter counter, uint64_t amount)
@@ -67,11 +50,25 @@ static void lose(struct sink *sink, uint64_t records)
     count(sink, packets ? COUNTER_PCAP_LOG_LOST : COUNTER_OUTPUT_LOST, records);
 }
 
+void sink_count(struct sink *sink, enum counter counter, uint64_t amount)
+{
+    pthread_mutex_lock(&sink->lock);
+    count(sink, counter, amount);
+    pthread_mutex_unlock(&sink->lock);
+}
+
+void sink_lose(struct sink *sink, uint64_t records)
+{
+    pthread_mutex_lock(&sink->lock);
+    lose(sink, records);
+    pthread_mutex_unlock(&sink->lock);
+}
+
 static void warn_of_losses(const struct sink *sink, uint64_t records)
 {
     if (records)
         log_warning("%s: %" PRIu64 " %s were lost", sink->transport->name, records,
-                    what_it_carries(sink));
+                    transport_cargo(sink->transport));
 }
 
 static uint64_t take_losses(struct sink *sink)
@@ -89,66 +86,28 @@ static uint64_t take_losses_if_due(struct sink *sink)
     return take_losses(sink);
 }
 
-static struct timespec from_now(clockid_t clock, long milliseconds)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    long nanoseconds = now.tv_nsec + milliseconds % 1000 * 1000000;
-    return (struct timespec){now.tv_sec + milliseconds / 1000 + nanoseconds / 1000000000,
-                             nanoseconds % 1000000000};
-}
-
-static void disconnect(struct sink *sink)
-{
-    if (sink->connected)
-        sink->transport->type->disconnect(sink->transport);
-    sink->connected = false;
-    sink->transport->partly_sent = 0;
-}
-
-/* Called without the lock, since it may block. */
-static enum send_result send_some(struct sink *sink, struct slice *records, bool reopen)
-{
-    struct transport *transport = sink->transport;
-    if (reopen)
-        disconnect(sink);
-    if (!sink->connected)
-        sink->connected = transport->type->connect(transport, &sink->error);
-    enum send_result result = sink->connected ? SEND_DONE : SEND_FAILED;
-    if (sink->connected && records->length)
-        result = transport->type->send(transport, records, &sink->error);
-    if (result == SEND_FAILED)
-        disconnect(sink);
-    if (sink->live && result == SEND_FAILED && !sink->failing)
-        log_warning("%s; %s will wait while there is room", sink->error.text,
-                    what_it_carries(sink));
-    if (sink->live && result == SEND_DONE && sink->failing)
-        log_notice("%s: writing again", transport->name);
-    return result;
-}
-
 /* Called with the lock, which it releases while it writes or waits. */
 static void work(struct sink *sink)
 {
     struct slice records = sink->unsent;
     bool reopen = sink->reopening && !sink->transport->partly_sent;
-    bool last_try = sink->closing;
+    bool last_try = sink->closing, was_failing = sink->transport->failing;
     sink->reopening &= !reopen;
     uint64_t losses = take_losses_if_due(sink);
     pthread_mutex_unlock(&sink->lock);
     warn_of_losses(sink, losses);
-    enum send_result result = send_some(sink, &records, reopen);
+    enum send_result result = transport_send(sink->transport, &records, reopen);
     pthread_mutex_lock(&sink->lock);
 
     sink->unsent = records;
     lose(sink, sink->transport->refused);
     sink->transport->refused = 0;
-    count(sink, COUNTER_OUTPUT_FAILURES, result == SEND_FAILED && !sink->failing);
-    if (result != SEND_SLOW)
-        sink->failing = result == SEND_FAILED;
-    if (sink->live ? result != SEND_DONE && last_try : result == SEND_FAILED)
+    count(sink, COUNTER_OUTPUT_FAILURES, result == SEND_FAILED && !was_failing);
+    bool is_late = last_try && clock_steady() - sink->closing_since > CLOSE_GRACE_NANOSECONDS;
+    if (result == SEND_FAILED ? last_try || !sink->live
+                              : result == SEND_SLOW && sink->live && is_late)
         sink->broken = true;
-    struct timespec retry = from_now(CLOCK_MONOTONIC, RETRY_MILLISECONDS);
+    struct timespec retry = time_from_now(CLOCK_MONOTONIC, RETRY_MILLISECONDS);
     while (result == SEND_FAILED && !sink->broken && !sink->closing && !sink->reopening &&
            pthread_cond_clockwait(&sink->changed, &sink->lock, CLOCK_MONOTONIC, &retry) == 0)
         continue;
@@ -175,6 +134,9 @@ static void *run(void *argument)
     }
     pthread_cond_broadcast(&sink->changed);
     pthread_mutex_unlock(&sink->lock);
+    /* A receiver can hold this up, and a live run waits only so long for the thread. */
+    if (sink->transport->type->release)
+        transport_end(sink->transport);
     return NULL;
 }
 
@@ -193,7 +155,7 @@ enum { FILETYPE };
 static const struct setting_row line_rows[] = {
     [FILETYPE] = {"filetype", SETTING_TEXT, NULL,
                   .help = "The [destination](outputs.md): `regular`, `stdout`, `unix_stream`, "
-                          "`unix_dgram`, `syslog` or `redis`"},
+                          "`unix_dgram`, `syslog`, `redis` or `kafka`"},
     {0},
 };
 
@@ -215,72 +177,65 @@ static bool choose_transport(const struct sink_options *options, const struct tr
     return true;
 }
 
-static bool connect_first(struct sink *sink, struct error *error)
+static bool connect_first(struct transport *transport, struct error *error)
 {
-    const struct transport_type *type = sink->transport->type;
-    sink->connected = type->connect(sink->transport, error);
-    if (sink->connected || !sink->live || !type->may_be_down)
-        return sink->connected;
+    transport->connected = transport->type->connect(transport, error);
+    if (transport->connected || !transport->live || !transport->type->may_be_down)
+        return transport->connected;
     log_warning("%s; events will wait while there is room", error->text);
-    sink->failing = true;
+    transport->failing = true;
     return true;
 }
 
-/* The thread takes no signal, so a closed pipe or a file size limit is only an error. */
-static bool start_thread(struct sink *sink, struct error *error)
+static void free_transport(struct transport *transport)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&sink->thread, NULL, run, sink);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure)
-        return error_set(error, "cannot start a thread for %s: %s", sink->transport->name,
-                         strerror(failure));
-    pthread_setname_np(sink->thread, "output");
-    return true;
+    if (transport)
+        transport_end(transport);
+    free(transport);
 }
 
 static void free_sink(struct sink *sink)
 {
-    disconnect(sink);
+    free_transport(sink->transport);
     pthread_mutex_destroy(&sink->lock);
     pthread_cond_destroy(&sink->changed);
     text_free(&sink->batch);
     text_free(&sink->queue);
-    free(sink->transport);
     free(sink);
+}
+
+/* Gives a transport also if it fails, unless the filetype is wrong. */
+static bool configure(struct transport **transport, const struct sink_options *options,
+                      struct sink *sink, struct error *error)
+{
+    const struct transport_type *type = NULL;
+    if (!choose_transport(options, &type, error))
+        return false;
+    *transport = transport_new(type, options, sink);
+    return type->configure(*transport, options, error) &&
+           transport_add_spool(transport, options, error);
 }
 
 bool sink_check(const struct sink_options *options, struct error *error)
 {
-    const struct transport_type *type = NULL;
-    if (!choose_transport(options, &type, error) || !setting_rows_check(options->node, rows, error))
-        return false;
-    struct transport *transport = must_allocate(1, type->size);
-    transport->type = type;
-    bool accepted = type->configure(transport, options, error);
-    free(transport);
+    struct transport *transport = NULL;
+    bool accepted = setting_rows_check(options->node, rows, error) &&
+                    configure(&transport, options, NULL, error);
+    free_transport(transport);
     return accepted;
 }
 
 struct sink *sink_open(const struct sink_options *options, struct error *error)
 {
-    const struct transport_type *type = NULL;
-    if (!choose_transport(options, &type, error))
-        return NULL;
     struct sink *sink = must_allocate(1, sizeof *sink);
     sink->live = options->live;
     sink->counters = options->counters;
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->changed, NULL);
-    sink->transport = must_allocate(1, type->size);
-    sink->transport->type = type;
-    sink->transport->framing = options->framing;
-    sink->transport->descriptor = -1;
     if (setting_read_number(options->node, &rows[QUEUE_SIZE], &sink->queue_size, error) &&
-        type->configure(sink->transport, options, error) && connect_first(sink, error) &&
-        start_thread(sink, error))
+        configure(&sink->transport, options, sink, error) &&
+        connect_first(sink->transport, error) &&
+        transport_start_thread(sink->transport, &sink->thread, run, sink, error))
         return sink;
     free_sink(sink);
     return NULL;
@@ -290,7 +245,7 @@ static bool join(struct sink *sink)
 {
     if (!sink->live)
         return pthread_join(sink->thread, NULL) == 0;
-    struct timespec limit = from_now(CLOCK_REALTIME, CLOSE_SECONDS * 1000L);
+    struct timespec limit = time_from_now(CLOCK_REALTIME, CLOSE_SECONDS * 1000L);
     return pthread_timedjoin_np(sink->thread, NULL, &limit) == 0;
 }
 
@@ -300,12 +255,14 @@ bool sink_close(struct sink *sink, struct error *error)
         return true;
     pthread_mutex_lock(&sink->lock);
     sink->closing = true;
+    sink->closing_since = clock_steady();
     pthread_cond_broadcast(&sink->changed);
     pthread_mutex_unlock(&sink->lock);
     bool ended = join(sink);
 
     pthread_mutex_lock(&sink->lock);
-    lose(sink, count_records(sink, sink->unsent) + count_records(sink, text_slice(&sink->queue)));
+    lose(sink, transport_count(sink->transport, sink->unsent) +
+                   transport_count(sink->transport, text_slice(&sink->queue)));
     uint64_t losses = take_losses(sink);
     bool failed = sink->broken && !sink->live;
     sink->broken = true;
@@ -313,7 +270,7 @@ bool sink_close(struct sink *sink, struct error *error)
     pthread_mutex_unlock(&sink->lock);
     warn_of_losses(sink, losses);
     if (failed)
-        *error = sink->error;
+        *error = sink->transport->error;
     /* A thread that is stuck in a write keeps its memory. */
     if (ended)
         free_sink(sink);
@@ -349,7 +306,7 @@ void sink_submit(struct sink *sink, struct text *records)
     } else {
         text_add(&sink->queue, slice_head(all, taken));
     }
-    lose(sink, count_records(sink, slice_from(all, taken)));
+    lose(sink, transport_count(sink->transport, slice_from(all, taken)));
     pthread_mutex_unlock(&sink->lock);
     if (taken)
         pthread_cond_broadcast(&sink->changed);

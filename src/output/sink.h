@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "sounder/counters.h"
@@ -35,6 +36,7 @@ struct sink_options {
     const struct transport_type *transport; /* unless `filetype` names another */
     const struct framing *framing;
     const char *folder, *filename;
+    const char *sensor_name; /* may be NULL */
     bool live;
     struct counters *counters;
 };
@@ -58,7 +60,11 @@ enum send_result {
     SEND_FAILED, /* disconnect, and try again later */
 };
 
-enum { SEND_WAIT_MILLISECONDS = 500 };
+enum {
+    SEND_WAIT_MILLISECONDS = 500,
+    RETRY_MILLISECONDS = 500,
+    CLOSE_GRACE_NANOSECONDS = 1500000000, /* that a slow receiver gets at the end of a live run */
+};
 
 /* The first member of each transport's own state, which is one allocation. */
 struct transport {
@@ -68,25 +74,58 @@ struct transport {
     int descriptor;     /* -1 while disconnected */
     size_t partly_sent; /* bytes of the first record */
     uint64_t refused;   /* records that the receiver will never take; the sink clears it */
+    const char *topic;  /* if it has one */
+    /* Which run of a sensor made the records, and the number in it of the first that is unsent. */
+    uint64_t run, sequence;
+
+    struct sink *sink; /* NULL if the settings are only being checked */
+    bool live;
+    bool is_patient; /* a failure is a warning, and it is tried again */
+    bool connected, failing, ended;
+    struct error error; /* the last failure */
 };
 
 struct transport_type {
     const char *name; /* as a `filetype` */
     size_t size;
-    bool may_be_down; /* a live run starts without it */
+    bool may_be_down;      /* a live run starts without it */
+    bool spools_when_live; /* unless the settings say otherwise */
     bool (*configure)(struct transport *transport, const struct sink_options *options,
                       struct error *error);
     bool (*connect)(struct transport *transport, struct error *error);
     /* Takes what it sends from the front of `records`, and need not send all. */
     enum send_result (*send)(struct transport *transport, struct slice *records,
                              struct error *error);
-    void (*disconnect)(struct transport *transport);
+    void (*disconnect)(struct transport *transport); /* may be NULL */
+    /* At the end, also if `configure` failed. May be NULL. */
+    void (*release)(struct transport *transport);
 };
 
 extern const struct transport_type transport_file, transport_stdout, transport_unix_stream,
-    transport_unix_datagram, transport_syslog, transport_redis;
+    transport_unix_datagram, transport_syslog, transport_redis, transport_kafka;
 
 extern const char *const syslog_facilities[]; /* by number, ended by NULL */
+
+/* For those who drive a transport: a sink, and a spool. */
+
+struct transport *transport_new(const struct transport_type *type,
+                                const struct sink_options *options, struct sink *sink);
+/* Puts a spool in front of a configured transport, if the settings want one. */
+bool transport_add_spool(struct transport **transport, const struct sink_options *options,
+                         struct error *error);
+/* Connects if it must, sends some, and tells when failures begin and end. It may block. */
+enum send_result transport_send(struct transport *transport, struct slice *records, bool reopen);
+/* Leaves only its own memory to free. It may block, and may be called again. */
+void transport_end(struct transport *transport);
+/* The events or packets in some whole records. */
+uint64_t transport_count(const struct transport *transport, struct slice records);
+const char *transport_cargo(const struct transport *transport);
+bool transport_start_thread(const struct transport *transport, pthread_t *thread,
+                            void *(*run)(void *), void *argument, struct error *error);
+struct timespec time_from_now(clockid_t clock, long milliseconds);
+/* Any thread, but not within the sink's own lock. */
+void sink_count(struct sink *sink, enum counter counter, uint64_t amount);
+void sink_lose(struct sink *sink, uint64_t records);
 
 /* For transports. */
 

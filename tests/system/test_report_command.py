@@ -74,6 +74,20 @@ def test_counts_by_time_rule_and_host(sounder: Sounder) -> None:
     assert cells_of(data) == [[0, 0, 1, 0, 2], [9, 1, 2, 0, 1]]
 
 
+def fleet_log() -> bytes:
+    return lines([alert(1, host="north"), alert(1, 2, host="south"), alert(2, 3, 5, host="south"),
+                  event("flow", 4, 9, host="quiet"), event("flow", 5, 2, host="quiet"), alert(1, 6)])
+
+
+def test_counts_by_sensor(sounder: Sounder) -> None:
+    data = data_of(report(sounder, fleet_log()).stdout)
+    assert [(sensor["name"], sensor["events"], sensor["alerts"], sensor["latest"] - START.timestamp())
+            for sensor in data["sensors"]] == [
+        ("north", 1, 1, 0), ("south", 2, 2, 5), ("quiet", 2, 0, 9), ("", 1, 1, 0)]
+    assert data["cell_sensors"] == [entry["sensor"] for entry in data["entries"]] == [0, 1, 1, 3]
+    assert data_of(report(sounder, lines([alert()])).stdout)["sensors"] == []
+
+
 @pytest.mark.parametrize("time", ["14:30:00.5+0230", "07:00:00-05:00", "12:00:00.000001Z"])
 def test_time_zones(sounder: Sounder, time: str) -> None:
     assert data_of(report(sounder, lines([alert(timestamp=f"2024-05-01T{time}")])).stdout)["first"] == START.timestamp()
@@ -263,10 +277,10 @@ const waiting = setInterval(() => {
 </script>"""
 
 
-def browse(page: str, folder: Path) -> str:
+def browse(page: str, folder: Path, user: str = USER) -> str:
     """The document without its scripts. The page's policy lets the test's script run, too."""
-    digest = base64.b64encode(hashlib.sha256(USER[8:-9].encode()).digest()).decode()
-    (folder / "page.html").write_text(page.replace("script-src", f"script-src 'sha256-{digest}'") + USER)
+    digest = base64.b64encode(hashlib.sha256(user[8:-9].encode()).digest()).decode()
+    (folder / "page.html").write_text(page.replace("script-src", f"script-src 'sha256-{digest}'") + user)
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
              "--disable-component-update", "--disable-sync", f"--user-data-dir={folder / 'profile'}",
              "--virtual-time-budget=60000", *["--no-sandbox"] * (os.geteuid() == 0)]
@@ -285,6 +299,13 @@ def test_a_browser_filters_opens_an_alert_and_shows_markup_as_text(sounder: Soun
     assert "filestore" not in document
     assert "<img" not in re.sub(r'title="[^"]*"', "", document)
     assert "network refused" in document
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+def test_a_browser_filters_by_sensor(sounder: Sounder) -> None:
+    document = browse(report(sounder, fleet_log()).stdout, sounder.folder, USER.replace("#rules", "#sensors"))
+    assert "✕ south" in document and "<dt>Matching</dt><dd>2</dd>" in document and "all 2, newest first" in document
+    assert "<dt>Sensor</dt><dd>south</dd>" in document and "2024-05-01 12:00:09" in document
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")

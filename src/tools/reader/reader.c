@@ -5,6 +5,20 @@
 #include <unistd.h>
 
 #include "sounder/text.h"
+#include "src/output/kafka/built_with.h"
+
+#if !HAVE_KAFKA
+static bool refuse(struct log_reader *reader, const char *source, enum log_passes passes,
+                   struct error *error)
+{
+    (void)reader;
+    (void)source;
+    (void)passes;
+    return error_set(error, "cannot read a topic: this Sounder was built without librdkafka");
+}
+
+const struct reader_type reader_topic = {.size = sizeof(struct log_reader), .open = refuse};
+#endif
 
 static const char *scratch_folder(void)
 {
@@ -41,7 +55,8 @@ bool scratch_append(int file, struct slice bytes, struct error *error)
 
 struct log_reader *log_reader_open(const char *source, enum log_passes passes, struct error *error)
 {
-    const struct reader_type *type = &reader_file;
+    bool is_topic = slice_starts_with(slice_of_string(source), SLICE(TOPIC_PREFIX));
+    const struct reader_type *type = is_topic ? &reader_topic : &reader_file;
     struct log_reader *reader = must_allocate(1, type->size);
     reader->type = type;
     if (type->open(reader, source, passes, error))
@@ -54,7 +69,8 @@ void log_reader_close(struct log_reader *reader)
 {
     if (!reader)
         return;
-    reader->type->close(reader);
+    if (reader->type->close)
+        reader->type->close(reader);
     free(reader->name);
     free(reader->folder);
     free(reader);

@@ -18,11 +18,13 @@ struct reader_type {
                           struct error *error);
     bool (*rewind)(struct log_reader *reader, struct error *error);
     const char *(*sensor)(const struct log_reader *reader, size_t stream); /* may be NULL */
-    /* Also after `open` has failed. */
+    /* Also after `open` has failed. May be NULL. */
     void (*close)(struct log_reader *reader);
 };
 
-extern const struct reader_type reader_file;
+#define TOPIC_PREFIX "kafka://"
+
+extern const struct reader_type reader_file, reader_topic;
 
 /* A file without a name in TMPDIR, or -1. */
 int scratch_create(struct error *error);

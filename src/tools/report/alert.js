@@ -107,7 +107,7 @@ function openAlert(entry) {
       button("chip.close", () => dialog.close(), null, "Close")),
     element("h2", dot(rule.level), event.alert?.signature ?? rule.title),
     facts([
-      ["Time", `${clock(entry.time)} UTC`],
+      ["Time", `${clock(entry.time)} UTC`], ["Sensor", data.sensors[entry.sensor]?.name],
       ["Rule", joined(`${plain(event.alert?.gid ?? rule.gid)}:${plain(event.alert?.signature_id ?? rule.sid)}`, rule.category)],
       ["Severity", event.alert?.severity], ["From", endpoint(event, "src")], ["To", endpoint(event, "dest")],
       ["Protocol", protocolOf(event)], ["Traffic", trafficOf(record?.flow ?? event.flow)],

@@ -1,5 +1,5 @@
 sources += files('excerpt.c', 'listed_flows.c', 'lookups.c', 'page.c', 'report.c',
-                 'sample.c', 'shell.c', 'skim.c', 'tally.c')
+                 'sample.c', 'sensors.c', 'shell.c', 'skim.c', 'tally.c')
 libraries += [dependency('jansson'), dependency('libcrypto')]
 
 embed = find_program('embed.sh')

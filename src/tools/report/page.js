@@ -6,7 +6,7 @@ const CELL_WIDTH = 5, HOST_LEFT_OUT = -2;
 const FEWEST_BARS = 24, MOST_BARS = 120, TICKS = 6, ROWS_AT_ONCE = 50;
 const BAR_SECONDS = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400];
 
-const NO_FILTER = {words: "", address: "", level: null, rule: null, host: null, period: null};
+const NO_FILTER = {words: "", address: "", level: null, rule: null, host: null, sensor: null, period: null};
 let filter = NO_FILTER;
 let data;
 
@@ -20,6 +20,7 @@ function refilter(change) {
 const toggle = (key, value) => () => refilter({[key]: filter[key] === value ? null : value});
 const hasHostFilter = () => filter.host !== null || filter.address !== "";
 const inPeriod = time => !filter.period || (time >= filter.period[0] && time < filter.period[1]);
+const sensorPasses = sensor => filter.sensor === null || filter.sensor === sensor;
 const hostIsSought = name => name.startsWith(filter.address);
 const hostPasses = name => filter.host !== null ? name === filter.host : hostIsSought(name);
 
@@ -33,14 +34,18 @@ function select() {
   const zeros = list => new Float64Array(list.length);
   const found = {
     total: 0, unplaced: 0, steps: new Map(), rules: zeros(data.rules), sent: zeros(data.hosts), received: zeros(data.hosts),
+    sensors: zeros(data.sensors),
     listed: data.listed.filter(entry =>
-      rulePasses(entry.rule) && inPeriod(entry.time) && (anyHost || entry.hosts.some(hostPasses))),
+      rulePasses(entry.rule) && sensorPasses(entry.sensor) && inPeriod(entry.time) && (anyHost || entry.hosts.some(hostPasses))),
   };
   for (let at = 0, {cells} = data; at < cells.length; at += CELL_WIDTH) {
     const time = data.start + cells[at] * data.step, rule = cells[at + 1];
     const source = cells[at + 2], destination = cells[at + 3], alerts = cells[at + 4];
     if (!sought[rule] || !inPeriod(time)) continue;
     const hasHost = anyHost || (source >= 0 && passing[source]) || (destination >= 0 && passing[destination]);
+    const sensor = data.cell_sensors?.[at / CELL_WIDTH] ?? null;
+    if (sensor !== null && hasHost && rulePasses(rule)) found.sensors[sensor] += alerts;
+    if (!sensorPasses(sensor)) continue;
     if (hasHost) found.rules[rule] += alerts;
     if (!rulePasses(rule)) continue;
     if (source === HOST_LEFT_OUT || destination === HOST_LEFT_OUT) found.unplaced += alerts;
@@ -51,7 +56,7 @@ function select() {
     if (!found.steps.has(time)) found.steps.set(time, LEVELS.map(() => 0));
     found.steps.get(time)[data.rules[rule].level] += alerts;
   }
-  found.hostsAreWhole = !filter.period && data.rules.every((_, index) => rulePasses(index));
+  found.hostsAreWhole = !filter.period && filter.sensor === null && data.rules.every((_, index) => rulePasses(index));
   if (found.hostsAreWhole) {
     found.sent = data.hosts.map(host => host.sent);
     found.received = data.hosts.map(host => host.received);
@@ -156,6 +161,22 @@ function renderHosts(found) {
   });
 }
 
+// A sensor without alerts has a row too: its last event shows whether it still works.
+function renderSensors(found) {
+  const alerts = data.cell_sensors ? found.sensors : data.sensors.map(sensor => sensor.alerts);
+  const order = [...data.sensors.keys()].sort((a, b) => alerts[b] - alerts[a]);
+  byId("fleet").hidden = !order.length;
+  say("sensors-note", counted(order.length, "sensor") + (data.cell_sensors ? "" : " · too many to filter by"));
+  const heading = [element("span", "Name"), figure("Last event (UTC)"), figure("Events"), element("span.meter"), figure("Alerts")];
+  showRows("sensors", heading, order, index => {
+    const {name, latest, events} = data.sensors[index];
+    return button("row", data.cell_sensors ? toggle("sensor", index) : null, filter.sensor === index,
+      titled(element("span", name)), element("span.number.faint", latest === undefined ? "" : clock(latest)),
+      element("span.number.faint", count(events)), meter(alerts[index] / (alerts[order[0]] || 1)),
+      figure(found.atLeast + count(alerts[index])));
+  });
+}
+
 function nameLookedUp(entry) {
   const dns = data.answers.get(entry.lookup)?.event.dns;
   return dns && questionOf(dns).rrname;
@@ -178,7 +199,8 @@ function renderAlerts(found) {
 function renderFilters(found) {
   byId("severities").replaceChildren(...LEVELS.map((name, level) =>
     button("chip", toggle("level", level), filter.level === level, dot(level), name)));
-  const labels = {rule: data.rules[filter.rule]?.title, host: filter.host, period: filter.period?.map(clock).join(" to ")};
+  const labels = {rule: data.rules[filter.rule]?.title, host: filter.host, sensor: data.sensors[filter.sensor]?.name,
+    period: filter.period?.map(clock).join(" to ")};
   byId("chosen").replaceChildren(...Object.keys(labels).filter(key => filter[key] !== null)
     .map(key => button("chip", () => refilter({[key]: null}), true, `✕ ${labels[key]}`)));
   byId("caveat").hidden = !found.atLeast;
@@ -195,7 +217,7 @@ function renderFilters(found) {
 
 function render() {
   const found = select();
-  for (const view of [renderFilters, renderChart, renderRules, renderHosts, renderAlerts]) view(found);
+  for (const view of [renderFilters, renderChart, renderSensors, renderRules, renderHosts, renderAlerts]) view(found);
   return found;
 }
 
@@ -256,6 +278,7 @@ function prepare() {
     rule.title ||= `Rule ${rule.sid}`;
     rule.words = `${rule.title} ${rule.category} ${rule.gid}:${rule.sid}`.toLowerCase();
   }
+  for (const sensor of data.sensors) sensor.name ||= "Without a name";
   for (const flow of data.flows) flow.entries = [];
   data.answers = new Map();
   for (const entry of data.entries) {

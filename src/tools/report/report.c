@@ -17,8 +17,9 @@ struct report {
     struct report_totals *totals;
     struct text json;
     struct log_reader **files;
-    size_t file;       /* being read */
-    uint64_t position; /* lines so far in this pass */
+    size_t file;        /* being read */
+    const char *sensor; /* of the stream being read, if its source tells */
+    uint64_t position;  /* lines so far in this pass */
     bool has_dns, has_announced_files;
     struct tally tally;
     struct sample sample;
@@ -29,6 +30,14 @@ struct report {
     size_t answer_bytes;
 };
 
+static bool skim(const struct report *report, struct slice line, struct skimmed *event)
+{
+    bool is_event = skim_event(line, event);
+    if (report->sensor)
+        event->sensor = slice_of_string(report->sensor);
+    return is_event;
+}
+
 static void count_line(void *context, const struct log_line *line)
 {
     struct report *report = context;
@@ -37,7 +46,7 @@ static void count_line(void *context, const struct log_line *line)
     report->position++;
     if (!line->lost && !slice_trim(line->text).length)
         return;
-    if (!skim_event(line->text, &event)) {
+    if (!skim(report, line->text, &event)) {
         if (!totals->damaged++) {
             (void)snprintf(totals->damaged_path, sizeof totals->damaged_path, "%s",
                            log_reader_name(report->files[report->file]));
@@ -46,6 +55,7 @@ static void count_line(void *context, const struct log_line *line)
         return;
     }
     totals->events++;
+    sensors_count(&report->tally.sensors, &event);
     totals->alerts += event.is_alert;
     report->has_dns |= event.dns.length > 0;
     report->has_announced_files |= event.is_file && event.parent_id;
@@ -60,9 +70,11 @@ static bool read_log(struct report *report, log_visitor *visit, struct error *er
     struct log_reader *log = report->files[report->file];
     enum log_step step = LOG_END;
     struct log_line line;
-    for (size_t stream = 0; step == LOG_END && stream < log_reader_streams(log); stream++)
+    for (size_t stream = 0; step == LOG_END && stream < log_reader_streams(log); stream++) {
+        report->sensor = log_reader_sensor(log, stream);
         while ((step = log_reader_next(log, stream, &line, error)) == LOG_LINE)
             visit(report, &line);
+    }
     return step == LOG_END && log_reader_rewind(log, error);
 }
 
@@ -167,6 +179,8 @@ static void write_pick(struct report *report, const struct pick *pick, const str
     json_number(json, "rule", pick->rule);
     json_number(json, "time", alert->time);
     json_number(json, "log", report->file);
+    if (sensors_are_known(&report->tally.sensors))
+        json_number(json, "sensor", sensors_number(&report->tally.sensors, alert));
     write_if_known(json, "lookup", names_find(&report->answers, key_of(&position)));
     report->totals->listed++;
 }
@@ -180,7 +194,7 @@ static void collect_line(void *context, const struct log_line *line)
     const struct pick *pick = take_pick(report, line->text);
     uint32_t answer = take_answer(report, line->text);
     if (!(pick || answer != NAME_UNKNOWN || seems_of_listed_flow(report, line->text)) ||
-        !skim_event(line->text, &event))
+        !skim(report, line->text, &event))
         return;
     uint32_t flow = pick ? listed_flows_find(&report->flows, event.flow_id)
                          : place_in_flow(report, event.flow_id, &event, line->text);

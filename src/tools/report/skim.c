@@ -253,12 +253,14 @@ bool skim_event(struct slice line, struct skimmed *event)
         {SLICE("fileinfo"), &other, of_file},
         {SLICE("dns"), &event->dns, NULL},
         {SLICE("parent_id"), &parent_id, NULL},
+        {SLICE("host"), &event->sensor, NULL},
         {.value = NULL},
     };
     if (!skim_whole(line, of_event))
         return false;
     struct slice *const strings[] = {&event->type,        &event->timestamp, &event->source,
-                                     &event->destination, &event->direction, &event->flow_start};
+                                     &event->destination, &event->direction, &event->flow_start,
+                                     &event->sensor};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = unquoted(*strings[i]);
     event->flow_id = number_or(flow_id, 0);

@@ -11,7 +11,7 @@
 struct skimmed {
     /* Strings are as written, without their quotes. What is absent is empty or 0. */
     struct slice type, timestamp, source, destination, source_port, destination_port;
-    struct slice direction, flow_start;
+    struct slice direction, flow_start, sensor;
     struct slice dns; /* the object of a DNS event */
     uint64_t flow_id, parent_id;
     uint64_t transaction; /* or NO_TRANSACTION */

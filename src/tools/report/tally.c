@@ -23,7 +23,7 @@ enum {
 struct cell {
     uint64_t time; /* a multiple of the step */
     uint32_t rule, hosts[2];
-    uint32_t padding;
+    uint32_t sensor;
 };
 
 static struct slice copy_member(struct tally *tally, const json_t *object, const char *name)
@@ -89,6 +89,8 @@ static struct cell cell_at(const struct names *keys, size_t index)
 static uint64_t add_to_cell(struct tally *tally, struct cell cell, uint64_t alerts)
 {
     cell.time -= cell.time % tally->step;
+    if (tally->cells_lack_sensors)
+        cell.sensor = 0;
     uint32_t number = names_intern(&tally->cell_keys, slice_of(&cell, sizeof cell));
     if (number == tally->cells.count)
         *ARRAY_PUSH(&tally->cells) = 0;
@@ -183,8 +185,10 @@ static void shrink_cells(struct tally *tally, size_t most)
     for (uint64_t least = tally->alerts / 512 + 1;
          tally->cells.count > most && least <= 2 * tally->alerts; least *= 2)
         leave_out_hosts(tally, most / 8, least);
-    while (tally->cells.count > most)
+    while (tally->cells.count > most) {
+        tally->cells_lack_sensors |= tally->step > tally->last - tally->first;
         widen_steps(tally);
+    }
 }
 
 static void cover_time(struct tally *tally, uint64_t time)
@@ -211,7 +215,10 @@ struct tallied tally_add(struct tally *tally, const struct skimmed *alert)
     if (is_named(destination) && destination != source)
         tally->hosts.items[destination - 1].received++;
     tally->beyond_hosts += source == HOST_LEFT_OUT || destination == HOST_LEFT_OUT;
-    struct cell cell = {alert->time, count_rule(tally, alert), {source, destination}, 0};
+    struct cell cell = {alert->time,
+                        count_rule(tally, alert),
+                        {source, destination},
+                        sensors_number(&tally->sensors, alert)};
     return (struct tallied){cell.rule, add_to_cell(tally, cell, 1) > 1};
 }
 
@@ -281,6 +288,17 @@ static void write_cells(const struct tally *tally, const uint32_t *places, struc
     json_close_array(json);
 }
 
+static void write_sensors(const struct tally *tally, struct text *json)
+{
+    sensors_write(&tally->sensors, json);
+    if (!sensors_are_known(&tally->sensors) || tally->cells_lack_sensors)
+        return;
+    json_open_array(json, "cell_sensors");
+    for (size_t i = 0; i < tally->cell_keys.list.count; i++)
+        json_number(json, NULL, cell_at(&tally->cell_keys, i).sensor);
+    json_close_array(json);
+}
+
 void tally_write(struct tally *tally, struct text *json)
 {
     shrink_cells(tally, PAGE_CELLS);
@@ -294,6 +312,7 @@ void tally_write(struct tally *tally, struct text *json)
     uint32_t *places = write_hosts(tally, json);
     write_cells(tally, places, json);
     free(places);
+    write_sensors(tally, json);
 }
 
 void tally_free(struct tally *tally)
@@ -304,5 +323,6 @@ void tally_free(struct tally *tally)
     free(tally->rules.items);
     free(tally->hosts.items);
     free(tally->cells.items);
+    sensors_free(&tally->sensors);
     arena_free(&tally->strings);
 }

@@ -1,11 +1,12 @@
 /*
- * Counts alerts by rule, by host, and in cells: one for each rule, pair of hosts and step of time.
- * The page filters the cells. When there are too many, the steps grow, and the cells of the
- * noisiest rules lose their quietest hosts. No alert leaves the total of its rule, time or host.
+ * Counts alerts by rule, by host, and in cells: one for each rule, pair of hosts, sensor and step
+ * of time. The page filters the cells. When there are too many, the steps grow, and the cells of
+ * the noisiest rules lose their quietest hosts. No alert leaves the total of its rule, time or
+ * host.
  */
 #pragma once
 
-#include "skim.h"
+#include "sensors.h"
 #include "sounder/hash.h"
 #include "sounder/text.h"
 
@@ -25,6 +26,8 @@ struct tally {
     ARRAY_OF(struct rule_tally) rules;
     ARRAY_OF(struct host_tally) hosts;
     ARRAY_OF(uint64_t) cells;
+    struct sensors sensors;
+    bool cells_lack_sensors; /* since there were too many pairs of a sensor and a rule */
     struct arena strings;
     uint64_t alerts;
     uint64_t first, last, step;          /* seconds */

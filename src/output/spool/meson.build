@@ -1,0 +1,1 @@
+sources += files('record.c', 'spool.c', 'transport_spool.c')
