@@ -28,18 +28,16 @@ static const char irrelevant[] =
     "threading.cpu-affinity.*.worker-cpu-set.mode|prio";
 
 static const char features[] =
-    "firewall multi-detect plugins heartbeat reference-config-file magic-file "
+    "firewall multi-detect plugins heartbeat reference-config-file "
     "engine.init-failure-fatal datasets.defaults|limits|rules "
     "security.landlock|limit-noproc|lua "
     "pcap-file.checksum-checks af-packet|pcap.*.checksum-checks "
     "af-packet.*.bypass|ebpf-filter-file|xdp-filter-file "
     "logging.stacktrace-on-signal "
-    "outputs.*.alert-debug|file-store|http-body-data|http-log|lua|stats|tcp-data|tls-log|tls-store "
-    "outputs.*.eve-log.ethernet|pcap-file|prefix|threaded|suricata-version "
-    "outputs.*.eve-log.types.*.arp|frame|metadata|netflow "
-    "outputs.*.eve-log.types.*.alert.verdict "
+    "outputs.*.alert-debug|http-body-data|http-log|lua|tcp-data|tls-log "
+    "outputs.*.eve-log.threaded|suricata-version "
+    "outputs.*.eve-log.types.*.frame|metadata "
     "outputs.*.eve-log.types.*.anomaly.packethdr "
-    "outputs.*.eve-log.types.*.files|fileinfo.force-magic "
     "outputs.*.eve-log.types.*.stats.threads|deltas "
     "app-layer.protocols.smtp.raw-extraction app-layer.protocols.smtp.mime.body-md5|extract-urls "
     "app-layer.protocols.http.libhtp.server-config "

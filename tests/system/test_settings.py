@@ -114,11 +114,11 @@ def test_only_what_asks_for_something_is_named(sounder: Sounder) -> None:
     threaded: yes
     suricata-version: yes
     pcap-file: no
-    types: [drop, metadata: , frame: {enabled: no}, dns: {requests: true, responses: no}]
+    types: [frame, metadata: , frame: {enabled: no}, dns: {requests: true, responses: no}]
 plugins:
 stream: {inline: auto}
 app-layer.protocols.dns.udp.enabled: no
-""") == ["9: ignoring what Sounder does not have under outputs.3.eve-log.types: drop, metadata",
+""") == ["9: ignoring what Sounder does not have under outputs.3.eve-log.types: frame, metadata",
          "6: ignoring what Sounder does not have under outputs.3.eve-log: threaded, suricata-version",
          "2: ignoring what Sounder does not have: outputs.0.lua",
          '12: ignoring app-layer.protocols.dns.udp.enabled: Sounder always acts as if it were "yes"']

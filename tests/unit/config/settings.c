@@ -265,13 +265,14 @@ static void assert_warning(const char *yaml, const struct setting_row *row, cons
 
 TEST(a_row_outranks_the_lists_of_what_is_lacking)
 {
-    const char *yaml = "outputs: []\nstream: {inline: yes}\nhost-mode: router\n";
+    const char *yaml = "outputs: []\nsecurity: {lua: yes}\nlegacy.uricontent: no\n";
     assert_warning(
-        yaml, ROW("host-mode", .type = SETTING_TEXT),
-        "sounder: warning: s.yaml:2: ignoring what Sounder does not have: stream.inline\n");
-    assert_warning(yaml, ROW("stream.inline", .type = SETTING_BOOL),
-                   "sounder: warning: s.yaml:3: ignoring host-mode: Sounder always acts as if it "
-                   "were \"sniffer-only\"\n");
+        yaml, ROW("legacy.uricontent", .type = SETTING_TEXT),
+        "sounder: warning: s.yaml:2: ignoring what Sounder does not have: security.lua\n");
+    assert_warning(
+        yaml, ROW("security.lua", .type = SETTING_BOOL),
+        "sounder: warning: s.yaml:3: ignoring legacy.uricontent: Sounder always acts as if it "
+        "were \"enabled\"\n");
 }
 
 int main(void)
