@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 INTERFACE = "wire0"
+PEER_INTERFACE = "peer0"
+SENSOR_ADDRESSES, PEER_ADDRESSES = ("198.18.0.1", "2001:2::1"), ("198.18.0.2", "2001:2::2")
 CLONE_NEWNET = 0x40000000
 
 
@@ -69,4 +71,17 @@ def private_wire() -> Iterator[Wire]:
     with existing(wire):
         wire.sensor.ip("link set lo up")
         wire.plug()
+        yield wire
+
+
+@contextmanager
+def peer_wire(sensor: Namespace, mtu: int = 1500) -> Iterator[Wire]:
+    """From a sensor to its overflow peer, which is that wire's sensor."""
+    wire = Wire(sensor, Namespace(f"sounder-{os.getpid()}-peer"))
+    with existing([wire.sensor]):
+        wire.plug(PEER_INTERFACE)
+        for end, (version4, version6) in zip(wire, (SENSOR_ADDRESSES, PEER_ADDRESSES)):
+            end.ip(f"link set {PEER_INTERFACE} mtu {mtu}")
+            end.ip(f"address add {version4}/24 dev {PEER_INTERFACE}")
+            end.ip(f"address add {version6}/64 dev {PEER_INTERFACE} nodad")
         yield wire

@@ -10,6 +10,7 @@
 #include "sounder/choices.h"
 #include "sounder/detect.h"
 #include "sounder/outputs.h"
+#include "sounder/overflow.h"
 
 enum stage {
     STAGE_READ,     /* serial */
@@ -88,6 +89,8 @@ void engine_stop(struct engine *engine);
 void engine_statistics(const struct engine *engine, struct engine_statistics *statistics);
 /* NULL past the last thread. A dedicated producer follows the workers. */
 const struct counters *engine_thread_counters(const struct engine *engine, unsigned thread);
+/* False past the last overflow peer. */
+bool engine_peer(const struct engine *engine, size_t index, struct peer_statistics *statistics);
 /* For the table of memory caps. */
 struct budget *engine_stream_budget(struct engine *engine);
 struct budget *engine_event_budget(struct engine *engine);

@@ -53,6 +53,7 @@ enum item_mark {
     ITEM_WAITS = 1 << 6,   /* until all earlier items are tracked, since a control flow is behind */
     ITEM_RELAYED = 1 << 7, /* see struct placement */
     ITEM_QUOTES = 1 << 8,  /* an ICMP error that only counts in the flow that it quotes */
+    ITEM_HANDED = 1 << 15, /* of a flow that a peer inspects; its `flow` is NULL */
 };
 
 /* What came of adding a fragment to its datagram. */
@@ -68,8 +69,10 @@ struct item {
     union {
         uint8_t end_reason;
         uint8_t fragment_fault;
+        uint8_t peer; /* with ITEM_HANDED */
     };
     bool ends;
+    uint8_t tenant; /* with ITEM_HANDED: the low byte of its VNI */
 };
 _Static_assert(sizeof(struct item) == CACHE_LINE, "an item is one cache line");
 

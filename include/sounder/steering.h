@@ -17,6 +17,7 @@
 #pragma once
 
 #include "sounder/flow.h"
+#include "sounder/overflow_plan.h"
 #include "sounder/pool.h"
 
 enum { MAX_SHARDS = 32 };
@@ -77,6 +78,10 @@ enum sequence_status steering_sequence(struct steering *steering, struct item_ba
 /* Moves the first of the batch's work to the empty `part`, which then counts as sequenced. */
 void steering_cut_part(struct steering *steering, struct item_batch *batch,
                        struct item_batch *part);
+/* Under overflow, every batch takes these two before it is arranged. The caller fills the plan. */
+void steering_open_envelopes(struct item_batch *batch, struct envelope_judge *judge,
+                             struct counters *counters);
+struct overflow_plan *item_batch_overflow_plan(struct item_batch *batch);
 void steering_arrange(const struct steering *steering, struct item_batch *batch);
 /* `view` belongs to the batch, and goes with it from shard to shard. */
 void steering_run_shard(struct steering *steering, unsigned shard, struct item_batch *batch,

@@ -25,6 +25,8 @@ extern const struct setting_table analysis_settings, logging_settings, log_outpu
 
 extern const struct setting_table packet_socket_settings, pair_settings, nfq_settings;
 
+extern const struct setting_table overflow_settings;
+
 enum { MOST_TABLES = 20 };
 
 static const struct chapter {
@@ -43,6 +45,7 @@ static const struct chapter {
      {&capture_settings, &playlist_settings, &xdp_driver_settings, &port_item_settings,
       &packet_socket_settings, &afpacket_settings, &pair_settings, &afpacket_thread_settings,
       &libpcap_settings, &xdp_item_settings, &nfq_settings}},
+    {"Overflow", {&overflow_settings}},
     {"The daemon", {&daemon_settings, &process_settings}},
     {"Messages",
      {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},

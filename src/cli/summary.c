@@ -117,6 +117,15 @@ static void add_device(struct text *out, const struct engine_statistics *statist
                 figure_count(batches).text, figure_count(fallen_back).text);
 }
 
+static void add_overflow(struct text *out, const struct engine_statistics *statistics,
+                         const char *title, enum counter flows, enum counter packets)
+{
+    if (count_of(statistics, flows))
+        text_format(out, "  %-10s %s flows in %s packets, as overflow\n", title,
+                    figure_count(count_of(statistics, flows)).text,
+                    figure_count(count_of(statistics, packets)).text);
+}
+
 void summary_print(const struct summary *summary)
 {
     const struct engine_statistics *statistics = summary->statistics;
@@ -132,6 +141,10 @@ void summary_print(const struct summary *summary)
     add_rules(&out, summary->ruleset);
     text_format(&out, "  %-10s %s\n", "Flows",
                 figure_count(count_of(statistics, COUNTER_FLOWS)).text);
+    add_overflow(&out, statistics, "Sent", COUNTER_OVERFLOW_FLOWS_SENT,
+                 COUNTER_OVERFLOW_PACKETS_SENT);
+    add_overflow(&out, statistics, "Received", COUNTER_OVERFLOW_FLOWS_RECEIVED,
+                 COUNTER_OVERFLOW_PACKETS_RECEIVED);
     add_workers(&out, summary);
     add_device(&out, statistics);
     add_counters(&out, statistics, COUNTS_ANOMALY, "Anomalies", 5);

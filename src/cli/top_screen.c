@@ -139,6 +139,26 @@ static void add_totals(struct screen *screen)
     }
 }
 
+static void add_overflow(struct screen *screen)
+{
+    const json_t *earlier = json_object_get(screen->before, "peers");
+    const json_t *later = json_object_get(screen->now, "peers");
+    if (json_array_size(later) || number_in(screen->now, "overflow_flows_received"))
+        add_line(screen, PLAIN, "Flows   %.0f a second to peers, %.0f from other sensors (%s)",
+                 growth(screen, "overflow_flows_sent") / screen->seconds,
+                 growth(screen, "overflow_flows_received") / screen->seconds,
+                 rate(screen, growth(screen, "overflow_packets_received"), "pps").text);
+    for (size_t i = 0; i < MIN_OF(json_array_size(earlier), json_array_size(later)); i++) {
+        const json_t *before = json_array_get(earlier, i), *now = json_array_get(later, i);
+        bool is_up = json_is_true(json_object_get(now, "up"));
+        add_line(screen, is_up ? PLAIN : ALARM, "Peer    %s is %s, has %u%% room, gets %s, %s",
+                 word_in(now, "name").text, is_up ? "up" : "silent",
+                 (unsigned)number_in(now, "room_percent"),
+                 rate(screen, 8 * growth_between(before, now, "bytes"), "b/s").text,
+                 rate(screen, growth_between(before, now, "packets"), "pps").text);
+    }
+}
+
 static void add_heading(struct screen *screen, const char *heading)
 {
     add_line(screen, PLAIN, "%s", "");
@@ -229,6 +249,7 @@ void top_screen_draw(struct text *out, struct screen_shape shape, const json_t *
     struct screen screen = {.out = out, .shape = shape, .before = before, .now = now};
     screen.seconds = MAX_OF(growth(&screen, "nanoseconds") / 1e9, 1e-3);
     add_totals(&screen);
+    add_overflow(&screen);
     add_memory(&screen);
     add_workers(&screen);
     add_hot_flows(&screen);

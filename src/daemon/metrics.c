@@ -78,6 +78,27 @@ static void add_interfaces(struct text *out, const struct sensor *sensor)
     }
 }
 
+static void add_peers(struct text *out, const struct engine *engine)
+{
+    static const struct {
+        const char *name, *type, *help;
+    } families[] = {
+        {"overflow_peer_up", "gauge", "Whether an overflow peer is neither silent nor unreachable"},
+        {"overflow_peer_room_percent", "gauge", "A peer's room. At 0 it gets no new flows"},
+        {"overflow_peer_packets_total", "counter", "Packets sent to a peer"},
+        {"overflow_peer_bytes_total", "counter", "Bytes of the frames sent to a peer"},
+    };
+    for (size_t family = 0; family < COUNT_OF(families); family++) {
+        add_family(out, families[family].name, families[family].type, families[family].help);
+        struct peer_statistics each;
+        for (size_t i = 0; engine_peer(engine, i, &each); i++) {
+            const uint64_t values[] = {each.alive, each.room, each.packets, each.bytes};
+            text_format(out, "sounder_%s{peer=\"%s\"} %" PRIu64 "\n", families[family].name,
+                        each.name, values[family]);
+        }
+    }
+}
+
 static void add_memory(struct text *out, const struct sensor *sensor)
 {
     struct text limits = {0};
@@ -126,6 +147,7 @@ static void add_metrics(struct text *out, const struct daemon *daemon)
                ruleset->list_lines_skipped);
     add_health(out, daemon, &statistics.counters);
     add_interfaces(out, daemon->sensor);
+    add_peers(out, daemon->sensor->engine);
     add_workers(out, &statistics);
     add_counters(out, &statistics.counters);
 }

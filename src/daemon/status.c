@@ -122,6 +122,22 @@ static void add_interfaces(struct text *json, const struct sensor *sensor)
     json_close_array(json);
 }
 
+static void add_peers(struct text *json, const struct engine *engine)
+{
+    struct peer_statistics peer;
+    json_open_array(json, "peers");
+    for (size_t i = 0; engine_peer(engine, i, &peer); i++) {
+        json_open_object(json, NULL);
+        json_string(json, "name", peer.name);
+        json_bool(json, "up", peer.alive);
+        json_number(json, "room_percent", peer.room);
+        json_number(json, "packets", peer.packets);
+        json_number(json, "bytes", peer.bytes);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void add_workers(struct text *json, const struct engine_statistics *statistics)
 {
     json_open_array(json, "workers");
@@ -151,6 +167,9 @@ void status_add_overview(const struct daemon *daemon, struct text *json)
         {"flows_ended", COUNTER_FLOWS_ENDED},
         {"alerts", COUNTER_ALERTS},
         {"events_lost", COUNTER_OUTPUT_LOST},
+        {"overflow_flows_sent", COUNTER_OVERFLOW_FLOWS_SENT},
+        {"overflow_flows_received", COUNTER_OVERFLOW_FLOWS_RECEIVED},
+        {"overflow_packets_received", COUNTER_OVERFLOW_PACKETS_RECEIVED},
     };
     struct engine_statistics statistics;
     daemon_statistics(daemon, &statistics);
@@ -162,6 +181,7 @@ void status_add_overview(const struct daemon *daemon, struct text *json)
         json_number(json, totals[i].name, counter_value(&statistics.counters, totals[i].counter));
     health_add_overview(daemon, json);
     add_interfaces(json, daemon->sensor);
+    add_peers(json, daemon->sensor->engine);
     add_workers(json, &statistics);
     add_hot_flows(json, &daemon->health);
     add_alerts(json, daemon->sensor->outputs);

@@ -63,7 +63,8 @@ bool engine_check_settings(const struct engine_options *options, struct error *e
     struct tracking *tracking = tracking_new(options->settings, options->protocols, error);
     struct steering *steering =
         tracking ? steering_new(options->settings, options->scheduler, 1, error) : NULL;
-    bool accepted = steering && setting_rows_check(settings_root(options->settings), rows, error);
+    bool accepted = steering && setting_rows_check(settings_root(options->settings), rows, error) &&
+                    overflow_check_settings(options->settings, error);
     steering_free(steering);
     tracking_free(tracking);
     return accepted;
@@ -114,7 +115,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         shed && !engine->outputs_needs.forbids_shedding && options->capture->source->live;
     engine->spins = has_cores && !options->capture->source->live ? SPINS : 0;
     engine->intake.spins = has_cores ? GATE_SPINS : 0;
-    if (device_queues_open(engine, error))
+    if (engine_open_overflow(engine, error) && device_queues_open(engine, error))
         return engine;
     engine_free(engine);
     return NULL;
@@ -128,6 +129,7 @@ void engine_free(struct engine *engine)
     steering_free(engine->intake.steering);
     device_queues_close(engine);
     parcels_free(engine);
+    engine_close_overflow(engine);
 
     for (unsigned i = 0; i < engine->thread_count; i++)
         worker_destroy(&engine->workers[i]);

@@ -132,6 +132,8 @@ static struct batch *sequence(struct worker *worker, struct batch *batch)
         !engine->options.dedicated_producer)
         engine_wake_one(engine);
     observe_stage(engine, STAGE_CLASSIFY);
+    if (UNLIKELY(engine->overflow))
+        worker_plan_overflow(worker, next);
     steering_arrange(intake->steering, next->steered);
     take_view(worker, next);
     return next;

@@ -147,6 +147,7 @@ struct worker {
     struct pool pool;
     struct device_queue *device_queue; /* under a matcher that scans on a device */
     struct device_rules *device_rules; /* those that the device queue uses */
+    struct courier *courier;           /* under overflow */
     struct hot_flows hot;
     struct counters counters;
 };
@@ -175,7 +176,8 @@ struct engine {
     struct engine_options options;
     struct outputs_needs outputs_needs;
     struct tracking *tracking;
-    struct worker *workers; /* a dedicated producer follows the last */
+    struct overflow *overflow; /* or NULL */
+    struct worker *workers;    /* a dedicated producer follows the last */
     unsigned thread_count, started_threads;
     struct crew crew;
     struct ring_slot *ring;
@@ -291,6 +293,17 @@ void intake_admit(struct worker *worker, struct batch *batch);
 /* Whether a parked batch's turn has come. The parts of a large tick are for the short of work. */
 bool intake_can_resume(const struct engine *engine, bool short_of_work);
 bool intake_resume(struct worker *worker, bool short_of_work);
+
+/* overflow.c */
+/* Before the workers start. */
+bool engine_open_overflow(struct engine *engine, struct error *error);
+void engine_close_overflow(struct engine *engine);
+/* The rest are only for an engine that has overflow. This one needs the reader role. */
+void worker_tend_overflow(struct worker *worker);
+/* For a batch that has just been sequenced. */
+void worker_plan_overflow(struct worker *worker, struct batch *batch);
+/* For an item with ITEM_HANDED. False if it is to be tracked too. */
+bool worker_hand_over(struct worker *worker, const struct item *item, uint32_t order);
 
 /* retire.c */
 void batch_add_work(struct engine *engine, uint64_t number);

@@ -102,6 +102,8 @@ bool producer_try(struct worker *worker, bool may_block)
     batches_recycle(engine);
     struct batch *batch =
         has_room(engine) && !pauses_for_inquiry(engine) ? fetch(engine, may_block) : NULL;
+    if (UNLIKELY(engine->overflow))
+        worker_tend_overflow(worker);
     atomic_store_explicit(&engine->reader.taken, false, memory_order_seq_cst);
     if (!batch)
         return false;

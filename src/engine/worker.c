@@ -71,6 +71,8 @@ static void wait_for_earlier_items(struct worker *worker, uint32_t order)
 {
     struct engine *engine = worker->engine;
     uint64_t batch = worker->batch->number, place = place_of(batch, order);
+    if (worker->courier) /* those who wait for this worker need its packets sent, too */
+        courier_flush(worker->courier);
     atomic_store_explicit(&worker->waits_at, place, memory_order_seq_cst);
     while (atomic_load_explicit(&engine->published, memory_order_seq_cst) == batch)
         sched_yield(); /* the other shares are still being queued */
@@ -128,8 +130,12 @@ static void track_share(struct worker *worker, struct batch *batch)
         uint32_t order = orders[at];
         const struct item *item = &items[order];
         prefetch_ahead(items, orders, count, at);
-        if (UNLIKELY(item->marks & ITEM_WAITS))
-            wait_for_earlier_items(worker, order);
+        if (UNLIKELY(item->marks & (ITEM_WAITS | ITEM_HANDED))) {
+            if (item->marks & ITEM_WAITS)
+                wait_for_earlier_items(worker, order);
+            if (item->marks & ITEM_HANDED && worker_hand_over(worker, item, order))
+                continue;
+        }
         if (UNLIKELY(observer) && observer->item)
             observer->item(observer, item);
         worker->spread =
@@ -146,6 +152,8 @@ static void track_share(struct worker *worker, struct batch *batch)
             parcels_send(worker, false);
     }
     parcels_send(worker, true);
+    if (worker->courier)
+        courier_flush(worker->courier);
     statistic_add(&worker->packets, packets);
 }
 

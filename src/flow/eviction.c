@@ -110,7 +110,7 @@ void eviction_thin_out(struct pass *pass)
     size_t wanted = pass->shard->newcomers + MIN_OF(count / THINNED_SHARE, most) + its_turn;
     for (size_t left = MIN_OF(wanted, count); left; left--) {
         struct flow *flow = expiry_next_in(pass, queue_to_thin(pass));
-        if (flow->seen & SEEN_DATA)
+        if ((flow->seen & (SEEN_DATA | SEEN_HOME)) == SEEN_DATA)
             expiry_evict_flow(pass, flow);
         else
             expiry_plan_visit(pass, flow, false);

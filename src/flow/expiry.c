@@ -14,10 +14,12 @@ static struct notice *add_notice(struct pass *pass, struct flow *flow, struct vi
 static void end_flow(struct pass *pass, struct flow *flow, struct visit visit,
                      enum flow_end_reason reason)
 {
+    counter_bump(pass->counters, COUNTER_FLOWS_ENDED);
+    if (UNLIKELY(flow->seen & SEEN_HOME))
+        return;
     struct notice *notice = add_notice(pass, flow, visit);
     notice->ends = true;
     notice->end_reason = (uint8_t)reason;
-    counter_bump(pass->counters, COUNTER_FLOWS_ENDED);
 }
 
 static void remove_flow(struct pass *pass, struct flow *flow, struct visit visit,

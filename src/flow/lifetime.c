@@ -79,7 +79,7 @@ bool flow_timed_out(const struct flow *flow, const struct timeouts *timeouts, ui
 
 bool flow_needs_waking(const struct flow *flow, uint32_t last_visit, uint32_t now)
 {
-    if (flow->key.protocol != IP_TCP || !(flow->seen & SEEN_DATA))
+    if (flow->key.protocol != IP_TCP || (flow->seen & (SEEN_DATA | SEEN_HOME)) != SEEN_DATA)
         return false;
     uint32_t longest_wait_ends = flow->last_seen + SILENT_HOLE_SECONDS;
     return last_visit <= flow->last_seen + ONE_SIDED_HOLE_SECONDS ||

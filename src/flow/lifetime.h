@@ -15,6 +15,8 @@ enum seen_bit {
     SEEN_ACK = 1 << 4,      /* TCP: a packet without SYN or RST, so more than a handshake's start */
     SEEN_LATE_SYN = 1 << 5, /* with `syn_sequence`, after data */
     SEEN_GREETING = 1 << 6, /* it may announce later flows */
+    SEEN_HOME_SHIFT = 8,
+    SEEN_HOME = 31 << SEEN_HOME_SHIFT, /* not 0 if a peer has it, and no tracker here: homes.c */
     SEEN_BOTH_SIDES = SEEN_SIDE_0 | SEEN_SIDE_1,
 };
 

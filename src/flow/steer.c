@@ -118,6 +118,8 @@ static inline void steer_packet(struct pass *pass, struct item *item, const stru
     item->flow = flow;
     item->marks = (uint16_t)marks;
     item->worker = placement.worker;
+    if (UNLIKELY(pass->sheet->has_plan) && flow)
+        homes_direct(pass, item, route);
 }
 
 /* Follows the clock up to the packet at `position`. Gives the next tick. */

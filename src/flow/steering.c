@@ -65,6 +65,7 @@ void steering_free(struct steering *steering)
         flow_table_destroy(&steering->shards[i].table);
         visit_queue_free(&steering->shards[i].young);
         visit_queue_free(&steering->shards[i].established);
+        free(steering->shards[i].negotiations);
     }
     flow_store_destroy(&steering->store);
     free(steering->shards);

@@ -10,8 +10,9 @@ struct route {
     struct flow_key key;
     uint32_t hash, vni;
     uint8_t shard;
-    uint8_t layers; /* of tunnels and fragments around it */
-    uint8_t depth;  /* of tunnels alone */
+    uint8_t layers;   /* of tunnels and fragments around it */
+    uint8_t depth;    /* of tunnels alone */
+    bool from_sensor; /* as overflow; set only in a batch that has a plan */
 };
 
 /* Items with their routes. */
@@ -61,6 +62,8 @@ struct worksheet {
     notice_list notices, spare_notices;
     size_t notice_ends[MAX_SHARDS];
     unsigned shards;
+    bool has_plan;
+    struct overflow_plan plan;
 };
 
 /* For the batch whose turn it is. */
@@ -72,6 +75,7 @@ struct shard {
     struct sched_flow flowless; /* stands in for packets without a flow */
     struct flow_table table;
     struct visit_queue young, established; /* every flow is in one of them */
+    struct negotiation *negotiations;      /* of homes.c, or NULL */
 };
 
 struct sequencer {
@@ -150,6 +154,10 @@ struct flow *expiry_next_in(struct pass *pass, struct visit_queue *queue);
 /* Ends the flows that have timed out, and wakes quiet ones. */
 void expiry_visit_due_flows(struct pass *pass);
 void expiry_end_remaining_flows(struct pass *pass);
+
+/* homes.c */
+/* For a steered item with a flow. If a peer has or gets the flow, marks the item for that. */
+void homes_direct(struct pass *pass, struct item *item, const struct route *route);
 
 /* eviction.c */
 /* For a full store: whether the newcomer may have a flow, for which another may have to end. */

@@ -16,6 +16,7 @@ LAYERS = """
     tools
     daemon
     engine
+    overflow
     output
     detect
     track

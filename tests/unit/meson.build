@@ -6,7 +6,7 @@ endif
 # Each folder adds its programs, as a name and the files: unit_tests += {'name': files(...)}
 unit_tests = {}
 foreach area : ['config', 'capture', 'packet', 'rules', 'payload', 'output', 'app',
-                'engine', 'daemon', 'compare', 'match']
+                'engine', 'daemon', 'compare', 'match', 'overflow']
   subdir(area)
 endforeach
 
