@@ -262,7 +262,8 @@ def test_every_scheduler_writes_the_same_with_everything_on(sounder: Sounder) ->
     alone = replay(sounder, packets, outputs, rules, "--threads", "1")
     assert {event["event_type"] for event in alone.events} == {
         "alert", "packet", "http", "dns", "tls", "ssh", "smtp", "quic", "fileinfo", "flow", "anomaly"}
-    assert len(logs(alone)) == 3
+    assert set(logs(alone)) == {"eve.json", "fast.log", "alerts.pcapng", "log.pcap.1700000000",
+                                ".log.pcap.1700000000.idx"}
     for scheduler in SCHEDULERS:
         for threads in ("2", "5"):
             run = replay(sounder, packets, outputs, rules, "--scheduler", scheduler, "--threads", threads,
