@@ -161,6 +161,15 @@ struct chain_texts {
     struct text pem, facts;
 };
 
+/*
+ * How a TCP segment usually begins, for a device that cannot run probes. Each is a list of up to 8
+ * bytes each, apart by |, in which ? is any byte. A wrong guess costs time and nothing else.
+ */
+struct signs {
+    struct slice client, server; /* a side's first bytes; one in both lists tells no direction */
+    struct slice ciphertext;     /* from the client, once nothing more will be inspected */
+};
+
 struct protocol {
     const char *name, *help; /* the name is app_proto in logs */
     const char *setting;     /* under app-layer.protocols */
@@ -179,6 +188,7 @@ struct protocol {
     /* The bytes with which `probe` can say anything but no, as pairs of first and last, such as
      * BYTE_RANGES("AZ\x16\x16"). It is not called for others. Empty means any. */
     struct slice first_bytes;
+    struct signs signs; /* without any, a device goes by the usual port and the first byte */
     /* Its keys under app-layer.protocols.SETTING, and the options of its entry in EVE's `types`.
      * Each list ends with {0}, and may be NULL. */
     const struct setting_row *settings, *log_settings;

@@ -14,7 +14,7 @@ const struct driver_type *detector_driver(const struct detector *detector);
 /* A detector's tables and filters, on the devices. Any thread. It may outlive the detector. */
 struct device_rules;
 
-struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices);
+struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices, unsigned threads);
 struct device_rules *device_rules_hold(struct device_rules *rules);
 void device_rules_release(struct device_rules *rules);
 bool device_rules_serve(const struct device_rules *rules, const struct detector *detector);

@@ -42,7 +42,7 @@ static struct rule_filter filter_for(const struct plan *plan, const struct fast_
     return filter;
 }
 
-struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices)
+struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices, unsigned threads)
 {
     struct device_rules *rules = must_allocate(1, sizeof *rules);
     rules->detector = detector->identity;
@@ -59,7 +59,7 @@ struct device_rules *device_rules_new(const struct detector *detector, struct de
         if (rules->filters[i].table)
             tables[count++] = rules->filters[i].table;
     }
-    rules->resident = resident_new(devices, tables, count);
+    rules->resident = resident_new(devices, tables, count, threads);
     free(tables);
     return device_rules_hold(rules);
 }

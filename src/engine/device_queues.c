@@ -47,7 +47,7 @@ static bool device_queue_serves(struct worker *worker, const struct detector *de
         return false;
     if (!device_rules_serve(engine->device_rules, detector)) {
         device_rules_release(engine->device_rules);
-        engine->device_rules = device_rules_new(detector, engine->devices);
+        engine->device_rules = device_rules_new(detector, engine->devices, 1);
     }
     struct device_rules *rules = device_rules_hold(engine->device_rules);
     pthread_mutex_unlock(&engine->devices_lock);
@@ -92,7 +92,7 @@ bool device_queues_open(struct engine *engine, struct error *error)
         engine->devices = devices_open(driver, engine->options.settings, error);
     if (!engine->devices)
         return false;
-    engine->device_rules = device_rules_new(engine->options.detector, engine->devices);
+    engine->device_rules = device_rules_new(engine->options.detector, engine->devices, engine->options.threads);
     for (unsigned i = 0; i < engine->options.threads; i++) {
         struct worker *worker = &engine->workers[i];
         worker->device_queue = device_queue_new(engine->devices, i, &worker->counters, error);

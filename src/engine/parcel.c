@@ -58,6 +58,7 @@ static void commit_jobs(struct worker *worker, struct parcel *parcel)
     while (parcel->pages.count)
         stream_page_release(parcel->pages.items[--parcel->pages.count], &worker->pool);
     arena_reset(&parcel->copies);
+    device_hold_release(&parcel->pinned);
     parcel->jobs.count = parcel->weight = parcel->copied = 0;
 }
 
@@ -106,7 +107,17 @@ static void run_parcel(struct worker *worker, struct parcel *parcel, bool here)
     parcel_complete(worker, parcel);
 }
 
-static const struct message *copy_message(struct parcel *parcel, const struct message *message)
+/* Bytes that a device may scan go straight to where it takes them from. `wanted` of them count. */
+static struct slice copy_bytes(const struct worker *worker, struct parcel *parcel,
+                               struct slice bytes, size_t wanted)
+{
+    struct slice copy = {0};
+    if (UNLIKELY(worker->device_queue) && bytes.length <= 2 * wanted)
+        copy = device_queue_keep(worker->device_queue, &parcel->pinned, bytes);
+    return copy.length ? copy : arena_slice(&parcel->copies, bytes);
+}
+
+static const struct message *copy_message(const struct worker *worker, struct parcel *parcel, const struct message *message)
 {
     struct message *copy = arena_copy(&parcel->copies, message, sizeof *message);
     struct field *fields =
@@ -120,7 +131,7 @@ static const struct message *copy_message(struct parcel *parcel, const struct me
         struct slice whole = field_widened(message, fields[i]).value;
         fields[i].value =
             again ? fields[i - 1].value
-                  : slice_from(arena_slice(&parcel->copies, whole), whole.length - value.length);
+                  : slice_from(copy_bytes(worker, parcel, whole, value.length), whole.length - value.length);
         parcel->copied += again ? 0 : whole.length;
         parcel->weight += again ? 0 : value.length;
     }
@@ -159,7 +170,7 @@ void parcel_add(struct worker *worker, struct flow_commit *flow, const struct jo
     copy->sighting.totals =
         arena_copy(&parcel->copies, job->sighting.totals, sizeof(struct flow_totals));
     if (job->sighting.message)
-        copy->sighting.message = copy_message(parcel, job->sighting.message);
+        copy->sighting.message = copy_message(worker, parcel, job->sighting.message);
     struct stream_page *page = job->window.page;
     if (page && !(parcel->pages.count && parcel->pages.items[parcel->pages.count - 1] == page)) {
         stream_page_hold(page);
@@ -188,7 +199,7 @@ static void send_parcel(struct worker *worker, struct flow_commit *flow)
         return;
     }
     unsigned waiting = atomic_load_explicit(&engine->waiting_parcels, memory_order_relaxed);
-    if (stays || tracker_inspects_parcel(engine->crew, waiting)) {
+    if (stays || parcel->pinned.batch || tracker_inspects_parcel(engine->crew, waiting)) {
         run_parcel(worker, parcel, stays);
         return;
     }

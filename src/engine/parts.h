@@ -81,6 +81,7 @@ struct parcel {
     finding_list findings;
     struct search search; /* while it is in a device queue */
     struct arena copies;
+    struct device_hold pinned; /* the copies that a device is likely to scan */
     size_t weight, copied;
     bool relayed;
     bool stays; /* with its tracker, which has committed a part of it */

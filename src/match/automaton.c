@@ -72,3 +72,43 @@ void automaton_scan(void *scratch, const struct scan *scans, size_t count, hit_l
     for (uint32_t i = 0; i < count; i++)
         automaton_scan_one(scratch, &scans[i], i, hits);
 }
+
+size_t word_list_extend(word_list *words, size_t size)
+{
+    size_t first = words->count;
+    words->count += (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * WORDS_OF(uint64_t);
+    while (!words->items || words->capacity < words->count)
+        words->items = array_grow(words->items, &words->capacity, sizeof *words->items);
+    memset(words->items + first, 0, (words->count - first) * sizeof *words->items);
+    return first;
+}
+
+extern const struct matcher matcher_aho_corasick;
+
+uint32_t *automata_append(word_list *words, struct literal_table *const tables[], size_t count,
+                          unsigned threads)
+{
+    struct literal_table *copies = must_allocate(count, sizeof *copies);
+    ARRAY_OF(struct literal_table *) lacking = {0};
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = (struct literal_table){tables[i]->literals, tables[i]->count, NULL};
+        if (copies[i].literals)
+            *ARRAY_PUSH(&lacking) = &copies[i];
+    }
+    const struct compile_options options = {.matcher = &matcher_aho_corasick, .threads = threads};
+    bool made = literal_tables_compile(&options, lacking.items, lacking.count, &(struct error){0});
+    uint32_t *first_words = made ? must_allocate(count, sizeof *first_words) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct automaton *automaton =
+            copies[i].literals ? copies[i].compiled : tables[i]->compiled;
+        if (made) {
+            size_t size = automaton->size * sizeof(uint32_t), first = word_list_extend(words, size);
+            memcpy(words->items + first, automaton, size);
+            first_words[i] = (uint32_t)first;
+        }
+        free(copies[i].compiled);
+    }
+    free(lacking.items);
+    free(copies);
+    return first_words;
+}

@@ -25,3 +25,14 @@ void automaton_scan(void *scratch, const struct scan *scans, size_t count, hit_l
 void *automaton_scratch_for(size_t most_outputs);
 /* Its hits get `number` as their scan. */
 void automaton_scan_one(void *memory, const struct scan *scan, uint32_t number, hit_list *hits);
+
+typedef ARRAY_OF(uint32_t) word_list;
+
+/* Appends zeroed room for `size` bytes, aligned for any field. Gives its first word. */
+size_t word_list_extend(word_list *words, size_t size);
+/*
+ * Appends each table's automaton: a filter's own, or one made of the literals. Gives the first word
+ * of each, for free(), or NULL if one cannot be made.
+ */
+uint32_t *automata_append(word_list *words, struct literal_table *const tables[], size_t count,
+                          unsigned threads);

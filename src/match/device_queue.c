@@ -14,19 +14,22 @@ struct entry {
 struct device_queue_batch {
     struct shipment *shipment;
     ARRAY_OF(struct entry) entries;
-    bool out;
+    _Atomic unsigned holds; /* a release pairs with the acquire in is_held: the reads are over */
 };
+
+/* Those that parcels hold, one that is out, and one to fill. */
+enum { MOST_HELD = 2, BATCHES = MOST_HELD + 2 };
 
 struct device_queue {
     const struct devices *devices;
     const struct resident *resident;
     struct counters *counters;
-    struct device_queue_batch batches[2];
-    unsigned filling;              /* the other one is empty or out */
-    uint64_t filling_since;        /* when it got its first entry */
-    ARRAY_OF(struct piece) pieces; /* of the batch that is being filled, not yet grouped */
+    struct device_queue_batch batches[BATCHES];
+    struct device_queue_batch *filling, *out; /* `out` may be NULL */
+    uint64_t filling_since;                   /* when it got its first entry */
+    ARRAY_OF(struct stretch) stretches; /* of the batch that is being filled, not yet grouped */
     struct scan_request *first_complete, *last_complete;
-    void *scratch;
+    void *sieve_scratch, *filter_scratch;
 };
 
 struct device_queue *device_queue_new(struct devices *devices, unsigned number,
@@ -35,9 +38,11 @@ struct device_queue *device_queue_new(struct devices *devices, unsigned number,
     struct device_queue *device_queue = must_allocate(1, sizeof *device_queue);
     device_queue->devices = devices;
     device_queue->counters = counters;
+    device_queue->filling = device_queue->batches;
+    device_queue->filter_scratch = automaton_scratch_for(1);
     for (unsigned i = 0; i < COUNT_OF(device_queue->batches); i++) {
         device_queue->batches[i].shipment =
-            devices->type->new_shipment(devices->driver, 2 * number + i, devices->limits, error);
+            devices->type->new_shipment(devices->driver, number + i, devices->limits, error);
         if (!device_queue->batches[i].shipment) {
             device_queue_free(device_queue);
             return NULL;
@@ -54,17 +59,21 @@ void device_queue_free(struct device_queue *device_queue)
         device_queue->devices->type->free_shipment(device_queue->batches[i].shipment);
         free(device_queue->batches[i].entries.items);
     }
-    automaton_scratch_free(device_queue->scratch);
-    free(device_queue->pieces.items);
+    if (device_queue->sieve_scratch)
+        matcher_auto.free_scratch(device_queue->sieve_scratch);
+    automaton_scratch_free(device_queue->filter_scratch);
+    free(device_queue->stretches.items);
     free(device_queue);
 }
 
 void device_queue_use(struct device_queue *device_queue, const struct resident *resident)
 {
-    INVARIANT(!device_queue->batches[0].entries.count && !device_queue->batches[1].entries.count);
+    INVARIANT(!device_queue->filling->entries.count && !device_queue->out);
     device_queue->resident = resident;
-    automaton_scratch_free(device_queue->scratch);
-    device_queue->scratch = automaton_scratch_for(resident->most_outputs);
+    if (device_queue->sieve_scratch)
+        matcher_auto.free_scratch(device_queue->sieve_scratch);
+    device_queue->sieve_scratch =
+        matcher_auto.new_scratch(resident->sieved.items, resident->sieved.count);
 }
 
 static void finish_part(struct device_queue *device_queue, struct scan_request *request)
@@ -87,7 +96,14 @@ struct scan_request *device_queue_take(struct device_queue *device_queue)
 
 static void scan_here(struct device_queue *device_queue, const struct entry *entry)
 {
-    automaton_scan_one(device_queue->scratch, &entry->scan, entry->number, &entry->request->hits);
+    hit_list *hits = &entry->request->hits;
+    size_t first = hits->count;
+    if (entry->request->expressions)
+        automaton_scan(device_queue->filter_scratch, &entry->scan, 1, hits);
+    else
+        matcher_auto.scan(device_queue->sieve_scratch, &entry->scan, 1, hits);
+    for (size_t i = first; i < hits->count; i++)
+        hits->items[i].scan = entry->number;
 }
 
 static int by_scan_and_literal(const void *a, const void *b)
@@ -119,8 +135,9 @@ static void deliver(const struct device_queue_batch *batch, struct hit *hits, si
     }
 }
 
-static void collect(struct device_queue *device_queue, struct device_queue_batch *batch)
+static void collect(struct device_queue *device_queue)
 {
+    struct device_queue_batch *batch = device_queue->out;
     static const enum counter counters[] = {[SHIPMENT_SCANNED] = COUNTER_DEVICE_BATCHES,
                                             [SHIPMENT_OVERFLOWED] = COUNTER_DEVICE_OVERFLOWS,
                                             [SHIPMENT_FAILED] = COUNTER_DEVICE_FAILURES};
@@ -143,87 +160,160 @@ static void collect(struct device_queue *device_queue, struct device_queue_batch
             counter_add(device_queue->counters, COUNTER_DEVICE_BYTES, entry->scan.data.length);
         finish_part(device_queue, entry->request);
     }
-    batch->entries.count = batch->shipment->byte_count = 0;
-    batch->out = false;
+    batch->entries.count = 0;
+    device_queue->out = NULL;
 }
 
 enum { LENGTH_GROUPS = 256 };
 
 /* The longest come first. */
-static size_t group_of(const struct piece *piece)
+static size_t group_of(const struct stretch *stretch)
 {
-    return LENGTH_GROUPS - 1 - MIN_OF(piece->length / BLOCK_BYTES, LENGTH_GROUPS - 1);
+    return LENGTH_GROUPS - 1 - MIN_OF(stretch->piece_length / LOAD_BYTES, LENGTH_GROUPS - 1);
+}
+
+static uint32_t divide_up(size_t dividend, size_t divisor)
+{
+    return (uint32_t)((dividend + divisor - 1) / divisor);
+}
+
+/* Each stretch gets pieces of equal length, unless it cannot be cut. */
+static void choose_piece_lengths(struct stretch *stretches, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += stretches[i].length;
+    size_t longest = MIN_OF(MAX_OF(bytes / WANTED_PIECES, SHORTEST_PIECE), LONGEST_PIECE);
+    for (struct stretch *stretch = stretches; stretch < stretches + count; stretch++)
+        if (!stretch->piece_length)
+            stretch->piece_length = divide_up(stretch->length, divide_up(stretch->length, longest));
 }
 
 /* Neighbouring work items run in step on a GPU, so each waits for the longest among them. */
-static void group_by_length(const struct piece *pieces, size_t count, struct piece *grouped)
+static void group_by_length(const struct stretch *stretches, size_t count,
+                            struct shipment *shipment)
 {
     size_t next[LENGTH_GROUPS + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        next[group_of(&pieces[i]) + 1]++;
+        next[group_of(&stretches[i]) + 1]++;
     for (size_t group = 1; group < LENGTH_GROUPS; group++)
         next[group] += next[group - 1];
     for (size_t i = 0; i < count; i++)
-        grouped[next[group_of(&pieces[i])]++] = pieces[i];
+        shipment->stretches[next[group_of(&stretches[i])]++] = stretches[i];
+    shipment->stretch_count = count;
+    shipment->piece_count = 0;
+    for (struct stretch *stretch = shipment->stretches; count--; stretch++) {
+        stretch->first_piece = (uint32_t)shipment->piece_count;
+        shipment->piece_count += divide_up(stretch->length, stretch->piece_length);
+    }
 }
 
-/* Sends the batch that is being filled, and waits for the other one if that is out. */
+static bool is_held(const struct device_queue_batch *batch)
+{
+    return atomic_load_explicit(&batch->holds, memory_order_acquire);
+}
+
+/* Sends the batch that is being filled, waits for one that was out, and begins a free one. */
 static void swap_batches(struct device_queue *device_queue)
 {
-    struct device_queue_batch *batch = &device_queue->batches[device_queue->filling];
-    group_by_length(device_queue->pieces.items, device_queue->pieces.count,
-                    batch->shipment->pieces);
-    batch->shipment->piece_count = device_queue->pieces.count;
-    device_queue->pieces.count = 0;
-    device_queue->devices->type->send(batch->shipment, device_queue->resident->copy);
-    batch->out = true;
-    device_queue->filling = !device_queue->filling;
-    if (device_queue->batches[device_queue->filling].out)
-        collect(device_queue, &device_queue->batches[device_queue->filling]);
-}
-
-static size_t in_whole_blocks(size_t length)
-{
-    return (length + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
-
-static void cut_into_pieces(struct device_queue *device_queue,
-                            const struct device_queue_batch *batch, const struct scan *scan)
-{
-    const struct automaton *automaton = scan->table->compiled;
-    size_t length = scan->data.length, step = automaton->unbounded ? length : PIECE_BYTES;
-    size_t offset = (size_t)(scan->data.data - batch->shipment->bytes);
-    uint32_t place = resident_place_of(device_queue->resident, scan->table);
-    for (size_t cut = 0; cut < length; cut += step) {
-        size_t start = cut ? cut - PIECE_OVERLAP : 0;
-        *ARRAY_PUSH(&device_queue->pieces) = (struct piece){
-            place, (uint32_t)((offset + start) / BLOCK_BYTES),
-            (uint32_t)(MIN_OF(cut + step, length) - start), (uint32_t)batch->entries.count};
+    struct device_queue_batch *batch = device_queue->filling;
+    size_t count = device_queue->stretches.count;
+    if (count) {
+        choose_piece_lengths(device_queue->stretches.items, count);
+        group_by_length(device_queue->stretches.items, count, batch->shipment);
+        device_queue->stretches.count = 0;
+        counter_add(device_queue->counters, COUNTER_DEVICE_WORK_ITEMS,
+                    batch->shipment->piece_count);
+        device_queue->devices->type->send(batch->shipment, device_queue->resident->copy);
     }
+    if (device_queue->out)
+        collect(device_queue);
+    device_queue->out = count ? batch : NULL;
+    do
+        batch = &device_queue->batches[(batch - device_queue->batches + 1) % BATCHES];
+    while (batch == device_queue->out || is_held(batch));
+    batch->shipment->byte_count = 0;
+    device_queue->filling = batch;
 }
 
-/* With `again`, the bytes are those of the entry before, and need no second copy. */
-static void gather(struct device_queue *device_queue, struct entry entry, bool again)
+static bool has_room(const struct device_queue *device_queue, size_t length)
 {
-    const struct shipment_limits *limits = &device_queue->devices->limits;
+    return device_queue->filling->shipment->byte_count + length <=
+           device_queue->devices->limits.bytes;
+}
+
+static struct slice copy_in(struct shipment *shipment, struct slice bytes)
+{
+    uint8_t *copy = memcpy(shipment->bytes + shipment->byte_count, bytes.data, bytes.length);
+    shipment->byte_count += (size_t)divide_up(bytes.length, LOAD_BYTES) * LOAD_BYTES;
+    return slice_of(copy, bytes.length);
+}
+
+static bool may_be_held(const struct device_queue *device_queue)
+{
+    unsigned held = 1;
+    for (const struct device_queue_batch *batch = device_queue->batches;
+         batch < device_queue->batches + BATCHES; batch++)
+        held += batch != device_queue->filling && is_held(batch);
+    return held <= MOST_HELD;
+}
+
+struct slice device_queue_keep(struct device_queue *device_queue, struct device_hold *hold,
+                               struct slice bytes)
+{
+    struct device_queue_batch *batch = device_queue->filling;
+    if (bytes.length < device_queue->devices->least_length ||
+        !has_room(device_queue, bytes.length) ||
+        (hold->batch ? hold->batch != batch : !may_be_held(device_queue)))
+        return (struct slice){0};
+    if (!hold->batch)
+        atomic_fetch_add_explicit(&batch->holds, 1, memory_order_relaxed);
+    hold->batch = batch;
+    return copy_in(batch->shipment, bytes);
+}
+
+void device_hold_release(struct device_hold *hold)
+{
+    if (hold->batch)
+        atomic_fetch_sub_explicit(&hold->batch->holds, 1, memory_order_release);
+    hold->batch = NULL;
+}
+
+static bool lies_in(const struct shipment *shipment, struct slice bytes)
+{
+    return (uintptr_t)bytes.data - (uintptr_t)shipment->bytes < shipment->byte_count;
+}
+
+/* Gives the bytes in the batch. */
+static struct slice gather(struct device_queue *device_queue, struct entry entry,
+                           struct slice earlier_copy)
+{
     struct slice *data = &entry.scan.data;
-    size_t size = in_whole_blocks(data->length);
-    if (device_queue->batches[device_queue->filling].shipment->byte_count + (again ? 0 : size) >
-            limits->bytes ||
-        device_queue->pieces.count + data->length / PIECE_BYTES + 1 > limits->pieces)
+    if (device_queue->stretches.count == device_queue->devices->limits.stretches)
         swap_batches(device_queue);
-    struct device_queue_batch *batch = &device_queue->batches[device_queue->filling];
-    struct shipment *shipment = batch->shipment;
+    if (lies_in(device_queue->filling->shipment, *data)) {
+        counter_add(device_queue->counters, COUNTER_DEVICE_IN_PLACE_BYTES, data->length);
+    } else if (lies_in(device_queue->filling->shipment, earlier_copy)) {
+        *data = earlier_copy;
+    } else {
+        if (!has_room(device_queue, data->length))
+            swap_batches(device_queue);
+        *data = copy_in(device_queue->filling->shipment, *data);
+    }
+    struct device_queue_batch *batch = device_queue->filling;
     if (!batch->entries.count)
         device_queue->filling_since = clock_steady();
-    if (!again || !batch->entries.count) {
-        memcpy(shipment->bytes + shipment->byte_count, data->data, data->length);
-        shipment->byte_count += size;
-    }
-    data->data = shipment->bytes + shipment->byte_count - size;
-    cut_into_pieces(device_queue, batch, &entry.scan);
+    bool whole = entry.request->expressions &&
+                 ((const struct automaton *)entry.scan.table->compiled)->unbounded;
+    *ARRAY_PUSH(&device_queue->stretches) = (struct stretch){
+        .automaton = resident_place_of(device_queue->resident, entry.scan.table),
+        .start = (uint32_t)(data->data - batch->shipment->bytes),
+        .length = (uint32_t)data->length,
+        .scan = (uint32_t)batch->entries.count,
+        .piece_length = whole ? (uint32_t)data->length : 0};
     *ARRAY_PUSH(&batch->entries) = entry;
     entry.request->pending++;
+    return *data;
 }
 
 void device_queue_add(struct device_queue *device_queue, struct scan_request *request,
@@ -231,7 +321,7 @@ void device_queue_add(struct device_queue *device_queue, struct scan_request *re
 {
     request->hits.count = 0;
     request->pending = 1; /* so that it does not complete while half of it is gathered */
-    struct slice last = {0};
+    struct slice last = {0}, copy = {0};
     for (uint32_t i = 0; i < count; i++) {
         const struct entry entry = {scans[i], request, i};
         struct slice data = scans[i].data;
@@ -240,7 +330,8 @@ void device_queue_add(struct device_queue *device_queue, struct scan_request *re
             counter_add(device_queue->counters, COUNTER_DEVICE_OVERSIZE, oversize);
             scan_here(device_queue, &entry);
         } else {
-            gather(device_queue, entry, data.data == last.data && data.length == last.length);
+            bool again = data.data == last.data && data.length == last.length;
+            copy = gather(device_queue, entry, again ? copy : (struct slice){0});
             last = data;
         }
     }
@@ -249,12 +340,17 @@ void device_queue_add(struct device_queue *device_queue, struct scan_request *re
 
 void device_queue_poll(struct device_queue *device_queue)
 {
-    struct device_queue_batch *other = &device_queue->batches[!device_queue->filling];
-    if (other->out && device_queue->devices->type->is_back(other->shipment))
-        collect(device_queue, other);
+    const struct devices *devices = device_queue->devices;
+    if (device_queue->out && devices->type->is_back(device_queue->out->shipment))
+        collect(device_queue);
+    /* So that the next parcels find room for their bytes, and are scanned in the same batch. */
+    if (!has_room(device_queue, devices->limits.bytes / 4)) {
+        swap_batches(device_queue);
+        return;
+    }
     /* While the device is busy with the other batch, this one loses nothing by growing. */
-    if (!other->out && device_queue->pieces.count &&
-        clock_steady() - device_queue->filling_since >= device_queue->devices->flush_nanoseconds) {
+    if (!device_queue->out && device_queue->stretches.count &&
+        clock_steady() - device_queue->filling_since >= devices->flush_nanoseconds) {
         counter_bump(device_queue->counters, COUNTER_DEVICE_TIMEOUTS);
         swap_batches(device_queue);
     }
@@ -262,9 +358,9 @@ void device_queue_poll(struct device_queue *device_queue)
 
 bool device_queue_wait(struct device_queue *device_queue)
 {
-    if (!device_queue->first_complete && device_queue->pieces.count)
+    if (!device_queue->first_complete && device_queue->stretches.count)
         swap_batches(device_queue);
-    if (!device_queue->first_complete && device_queue->batches[!device_queue->filling].out)
-        collect(device_queue, &device_queue->batches[!device_queue->filling]);
+    if (!device_queue->first_complete && device_queue->out)
+        collect(device_queue);
     return device_queue->first_complete != NULL;
 }

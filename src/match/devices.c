@@ -5,7 +5,7 @@
 enum {
     LEAST_BATCH_BYTES = 4 << 10,
     MOST_BATCH_BYTES = 256 << 20,
-    BYTES_PER_PIECE = 64, /* a batch of shorter ones is full early */
+    BYTES_PER_STRETCH = 64, /* a batch of shorter ones is full early */
     BYTES_PER_HIT = 16,
     MOST_HITS = 1 << 26,
 };
@@ -16,8 +16,8 @@ const struct setting_row device_rows[] = {
          .help =
              "Up to 16 device numbers, `gpu` or `all`. Without it, every GPU, or else device 0"},
     [DEVICE_BATCH_SIZE] =
-        {"opencl.batch-size", SETTING_SIZE, "2mb",
-         "The bytes of a batch. It also holds at most one piece for each 64 of them",
+        {"opencl.batch-size", SETTING_SIZE, "4mb",
+         "The bytes of a batch. It also holds at most one buffer for each 64 of them",
          .least = LEAST_BATCH_BYTES, .most = MOST_BATCH_BYTES},
     [DEVICE_MAX_RESULTS] =
         {"opencl.max-results", SETTING_NUMBER, NULL,
@@ -47,7 +47,7 @@ static bool read_settings(struct devices *devices, const struct setting *root, s
         !setting_read_number(root, &device_rows[DEVICE_FLUSH], &microseconds, error))
         return false;
     devices->limits =
-        (struct shipment_limits){bytes - bytes % BLOCK_BYTES, bytes / BYTES_PER_PIECE, hits};
+        (struct shipment_limits){bytes - bytes % LOAD_BYTES, bytes / BYTES_PER_STRETCH, hits};
     devices->least_length = least;
     devices->flush_nanoseconds = microseconds * 1000;
     return true;
@@ -86,26 +86,26 @@ static int by_table(const void *a, const void *b)
 }
 
 struct resident *resident_new(struct devices *devices, struct literal_table *const tables[],
-                              size_t count)
+                              size_t count, unsigned threads)
 {
     struct resident *resident = must_allocate(1, sizeof *resident);
     resident->places = must_allocate(count, sizeof *resident->places);
     resident->count = count;
-    size_t size = 0;
+    word_list words = {0};
+    uint32_t *first_words = automata_append(&words, tables, count, threads);
+    for (size_t i = 0; first_words && i < count; i++)
+        resident->places[i].first_word = first_words[i];
     for (size_t i = 0; i < count; i++) {
-        resident->places[i] = (struct place){tables[i], (uint32_t)size};
-        size += ((const struct automaton *)tables[i]->compiled)->size;
+        resident->places[i].table = tables[i];
+        if (tables[i]->literals)
+            *ARRAY_PUSH(&resident->sieved) = tables[i];
     }
-    size = MAX_OF(size, 1); /* OpenCL has no empty buffers */
-    uint32_t *words = must_allocate(size, sizeof *words);
-    for (size_t i = 0; i < count; i++) {
-        const struct automaton *automaton = tables[i]->compiled;
-        memcpy(words + resident->places[i].first_word, automaton, automaton->size * sizeof *words);
-        resident->most_outputs = MAX_OF(resident->most_outputs, automaton->output_count);
-    }
+    *ARRAY_PUSH(&words) = 0; /* OpenCL has no empty buffers */
     resident->type = devices->type;
-    resident->copy = devices->type->new_copy(devices->driver, words, size);
-    free(words);
+    resident->copy =
+        devices->type->new_copy(devices->driver, words.items, first_words ? words.count : SIZE_MAX);
+    free(first_words);
+    free(words.items);
     qsort(resident->places, count, sizeof *resident->places, by_table);
     return resident;
 }
@@ -115,6 +115,7 @@ void resident_free(struct resident *resident)
     if (!resident)
         return;
     resident->type->free_copy(resident->copy);
+    free(resident->sieved.items);
     free(resident->places);
     free(resident);
 }

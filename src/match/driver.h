@@ -11,12 +11,12 @@ struct driver_copy;
 /* A batch's pinned memory, which the caller fills while the batch is not out. */
 struct shipment {
     uint8_t *bytes;
-    struct piece *pieces;
-    size_t byte_count, piece_count; /* the bytes are whole blocks */
+    struct stretch *stretches;
+    size_t byte_count, stretch_count, piece_count; /* the bytes are whole loads */
 };
 
 struct shipment_limits {
-    size_t bytes, pieces, hits;
+    size_t bytes, stretches, hits;
 };
 
 enum shipment_fate { SHIPMENT_SCANNED, SHIPMENT_OVERFLOWED, SHIPMENT_FAILED };

@@ -15,7 +15,7 @@ endif
 opencl = dependency('OpenCL', required: get_option('opencl'))
 built_with.set10('HAVE_OPENCL', opencl.found())
 if opencl.found()
-  sources += files('opencl.c', 'shipment.c')
+  sources += files('lane.c', 'opencl.c', 'shipment.c')
   libraries += [opencl.partial_dependency(compile_args: true, includes: true), dependency('dl')]
   kernel = import('fs').read('walk.h') + import('fs').read('scan.cl')
   kernel = kernel.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')

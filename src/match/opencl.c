@@ -5,10 +5,11 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "devices.h"
 #include "src/match/kernel_source.h"
 
 #define LIBRARY "libOpenCL.so.1"
-#define ADVICE "install your GPU's OpenCL driver or pocl-opencl-icd, or choose another --matcher"
+#define ADVICE "install your GPU's OpenCL driver or pocl-opencl-icd, or do without a device"
 
 enum { MOST_PLATFORMS = 16, MOST_FOUND = 64 };
 
@@ -126,9 +127,8 @@ static bool choose_devices(struct census *census, const struct setting *choice, 
     return choose_by_word(census, SLICE("gpu")) || choose_by_word(census, SLICE("0"));
 }
 
-static bool build_kernel(const struct opencl *cl, struct device *device, struct error *error)
+static bool build_kernel(const struct opencl *cl, struct device *device, const char *source, struct error *error)
 {
-    const char *source = KERNEL_SOURCE;
     cl_int status = CL_SUCCESS;
     device->context = cl->CreateContext(NULL, 1, &device->id, NULL, NULL, &status);
     if (!status)
@@ -147,26 +147,30 @@ static bool build_kernel(const struct opencl *cl, struct device *device, struct 
                      device->number, device->name, status, log);
 }
 
-static bool open_chosen(struct driver *driver, const struct census *census, struct error *error)
+static bool open_chosen(struct driver *driver, const struct census *census, const struct program *program, struct error *error)
 {
     for (unsigned i = 0; i < census->count; i++) {
         if (!census->found[i].chosen)
             continue;
+        if (driver->device_count && program->one_device) {
+            log_notice("%s needs one device, so OpenCL device %u stays unused", program->doing, i);
+            continue;
+        }
         if (driver->device_count == MOST_DEVICES)
             return error_set(error, "choose at most %d devices with opencl.devices", MOST_DEVICES);
         struct device *device = &driver->devices[driver->device_count++];
         device->id = census->found[i].id;
         device->number = i;
         memcpy(device->name, census->found[i].name, sizeof device->name);
-        if (!build_kernel(&driver->cl, device, error))
+        if (!build_kernel(&driver->cl, device, program->source, error))
             return false;
-        log_notice("matching on OpenCL device %u, %s%s", i, device->name,
+        log_notice("%s on OpenCL device %u, %s%s", program->doing, i, device->name,
                    census->found[i].is_gpu ? "" : ", which is not a GPU");
     }
     return true;
 }
 
-static void driver_close(struct driver *driver)
+void opencl_close(struct driver *driver)
 {
     if (!driver)
         return;
@@ -179,7 +183,7 @@ static void driver_close(struct driver *driver)
     free(driver);
 }
 
-static struct driver *open_devices(const struct settings *settings, struct error *error)
+static struct driver *open_devices(const struct program *program, const struct settings *settings, struct error *error)
 {
     const struct setting *root = settings_root(settings);
     struct driver *driver = must_allocate(1, sizeof *driver);
@@ -189,25 +193,30 @@ static struct driver *open_devices(const struct settings *settings, struct error
         load_functions(&driver->cl, error)) {
         take_census(&driver->cl, &census);
         if (choose_devices(&census, setting_at(root, &device_rows[DEVICE_CHOICE]), error) &&
-            open_chosen(driver, &census, error))
+            open_chosen(driver, &census, program, error))
             return driver;
     }
-    driver_close(driver);
+    opencl_close(driver);
     return NULL;
 }
 
 /* A driver's threads must take no signal, and its compiler must leave this thread as it was. */
-static struct driver *driver_open(const struct settings *settings, struct error *error)
+struct driver *opencl_open(const struct program *program, const struct settings *settings, struct error *error)
 {
     sigset_t all, mask;
     stack_t stack;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     sigaltstack(NULL, &stack);
-    struct driver *driver = open_devices(settings, error);
+    struct driver *driver = open_devices(program, settings, error);
     sigaltstack(&stack, NULL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     return driver;
+}
+
+static struct driver *driver_open(const struct settings *settings, struct error *error)
+{
+    return opencl_open(&(struct program){KERNEL_SOURCE, "matching", false}, settings, error);
 }
 
 void device_fail(struct device *device, const char *doing, cl_int status)
@@ -223,7 +232,7 @@ static struct driver_copy *driver_copy_new(struct driver *driver, const uint32_t
     struct driver_copy *copy = must_allocate(1, sizeof *copy);
     copy->driver = driver;
     for (unsigned i = 0; i < driver->device_count; i++) {
-        /* A piece holds its automaton's place in 32 bits. */
+        /* A stretch holds its automaton's place in 32 bits. */
         cl_int status = CL_INVALID_BUFFER_SIZE;
         if (count <= UINT32_MAX)
             copy->automata[i] = driver->cl.CreateBuffer(
@@ -247,7 +256,7 @@ static void driver_copy_free(struct driver_copy *copy)
 
 static const struct driver_type driver_opencl = {
     .open = driver_open,
-    .close = driver_close,
+    .close = opencl_close,
     .new_copy = driver_copy_new,
     .free_copy = driver_copy_free,
     .new_shipment = shipment_new,
@@ -260,17 +269,38 @@ static const struct driver_type driver_opencl = {
 /* The devices are opened with the engine. Whether there can be any is known sooner. */
 static void *compile(const struct literal *literals, size_t count, struct error *error)
 {
-    return open_library(error) ? aho_corasick_compile(literals, count, error) : NULL;
+    return open_library(error) ? matcher_auto.compile(literals, count, error) : NULL;
 }
 
-/* `scan` is for the buffers that stay on the processor. */
+static void free_compiled(void *compiled)
+{
+    matcher_auto.free_compiled(compiled);
+}
+
+static void *new_scratch(struct literal_table *const tables[], size_t count)
+{
+    return matcher_auto.new_scratch(tables, count);
+}
+
+static void free_scratch(void *scratch)
+{
+    matcher_auto.free_scratch(scratch);
+}
+
+static void scan(void *scratch, const struct scan *scans, size_t count, hit_list *hits)
+{
+    matcher_auto.scan(scratch, scans, count, hits);
+}
+
+/* The buffers that stay on the processor get the sieve. The automata are made for the devices. */
 const struct matcher matcher_opencl = {
     .name = "opencl",
     .help = "Aho-Corasick on a GPU, or on any other OpenCL device",
+    .compiles_quickly = true,
     .driver = &driver_opencl,
     .compile = compile,
-    .free_compiled = free,
-    .new_scratch = automaton_scratch_new,
-    .free_scratch = automaton_scratch_free,
-    .scan = automaton_scan,
+    .free_compiled = free_compiled,
+    .new_scratch = new_scratch,
+    .free_scratch = free_scratch,
+    .scan = scan,
 };

@@ -12,7 +12,9 @@
  */
 #ifdef __OPENCL_VERSION__
 typedef uchar uint8_t;
+typedef ushort uint16_t;
 typedef uint uint32_t;
+typedef ulong uint64_t;
 #define ON_DEVICE __global
 #else
 #pragma once
@@ -99,12 +101,13 @@ static inline bool walk_has_case_of(const struct walk *walk, uint32_t output)
     return (walk->capitals & walk->outputs[output].cased) == walk->outputs[output].capitals;
 }
 
-/* One work item of a device: some bytes of a batch, and the automaton to walk over them. */
-struct piece {
+/* Some bytes of a batch, and the automaton to walk over them. Each piece is a work item. */
+struct stretch {
     uint32_t automaton; /* its first word, among all of the device's */
-    uint32_t start;     /* in blocks */
-    uint32_t length;
+    uint32_t start, length;
     uint32_t scan;
+    uint32_t first_piece, piece_length;
 };
 
-enum { BLOCK_BYTES = 16 };
+/* A piece begins early enough to hold a literal across the cut. */
+enum { LOAD_BYTES = 16, PIECE_OVERLAP = 31 };

@@ -56,8 +56,10 @@ static struct slice fill_buffer(uint64_t *chance, uint8_t *buffer,
     for (size_t planted = below(chance, 30); planted; planted--) {
         const struct literal *literal = &table->literals[below(chance, table->count)];
         size_t at = below(chance, length);
-        size_t places[] = {at, 0, length - literal->length, (at | 511) - below(chance, 2),
-                           (at | 511) + 2 - literal->length};
+        size_t pieces = (length + 63) / 64, piece = (length + pieces - 1) / pieces;
+        size_t cut = at / piece * piece;
+        size_t places[] = {at, 0, length - literal->length, cut - 1 - below(chance, 2),
+                           cut + 1 - literal->length};
         at = ONE_OF(chance, places);
         if (at > length || literal->length > length - at)
             continue;
@@ -176,9 +178,15 @@ static void scan_in_device_queue(struct devices *devices, struct device_queue *d
     struct example *example = example_new(seed << 32);
     struct scan_request requests[SCANS / SCANS_A_REQUEST] = {0};
     compile(example, &matcher_opencl);
-    struct resident *resident = resident_new(devices, example->pointers, TABLES);
+    struct resident *resident = resident_new(devices, example->pointers, TABLES, 1);
     device_queue_use(device_queue, resident);
+    struct device_hold holds[COUNT_OF(requests)] = {0};
+    struct slice kept[COUNT_OF(requests)];
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        struct slice *data = &example->scans[i * SCANS_A_REQUEST].data;
+        kept[i] = *data;
+        struct slice copy = device_queue_keep(device_queue, &holds[i], *data);
+        *data = copy.length ? copy : *data;
         device_queue_add(device_queue, &requests[i], &example->scans[i * SCANS_A_REQUEST],
                          SCANS_A_REQUEST);
         device_queue_poll(device_queue);
@@ -191,6 +199,10 @@ static void scan_in_device_queue(struct devices *devices, struct device_queue *d
         free(request->hits.items);
     }
     assert_int_equal(taken, COUNT_OF(requests));
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        assert_true(slice_equal(kept[i], example->scans[i * SCANS_A_REQUEST].data));
+        device_hold_release(&holds[i]);
+    }
     resident_free(resident);
     release(example, &matcher_opencl);
     free(example);
@@ -217,6 +229,9 @@ TEST(a_device_finds_what_a_plain_search_finds)
     struct counters counters = {0};
     scan_on_device(SETTINGS("opencl.min-buffer=1", "opencl.flush-us=1000000"), &counters);
     assert_true(counter_value(&counters, COUNTER_DEVICE_BYTES) > 100000);
+    assert_true(counter_value(&counters, COUNTER_DEVICE_IN_PLACE_BYTES) > 10000);
+    assert_true(counter_value(&counters, COUNTER_DEVICE_WORK_ITEMS) * 64 >=
+                counter_value(&counters, COUNTER_DEVICE_BYTES));
     assert_int_equal(counter_value(&counters, COUNTER_DEVICE_OVERFLOWS), 0);
     assert_int_equal(counter_value(&counters, COUNTER_DEVICE_FAILURES), 0);
 }
