@@ -28,7 +28,8 @@ endif
 sources = []
 libraries = [dependency('threads'), cc.find_library('m')]
 foreach module : ['base', 'config', 'capture', 'packet', 'flow', 'sched', 'stream', 'app', 'track',
-                  'rules', 'match', 'keywords', 'detect', 'output', 'overflow', 'engine', 'daemon',
+                  'rules', 'match', 'keywords', 'detect', 'output', 'overflow', 'offload',
+                  'engine', 'daemon',
                   'tools/compare', 'tools/explain', 'tools/extract', 'tools/reader',
                   'tools/report']
   subdir('src' / module)

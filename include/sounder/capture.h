@@ -94,8 +94,8 @@ struct capture_options {
     const struct settings *settings;
     unsigned loops; /* files: how often to play them, each time later than any flow lives */
     struct file_options files;
-    bool maps_files; /* for a reader that uses `next`, and leaves most bytes untouched */
-    unsigned rings; /* capture_fanout: for each interface */
+    bool maps_files; /* for a reader that leaves most bytes untouched */
+    unsigned rings;  /* capture_fanout: for each interface */
     /* afpacket: sources with the same number, if not 0, share the traffic by addresses. */
     uint16_t fanout_group;
     /* In a group: when any of it last heard each interface. The first source speaks for all. */

@@ -62,6 +62,21 @@ typedef ARRAY_OF(struct finding) finding_list;
 void detect_inspect(const struct detector *detector, struct inspector *inspector,
                     const struct job *jobs, size_t count, finding_list *findings);
 
+struct digests;
+
+/* The same, with what a device has found of the jobs' packets. `digests` may be NULL. */
+void detect_inspect_digested(const struct detector *detector, struct inspector *inspector,
+                             const struct digests *digests, const struct job *jobs, size_t count,
+                             finding_list *findings);
+/* Whether the digests are about this detector's rules, as these functions need them to be. */
+bool detector_can_use(const struct detector *detector, const struct digests *digests);
+/*
+ * Whether they show that a job without a message has no findings, which then counts as inspected.
+ * Of its window, this reads only the STREAM_SEAM bytes before the payload.
+ */
+bool detect_dismiss(const struct detector *detector, struct inspector *inspector,
+                    const struct digests *digests, const struct job *job);
+
 /* What commit remembers of a flow. Start it zeroed. */
 struct flow_memory {
     struct bytes watched[2]; /* by side: stream rules that have fired, or may yet */

@@ -22,7 +22,8 @@ void devices_close(struct devices *devices);
 /* Shorter buffers stay on the processor. */
 size_t devices_least_length(const struct devices *devices);
 
-/* Any thread. The tables are filters or the driver's matcher's. A device without room has failed. */
+/* Any thread. The tables are filters or the driver's matcher's. A device without room has failed.
+ */
 struct resident *resident_new(struct devices *devices, struct literal_table *const tables[],
                               size_t count, unsigned threads);
 /* It does not look at the tables, which may be gone. */
@@ -48,8 +49,9 @@ struct device_hold {
 };
 
 /*
- * For bytes that have to be copied anyway and may then be scanned: a copy in the batch that is being
- * filled, which lives until the hold is released. Empty if they are too short or have no room.
+ * For bytes that have to be copied anyway and may then be scanned: a copy in the batch that is
+ * being filled, which lives until the hold is released. Empty if they are too short or have no
+ * room.
  */
 struct slice device_queue_keep(struct device_queue *device_queue, struct device_hold *hold,
                                struct slice bytes);
@@ -58,7 +60,8 @@ void device_hold_release(struct device_hold *hold);
 /* Copies the bytes that are not in the batch already. It waits only if two batches are full. */
 void device_queue_add(struct device_queue *device_queue, struct scan_request *request,
                       const struct scan *scans, size_t count);
-/* Sends the batch that is being filled if it is old or nearly full, and collects what is back. It never waits. */
+/* Sends the batch that is being filled if it is old or nearly full, and collects what is back. It
+ * never waits. */
 void device_queue_poll(struct device_queue *device_queue);
 /* Sends what has been gathered, and waits for the oldest batch. False if the queue is empty. */
 bool device_queue_wait(struct device_queue *device_queue);

@@ -65,6 +65,7 @@ struct engine_statistics {
     uint64_t reorder_peak;  /* the most parcels that one flow had out */
     uint64_t tracked_bytes; /* all that flows hold */
     double seconds;
+    double cpu_seconds; /* of the threads that have ended; a driver's own are not among them */
 };
 
 /* How many processors this process may run on. */

@@ -170,6 +170,8 @@ struct signs {
     struct slice ciphertext;     /* from the client, once nothing more will be inspected */
 };
 
+#define SIGNS BYTE_RANGES
+
 struct protocol {
     const char *name, *help; /* the name is app_proto in logs */
     const char *setting;     /* under app-layer.protocols */
@@ -243,6 +245,15 @@ struct protocol {
     void (*log)(const struct message *message, const struct proto_config *config,
                 struct proto_log *log);
 };
+
+static inline bool protocol_may_begin_with(const struct protocol *protocol, unsigned byte)
+{
+    struct slice ranges = protocol->first_bytes;
+    for (size_t at = 0; at + 1 < ranges.length; at += 2)
+        if (ranges.data[at] <= byte && byte <= ranges.data[at + 1])
+            return true;
+    return !ranges.length;
+}
 
 /* By enum app; NULL for APP_UNKNOWN, APP_FAILED and the numbers that are not in use. */
 extern const struct protocol *const protocol_table[APP_COUNT];

@@ -14,7 +14,8 @@ const struct driver_type *detector_driver(const struct detector *detector);
 /* A detector's tables and filters, on the devices. Any thread. It may outlive the detector. */
 struct device_rules;
 
-struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices, unsigned threads);
+struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices,
+                                      unsigned threads);
 struct device_rules *device_rules_hold(struct device_rules *rules);
 void device_rules_release(struct device_rules *rules);
 bool device_rules_serve(const struct device_rules *rules, const struct detector *detector);
@@ -26,6 +27,7 @@ struct search {
     /* The caller's, which stay as they are until the search is over. */
     const struct detector *detector;
     const struct device_rules *rules;
+    const struct digests *digests; /* or NULL */
     const struct job *jobs;
     size_t job_count;
     finding_list *findings;

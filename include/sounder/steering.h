@@ -38,6 +38,7 @@ struct item_batch {
 };
 
 struct steering;
+struct digests;
 
 /* `shards` is a power of two. */
 struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
@@ -45,6 +46,10 @@ struct steering *steering_new(const struct settings *settings, const struct sche
 void steering_free(struct steering *steering);
 /* The shard of this flow among MAX_SHARDS. Among fewer, it is the remainder of that. */
 unsigned steering_shard_of(const struct flow_key *key);
+
+/* For a device that makes the same hashes, and knows the same tunnels. */
+const uint64_t *steering_hash_seeds(const struct steering *steering);
+const struct tunnel_ports *steering_tunnel_ports(const struct steering *steering);
 
 /* While no batch is in flight. It looks at every flow. NULL if none has this ID. */
 const struct flow *steering_find_flow(const struct steering *steering, uint64_t flow_id);
@@ -60,9 +65,12 @@ struct item_batch *item_batch_new(unsigned workers);
 void item_batch_clear(struct item_batch *batch);
 void item_batch_free(struct item_batch *batch);
 
-/* One of these three fills an empty batch. */
+/* One of these four fills an empty batch. */
 void steering_classify(struct steering *steering, struct item_batch *batch,
                        const struct capture_block *block, struct counters *counters);
+/* The same, with the decoding and the hashes of a device. */
+void steering_classify_digested(struct steering *steering, struct item_batch *batch,
+                                const struct digests *digests, struct counters *counters);
 void item_batch_advance_clock(struct item_batch *batch, uint64_t time);
 void item_batch_end_all(struct item_batch *batch);
 

@@ -14,6 +14,7 @@
 enum {
     STREAM_LOOKBACK = 2560,    /* bytes kept before each new segment */
     STREAM_SHORT_MATCH = 2048, /* the longest match that the look-back is sure to hold */
+    STREAM_SEAM = 32,          /* the last bytes of a segment, which are never owed */
     STREAM_CHUNK = 2560,       /* a chunk ends with the first segment that takes it to this size */
 };
 
@@ -36,10 +37,18 @@ struct stream_window {
     bool continues; /* the chunk began because the last one was full, not with a message */
 };
 
+/* A segment that has its place in a page, and has not been copied there. */
+struct stream_debt {
+    struct stream *stream; /* NULL unless it is that stream's newest */
+    struct slice bytes;
+    uint16_t earlier; /* as stream.debt */
+};
+
 struct stream_context {
     struct pool *pool;
     struct counters *counters;
     bool pages_are_shared; /* so use large ones, since each is replaced and not reused */
+    ARRAY_OF(struct stream_debt) debts;
 };
 
 /* Start it zeroed, with `base` set. */
@@ -53,6 +62,7 @@ struct stream {
     struct stream_backlog *backlog;
     uint32_t burst_page; /* the size of page that the last burst needed */
     bool chunk_continues;
+    uint16_t debt; /* one more than the index of its newest, or 0 */
 };
 
 /* The offset nearest to `next` with this sequence number. Negative if it precedes the stream. */
@@ -63,6 +73,15 @@ static inline int64_t stream_offset(const struct stream *stream, uint32_t sequen
 
 /* Adds bytes at `next`. At the memory cap it skips them and returns false. */
 bool stream_append(struct stream *stream, struct stream_context *context, struct slice data);
+/*
+ * The same for bytes that may never be read, since a device has scanned them. They are owed to the
+ * page, and have to stay where they are. The stream is paid before its bytes are read, before it is
+ * freed, and before it meets another context.
+ */
+bool stream_append_owed(struct stream *stream, struct stream_context *context, struct slice data);
+/* For a stream with a debt. It copies only the bytes that a window can still hold. */
+void stream_pay(struct stream *stream, struct stream_context *context);
+void streams_pay_all(struct stream_context *context);
 /* Starts loading what appending `length` bytes will touch. */
 void stream_prefetch(const struct stream *stream, size_t length);
 /* The last `fresh` bytes and the look-back before them. */

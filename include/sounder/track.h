@@ -36,6 +36,9 @@ struct track_needs {
     bool audits;
     bool all_flow_ends; /* otherwise only those of flows for which the engine keeps something */
     struct storage_needs storage;
+    /* Streams without a parser may owe their bytes. The sink calls tracker_fill_window to read
+     * them, and the caller tracker_fill_streams before the items go or a flow moves. */
+    bool owes_bytes;
 };
 
 struct job_sink {
@@ -60,6 +63,10 @@ void tracker_set_bypass(struct tracker *tracker, struct bypass *bypass);
 void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs);
 void tracker_run(struct tracker *tracker, const struct item *item, uint32_t order,
                  uint64_t frame_number);
+void tracker_fill_window(struct tracker *tracker, const struct job *job);
+void tracker_fill_streams(struct tracker *tracker);
+/* Whether a parser reads the bytes of the item, whose turn is near. */
+bool tracker_parses(const struct item *item);
 /* Whether the flow of the last item is encrypted, or has a stream that is no longer reassembled. */
 bool tracker_is_past_depth(const struct tracker *tracker);
 /* Inline: those to the last item, as bits. */

@@ -7,6 +7,8 @@ enum {
     HEADROOM = 96 << 10, /* for a longer one; resident only if it is used */
     SHORTEST = 32 << 10,
     PAGE = 4 << 10,
+    RECORD_HEAD = 16,
+    IN_STEP = 16, /* mapped chunks that are parsed together */
 };
 
 static uint8_t *byte_at(const struct chunk *chunk, uint64_t offset)
@@ -16,7 +18,8 @@ static uint8_t *byte_at(const struct chunk *chunk, uint64_t offset)
 
 static struct slice bytes_from(const struct chunk *chunk, uint64_t offset)
 {
-    return slice_of(byte_at(chunk, offset), chunk->end - offset);
+    return slice_of(chunk->mapping ? chunk->mapping->bytes + offset : byte_at(chunk, offset),
+                    chunk->end - offset);
 }
 
 void chunks_begin(struct chunks *chunks, struct reader *reader)
@@ -45,12 +48,8 @@ bool chunks_are_settled(const struct chunks *chunks)
     return atomic_load_explicit(&chunks->settled, memory_order_acquire) == chunks->reserved;
 }
 
-struct chunk *chunks_reserve(struct chunks *chunks)
+static struct chunk *cut_chunk(struct chunks *chunks, bool settled)
 {
-    bool settled = chunks_are_settled(chunks);
-    if (chunks->next_start == chunks->size ||
-        atomic_load_explicit(&chunks->stopped, memory_order_relaxed))
-        return NULL;
     struct chunk *chunk = chunks->spare;
     if (chunk) {
         chunks->spare = chunk->next_spare;
@@ -66,7 +65,6 @@ struct chunk *chunks_reserve(struct chunks *chunks)
     /* Behind a settled chunk there is nothing to guess, as is always so with one thread. */
     chunk->first = settled ? chunks->position : 0;
     chunk->from = settled ? chunks->position : start - MIN_OF(start, LEAD);
-    chunks->reserved++;
     return chunk;
 }
 
@@ -76,6 +74,14 @@ bool chunks_end(struct chunks *chunks, struct error *error)
     return reader_seek(chunks->reader, chunks->position, error);
 }
 
+static inline void make_room(struct frame_room *room)
+{
+    if (room->count < room->capacity)
+        return;
+    room->capacity += BLOCK_MAX_FRAMES + BLOCK_MAX_FRAMES / 4;
+    room->frames = must_resize(room->frames, room->capacity, sizeof *room->frames);
+}
+
 static enum parse_status parse(struct chunk *chunk, struct format *format, bool guessing)
 {
     struct frame_room *room = &chunk->room;
@@ -83,10 +89,7 @@ static enum parse_status parse(struct chunk *chunk, struct format *format, bool 
     enum parse_status status = PARSE_PAUSED;
     struct error untold;
     do {
-        if (room->count == room->capacity) {
-            room->capacity += BLOCK_MAX_FRAMES + BLOCK_MAX_FRAMES / 4;
-            room->frames = must_resize(room->frames, room->capacity, sizeof *room->frames);
-        }
+        make_room(room);
         if (guessing)
             format_parse_plain(format, &bytes, room);
         else
@@ -116,8 +119,84 @@ static uint64_t guess_first(const struct chunks *chunks, const struct chunk *chu
     return 0;
 }
 
+/* Parses one record of each chunk in turn. `list` is left in disorder. */
+static void parse_in_step(const struct chunks *chunks, struct chunk **list, size_t count)
+{
+    struct format format = chunks->assumed;
+    while (count) {
+        for (size_t i = 0; i < count;) {
+            struct chunk *chunk = list[i];
+            make_room(&chunk->room);
+            struct frame_room one = {chunk->room.frames + chunk->room.count, 0, 1};
+            struct slice bytes = bytes_from(chunk, chunk->parsed);
+            format_parse_plain(&format, &bytes, &one);
+            __builtin_prefetch(bytes.data);
+            __builtin_prefetch(bytes.data + RECORD_HEAD - 1);
+            chunk->parsed = chunk->end - bytes.length;
+            chunk->room.count += one.count;
+            if (one.count)
+                i++;
+            else
+                list[i] = list[--count];
+        }
+    }
+}
+
+static void load_ahead(struct chunks *chunks)
+{
+    uint64_t start = chunks->next_start,
+             end = MIN_OF(start + (uint64_t)IN_STEP * BLOCK_BYTES, chunks->size);
+    struct mapping *mapping = input_map(chunks->reader->input, start, end);
+    struct chunk *guessed[IN_STEP], **link = &chunks->ahead;
+    size_t count = 0;
+    for (size_t i = 0; mapping && i < IN_STEP && chunks->next_start < chunks->size; i++) {
+        struct chunk *chunk = *link = cut_chunk(chunks, !i && chunks_are_settled(chunks));
+        link = &chunk->next_spare;
+        chunk->mapping = mapping;
+        mapping->users++;
+        chunk->loaded = true;
+        chunk->room.count = 0;
+        chunk->parsed = chunk->first = chunk->first ? chunk->first : guess_first(chunks, chunk);
+        if (chunk->first)
+            guessed[count++] = chunk;
+    }
+    *link = NULL;
+    parse_in_step(chunks, guessed, count);
+}
+
+static struct chunk *take_ahead(struct chunks *chunks)
+{
+    struct chunk *chunk = chunks->ahead;
+    chunks->ahead = chunk->next_spare;
+    return chunk;
+}
+
+static void release_ahead(struct chunks *chunks)
+{
+    while (chunks->ahead)
+        chunks_release(chunks, take_ahead(chunks));
+}
+
+struct chunk *chunks_reserve(struct chunks *chunks)
+{
+    bool settled = chunks_are_settled(chunks);
+    if (atomic_load_explicit(&chunks->stopped, memory_order_relaxed)) {
+        release_ahead(chunks);
+        return NULL;
+    }
+    if (!chunks->ahead && chunks->next_start == chunks->size)
+        return NULL;
+    if (chunks->maps && !chunks->ahead)
+        load_ahead(chunks);
+    struct chunk *chunk = chunks->ahead ? take_ahead(chunks) : cut_chunk(chunks, settled);
+    chunks->reserved++;
+    return chunk;
+}
+
 void chunks_load(const struct chunks *chunks, struct chunk *chunk)
 {
+    if (chunk->mapping)
+        return;
     chunk->room.count = 0;
     chunk->loaded = input_read_at(chunks->reader->input, chunk->from, byte_at(chunk, chunk->from),
                                   chunk->end - chunk->from);
@@ -138,7 +217,7 @@ static bool complete(struct chunks *chunks, struct chunk *chunk)
         chunk->room.count = 0;
         chunk->parsed = position;
     }
-    if (!chunk->loaded || (position < chunk->from &&
+    if (!chunk->loaded || (position < chunk->from && !chunk->mapping &&
                            !input_read_at(chunks->reader->input, position, byte_at(chunk, position),
                                           chunk->from - position)))
         return false;
@@ -172,12 +251,17 @@ void chunks_confirm(struct chunks *chunks, bool stop)
 
 void chunks_release(struct chunks *chunks, struct chunk *chunk)
 {
+    if (chunk->mapping)
+        mapping_forget_before(chunk->mapping, chunk->start);
+    mapping_drop(chunk->mapping);
+    chunk->mapping = NULL;
     chunk->next_spare = chunks->spare;
     chunks->spare = chunk;
 }
 
 void chunks_free(struct chunks *chunks)
 {
+    release_ahead(chunks);
     while (chunks->spare) {
         struct chunk *chunk = chunks->spare;
         chunks->spare = chunk->next_spare;

@@ -6,6 +6,9 @@
  *
  * Whatever is unusual, such as damage, a huge record or a failed read, stops the run of chunks. The
  * reader then goes on from that record, and so is the only one that has to deal with it.
+ *
+ * The chunks of a mapped file are not copied, so each record's header comes from memory, and tells
+ * where the next one is. Several chunks are then parsed in step, so that those waits overlap.
  */
 #pragma once
 
@@ -21,6 +24,7 @@ struct chunk {
     uint64_t first, parsed;
     struct frame_room room;
     uint8_t *memory;
+    struct mapping *mapping; /* which holds its bytes instead, or NULL */
 };
 
 enum { GUESSING_INTERFACES = 8 };
@@ -37,6 +41,8 @@ struct chunks {
     bool running;
     uint64_t next_start, reserved;
     struct chunk *spare;
+    bool maps;
+    struct chunk *ahead; /* mapped and loaded, and the next to be reserved */
 
     /* For whoever settles. Raising `settled` releases it, and the reader's format. */
     uint64_t position; /* of the first record that no chunk has had */

@@ -236,6 +236,8 @@ static void files_settle(struct capture *capture, struct capture_block *block)
         block->count = 0;
     }
     files->frames += block->count;
+    if (chunk->mapping)
+        counter_add(&capture->counters, COUNTER_CAPTURE_MAPPED_BYTES, chunk->end - chunk->start);
     atomic_store_explicit(&files->bytes_done, files->bytes_of_finished + files->chunks.position,
                           memory_order_relaxed);
     chunks_confirm(&files->chunks, files->failed);
@@ -346,6 +348,7 @@ static struct capture *files_open(const struct capture_options *options, struct 
     files->capture.source = &capture_files;
     files->rounds = MAX_OF(options->loops, 1);
     files->buffers.capacity = BLOCK_BYTES;
+    files->chunks.maps = options->maps_files;
     if (options->filter && options->filter[0])
         files->filter.expression = files->expression = must_copy_string(options->filter);
     if (prepare(files, options, error))

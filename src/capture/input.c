@@ -11,7 +11,8 @@ enum { PACKED_BYTES = 128 << 10, PIPE_BYTES = 1 << 20 };
 
 struct input {
     int descriptor;
-    bool may_block, identified, damaged;
+    bool may_block, identified, damaged, was_mapped;
+    struct mapping *mapping;
     uint64_t position;
     uint64_t start, size; /* of a regular file, as it was opened: standard input may be anywhere */
     struct decompressor *decompressor;
@@ -48,6 +49,7 @@ void input_close(struct input *input)
 {
     if (!input)
         return;
+    mapping_drop(input->mapping);
     close(input->descriptor);
     decompressor_free(input->decompressor);
     free(input);
@@ -78,6 +80,18 @@ bool input_seek(struct input *input, uint64_t offset, struct error *error)
     input->position = offset - input->start;
     return lseek(input->descriptor, (off_t)offset, SEEK_SET) >= 0 ||
            error_set(error, "%s", strerror(errno));
+}
+
+struct mapping *input_map(struct input *input, uint64_t start, uint64_t end)
+{
+    if (!input->was_mapped)
+        input->mapping = mapping_new(input->descriptor, input->size);
+    input->was_mapped = true;
+    if (input->mapping && !mapping_prepare(input->mapping, start, end)) {
+        mapping_drop(input->mapping);
+        input->mapping = NULL;
+    }
+    return input->mapping;
 }
 
 bool input_read_at(const struct input *input, uint64_t offset, uint8_t *out, size_t length)

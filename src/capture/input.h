@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decompress.h"
+#include "mapping.h"
 
 enum input_status {
     INPUT_DATA,
@@ -29,5 +30,7 @@ uint64_t input_left(const struct input *input);
 uint64_t input_plain_size(const struct input *input);
 uint64_t input_offset(const struct input *input);
 bool input_seek(struct input *input, uint64_t offset, struct error *error);
+/* The file in memory, with these bytes ready. Once that has failed, it is NULL for good. */
+struct mapping *input_map(struct input *input, uint64_t start, uint64_t end);
 /* Any thread. False unless all the bytes were there. */
 bool input_read_at(const struct input *input, uint64_t offset, uint8_t *out, size_t length);

@@ -9,4 +9,4 @@ libraries += [dependency('libpcap'), dependency('zlib'), dependency('liblzma'),
               dependency('libzstd')]
 subdir('nfq')
 subdir('xdp')
-sources += files('nothing.c')
+sources += files('mapping.c', 'nothing.c')

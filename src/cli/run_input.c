@@ -5,6 +5,7 @@
 #include "run.h"
 #include "sounder/capture_settings.h"
 #include "sounder/common_settings.h"
+#include "sounder/offload.h"
 
 enum { FILTER_FILE_MAX_BYTES = 1 << 20 };
 
@@ -112,6 +113,7 @@ struct capture_options run_capture_options(const struct run *run)
         .settings = run->setup.settings,
         .loops = run->preload ? 1 : run->loops,
         .files = run->file_options,
+        .maps_files = !run->preload && offload_maps_files(run->setup.settings),
         .rings = setup_engine_options(&run->setup, &run->scheduling).threads,
     };
 }

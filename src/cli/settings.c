@@ -25,7 +25,7 @@ extern const struct setting_table analysis_settings, logging_settings, log_outpu
 
 extern const struct setting_table packet_socket_settings, pair_settings, nfq_settings;
 
-extern const struct setting_table overflow_settings;
+extern const struct setting_table overflow_settings, offload_settings;
 
 enum { MOST_TABLES = 20 };
 
@@ -50,7 +50,7 @@ static const struct chapter {
     {"Messages",
      {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},
     {"Inline", {&policy_settings}},
-    {"Devices", {&device_settings}},
+    {"Devices", {&device_settings, &offload_settings}},
     {"Outputs",
      {&output_settings, &eve_root_settings, &output_item_settings, &path_settings, &sink_settings,
       &file_settings, &line_file_settings, &filetype_settings, &syslog_settings, &redis_settings,

@@ -85,6 +85,16 @@ static bool set_checksums(void *target, const char *value, struct error *error)
     return true;
 }
 
+static bool set_offload(void *target, const char *value, struct error *error)
+{
+    bool flows = strcmp(value, "flows") == 0;
+    if (!flows && strcmp(value, "none") != 0)
+        return error_set(error, "expected flows or none, not \"%s\"", value);
+    *ARRAY_PUSH(&((struct setup *)target)->assignments) =
+        flows ? "offload.mode=flows" : "offload.mode=none";
+    return true;
+}
+
 const struct flag setup_flags[] = {
     {'S', NULL, "RULES", "a rule file, folder or glob; may be repeated", FLAG_STRINGS,
      .offset = offsetof(struct setup, rule_paths)},
@@ -103,6 +113,8 @@ const struct flag setup_flags[] = {
     {0, "memory", "SIZE", "one budget for flows, streams, fragments, hosts and log queues",
      FLAG_STRING, .offset = offsetof(struct setup, memory)},
     {0, "matcher", "NAME", "the literal matcher", FLAG_CUSTOM, .apply = set_matcher},
+    {0, "offload", "flows|none", "have an OpenCL device follow and search the flows (none)",
+     FLAG_CUSTOM, .apply = set_offload},
     {0, "simd", "LEVEL", "hold vector code to a level, such as avx2 (the best there is)",
      FLAG_CUSTOM, .apply = set_simd},
     {0},

@@ -126,6 +126,21 @@ static void add_overflow(struct text *out, const struct engine_statistics *stati
                     figure_count(count_of(statistics, packets)).text);
 }
 
+static void add_offload(struct text *out, const struct engine_statistics *statistics)
+{
+    uint64_t batches = count_of(statistics, COUNTER_OFFLOAD_BATCHES);
+    uint64_t failures = count_of(statistics, COUNTER_OFFLOAD_FAILURES);
+    if (!batches && !failures)
+        return;
+    double bytes = (double)count_of(statistics, COUNTER_OFFLOAD_BYTES);
+    double raw = bytes + (double)count_of(statistics, COUNTER_OFFLOAD_RESCANNED);
+    text_format(out,
+                "  %-10s %s scanned (%.0f%% of the raw bytes) in %s batches; %s more fell back to "
+                "the CPU\n",
+                "Offload", figure_scaled(bytes, "B").text, 100 * bytes / MAX_OF(raw, 1),
+                figure_count(batches).text, figure_count(failures).text);
+}
+
 void summary_print(const struct summary *summary)
 {
     const struct engine_statistics *statistics = summary->statistics;
@@ -147,6 +162,7 @@ void summary_print(const struct summary *summary)
                  COUNTER_OVERFLOW_PACKETS_RECEIVED);
     add_workers(&out, summary);
     add_device(&out, statistics);
+    add_offload(&out, statistics);
     add_counters(&out, statistics, COUNTS_ANOMALY, "Anomalies", 5);
     add_counters(&out, statistics, COUNTS_SKIPPED, "Skipped", SIZE_MAX);
     add_counters(&out, statistics, COUNTS_LOSS, "Lost", SIZE_MAX);
@@ -187,6 +203,7 @@ void summary_json(const struct summary *summary, struct text *json)
     json_number(json, "unread_bytes", count_of(statistics, COUNTER_CAPTURE_UNREAD_BYTES));
     json_number(json, "alerts", count_of(statistics, COUNTER_ALERTS));
     json_real(json, "seconds", statistics->seconds);
+    json_real(json, "cpu_seconds", statistics->cpu_seconds);
     json_number(json, "flows", count_of(statistics, COUNTER_FLOWS));
     json_bool(json, "hit_memory_cap", hit_memory_cap(statistics));
     json_open_object(json, "rules");

@@ -7,39 +7,13 @@
 
 #include "prefilter.h"
 
-enum { KEY_BYTES = 4, LEAST_BUCKET_BITS = 4, MOST_BUCKET_BITS = 22 };
-
-struct anchor_place {
-    uint32_t offset;
-    uint32_t mask; /* of the key's bytes, without the bit that tells case */
-};
-
-struct anchor {
-    uint64_t bytes, mask;
-    uint32_t rule;
-    uint16_t offset; /* of its key */
-    uint8_t key_length;
-    uint8_t back; /* how far before its key the literal starts */
-};
+enum { LEAST_BUCKET_BITS = 4, MOST_BUCKET_BITS = 22 };
 
 typedef ARRAY_OF(struct anchor) anchor_array;
 
 static struct anchor_place place_of(const struct anchor *anchor)
 {
-    return (struct anchor_place){anchor->offset,
-                                 0xdfdfdfdfU >> 8 * (KEY_BYTES - anchor->key_length)};
-}
-
-/* Its top bits pick a bucket. */
-static inline uint64_t hash_at(struct anchor_place place, uint32_t bytes)
-{
-    return ((uint64_t)(bytes & place.mask) << 10 | place.offset) * 0x9e3779b97f4a7c15U;
-}
-
-/* Two bits of the bucket's word in the filter. */
-static inline uint32_t marks_of(uint64_t hash)
-{
-    return 1U << (hash >> 32 & 31) | 1U << (hash >> 37 & 31);
+    return (struct anchor_place){anchor->offset, anchor_key_mask(anchor->key_length)};
 }
 
 static uint64_t hash_of(const struct anchor *anchor)

@@ -150,28 +150,23 @@ static void search_raw(const struct inspection *inspection, uint32_t index, enum
 {
     const struct job *job = &inspection->jobs[index];
     const struct stream_window *window = &job->window;
-    const struct raw_groups *groups =
-        &inspection->detector->raw_groups[over][job->sighting.direction];
-    const struct prefilter *prefilter =
-        groups->groups[job->sighting.app][groups->port_classes[job->server_port]];
+    const struct prefilter *prefilter = raw_group_of(inspection->detector, job, over);
     if (!prefilter)
         return;
     struct inspector *inspector = inspection->inspector;
-    consider_all(inspection, index, prefilter->always);
-    anchors_find(&prefilter->anchors, job->payload, 0, &inspector->triggered);
-    if (!window->bytes.length) {
-        plan_scan(inspector, prefilter, index, job->payload);
-        return;
+    struct slice unscanned = job_unscanned(job);
+    if (LIKELY(!inspection->digests) ||
+        !digests_search_raw(inspection, job, prefilter, &unscanned)) {
+        consider_all(inspection, index, prefilter->always);
+        anchors_find(&prefilter->anchors, job->payload, 0, &inspector->triggered);
     }
     struct slice chunk = slice_from(window->bytes, window->chunk);
-    if (chunk.length != job->payload.length) {
+    if (window->bytes.length && chunk.length != job->payload.length) {
         /* Only where new bytes complete a literal: commit watches the rules found earlier. */
-        size_t seen = window->fresh - MIN_OF(window->fresh, window->chunk + ANCHOR_BYTES - 1);
+        size_t seen = window_seen_of_chunk(window);
         anchors_find(&prefilter->anchors, slice_from(chunk, seen), seen, &inspector->triggered);
     }
-    /* A literal may have begun in the bytes before. */
-    size_t start = window->fresh - MIN_OF(window->fresh, LITERAL_MAX_LENGTH - 1U);
-    plan_scan(inspector, prefilter, index, slice_from(window->bytes, start));
+    plan_scan(inspector, prefilter, index, unscanned);
 }
 
 static void consider_anomaly_rules(const struct inspection *inspection, uint32_t index,
@@ -188,8 +183,10 @@ static inline void search_headers(const struct inspection *inspection, uint32_t 
 {
     const struct detector *detector = inspection->detector;
     const struct job *job = &inspection->jobs[index];
-    for (const struct header_rules *list = detector->header_rules[over][job->sighting.direction];
-         list; list = list->next)
+    const struct header_rules *list = detector->header_rules[over][job->sighting.direction];
+    if (UNLIKELY(inspection->digests) && digests_search_headers(inspection, job))
+        list = NULL;
+    for (; list; list = list->next)
         for (uint64_t allowed = header_rules_allowed(list, job->sighting.packet, job->sighting.app);
              allowed; allowed &= allowed - 1)
             consider(inspection, index, list->rules[__builtin_ctzll(allowed)]);
@@ -216,8 +213,7 @@ static inline void search_job(const struct inspection *inspection, uint32_t inde
         search_headers(inspection, index, over);
         if (job->payload.length && over != OVER_NOTHING)
             search_raw(inspection, index, over);
-    } else if ((job->window.fresh < job->window.bytes.length && !(job->flags & JOB_SWEEP)) ||
-               job->flags & JOB_APART) {
+    } else if (job_has_fresh_bytes(job)) {
         search_raw(inspection, index, OVER_TCP);
     }
     consider_triggered(inspection, index);
@@ -303,10 +299,11 @@ void inspection_verify(const struct inspection *inspection)
     findings->count = kept;
 }
 
-void detect_inspect(const struct detector *detector, struct inspector *inspector,
-                    const struct job *jobs, size_t count, finding_list *findings)
+void detect_inspect_digested(const struct detector *detector, struct inspector *inspector,
+                             const struct digests *digests, const struct job *jobs, size_t count,
+                             finding_list *findings)
 {
-    const struct inspection inspection = {detector, inspector, jobs, findings};
+    const struct inspection inspection = {detector, inspector, jobs, findings, digests};
     findings->count = 0;
     inspection_plan(&inspection, count);
     if (inspector->scans.count)
@@ -315,4 +312,10 @@ void detect_inspect(const struct detector *detector, struct inspector *inspector
         inspection_verify(&inspection);
     if (inspector->scratch.blocks)
         arena_reset(&inspector->scratch);
+}
+
+void detect_inspect(const struct detector *detector, struct inspector *inspector,
+                    const struct job *jobs, size_t count, finding_list *findings)
+{
+    detect_inspect_digested(detector, inspector, NULL, jobs, count, findings);
 }

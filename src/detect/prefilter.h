@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "anchor_key.h"
 #include "fast_pattern.h"
 
 /* Numbers of rules, in the order in which they take effect. */

@@ -42,7 +42,8 @@ static struct rule_filter filter_for(const struct plan *plan, const struct fast_
     return filter;
 }
 
-struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices, unsigned threads)
+struct device_rules *device_rules_new(const struct detector *detector, struct devices *devices,
+                                      unsigned threads)
 {
     struct device_rules *rules = must_allocate(1, sizeof *rules);
     rules->detector = detector->identity;
@@ -105,7 +106,7 @@ void search_begin(struct search *search, struct inspector *inspector,
                   struct device_queue *device_queue)
 {
     const struct inspection inspection = {search->detector, inspector, search->jobs,
-                                          search->findings};
+                                          search->findings, search->digests};
     search->findings->count = search->owners.count = search->doubted.count = 0;
     inspection_plan(&inspection, search->job_count);
     for (size_t i = 0; i < inspector->owners.count; i++)
@@ -175,7 +176,7 @@ bool search_continue(struct search *search, struct inspector *inspector,
                      struct device_queue *device_queue)
 {
     const struct inspection inspection = {search->detector, inspector, search->jobs,
-                                          search->findings};
+                                          search->findings, search->digests};
     if (search->doubted.count) {
         verify_filtered(search, &inspection);
     } else {

@@ -87,10 +87,11 @@ void batch_reserve_notes(struct batch *batch)
 
 static void make_spare(struct engine *engine, struct batch *batch)
 {
-    struct capture *capture = engine->options.capture;
+    struct capture *capture = engine->input;
     if (batch->block)
         capture->source->release(capture, batch->block);
     batch->block = NULL;
+    batch->digests = NULL;
     batch->ends_input = false;
     item_batch_clear(batch->steered);
     if (atomic_exchange_explicit(&batch->has_late_packets, false, memory_order_relaxed))

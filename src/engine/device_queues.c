@@ -62,6 +62,7 @@ bool device_queues_take(struct worker *worker, struct parcel *parcel)
     struct search *search = &parcel->search;
     search->detector = parcel->batch->detector;
     search->rules = worker->device_rules;
+    search->digests = parcel->batch->digests;
     search->jobs = parcel->jobs.items;
     search->job_count = parcel->jobs.count;
     search->findings = &parcel->findings;
@@ -71,7 +72,7 @@ bool device_queues_take(struct worker *worker, struct parcel *parcel)
 }
 
 /* A driver that is refused a system call may abort, so the operator has to choose beforehand. */
-static bool driver_may_run(const struct engine_options *options, struct error *error)
+bool driver_may_run(const struct engine_options *options, struct error *error)
 {
     unsigned filter = SWITCH_YES;
     return !options->capture->source->live ||
@@ -79,7 +80,7 @@ static bool driver_may_run(const struct engine_options *options, struct error *e
                                 &filter, error) &&
             filter == SWITCH_NO) ||
            error_set(error, "a device's driver cannot run under the system call filter; set "
-                            "security.seccomp: no, or choose another --matcher");
+                            "security.seccomp: no, or do without the device");
 }
 
 bool device_queues_open(struct engine *engine, struct error *error)
@@ -92,7 +93,8 @@ bool device_queues_open(struct engine *engine, struct error *error)
         engine->devices = devices_open(driver, engine->options.settings, error);
     if (!engine->devices)
         return false;
-    engine->device_rules = device_rules_new(engine->options.detector, engine->devices, engine->options.threads);
+    engine->device_rules =
+        device_rules_new(engine->options.detector, engine->devices, engine->options.threads);
     for (unsigned i = 0; i < engine->options.threads; i++) {
         struct worker *worker = &engine->workers[i];
         worker->device_queue = device_queue_new(engine->devices, i, &worker->counters, error);

@@ -58,13 +58,34 @@ static const struct setting_row rows[] = {
 
 const struct setting_table engine_settings = {"", rows};
 
+/* An observer follows each job through all its stages, so it gets no offload. */
+static bool open_offload(struct engine *engine, struct error *error)
+{
+    const struct engine_options *options = &engine->options;
+    bool wanted = false;
+    if (!offload_read_mode(options->settings, &wanted, error))
+        return false;
+    if (!wanted || options->observer)
+        return true;
+    const struct offload_options own = {
+        options->settings, options->protocols, options->detector,   engine->intake.steering,
+        options->capture,  &engine->stopping,  engine_usable_cpus()};
+    engine->offload = driver_may_run(options, error) ? offload_open(&own, error) : NULL;
+    if (!engine->offload)
+        return false;
+    engine->input = &engine->offload->capture;
+    engine->spins = 0; /* a device takes longer than any spin */
+    return true;
+}
+
 bool engine_check_settings(const struct engine_options *options, struct error *error)
 {
     struct tracking *tracking = tracking_new(options->settings, options->protocols, error);
     struct steering *steering =
         tracking ? steering_new(options->settings, options->scheduler, 1, error) : NULL;
     bool accepted = steering && setting_rows_check(settings_root(options->settings), rows, error) &&
-                    overflow_check_settings(options->settings, error);
+                    overflow_check_settings(options->settings, error) &&
+                    offload_read_mode(options->settings, &(bool){0}, error);
     steering_free(steering);
     tracking_free(tracking);
     return accepted;
@@ -75,6 +96,7 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     INVARIANT(options->threads >= 1 && options->threads <= MAX_WORKERS);
     struct engine *engine = must_allocate_aligned(1, sizeof *engine);
     engine->options = *options;
+    engine->input = options->capture;
     engine->outputs_needs = outputs_needs(options->outputs);
     if (!options->capture->source->live)
         outputs_set_capture(options->outputs, options->capture);
@@ -115,7 +137,8 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
         shed && !engine->outputs_needs.forbids_shedding && options->capture->source->live;
     engine->spins = has_cores && !options->capture->source->live ? SPINS : 0;
     engine->intake.spins = has_cores ? GATE_SPINS : 0;
-    if (engine_open_overflow(engine, error) && device_queues_open(engine, error))
+    if (engine_open_overflow(engine, error) && open_offload(engine, error) &&
+        device_queues_open(engine, error))
         return engine;
     engine_free(engine);
     return NULL;
@@ -126,6 +149,8 @@ void engine_free(struct engine *engine)
     if (!engine)
         return;
     batches_free(engine);
+    if (engine->offload)
+        engine->input->source->close(engine->input);
     steering_free(engine->intake.steering);
     device_queues_close(engine);
     parcels_free(engine);
@@ -221,8 +246,14 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
     *statistics = (struct engine_statistics){.worker_count = engine->options.threads};
     statistics->ring_size = engine->ring_size;
     capture_add_counters(engine->options.capture, &statistics->counters);
-    for (unsigned i = 0; i < engine->thread_count; i++)
+    if (engine->offload)
+        capture_add_counters(engine->input, &statistics->counters);
+    for (unsigned i = 0; i < engine->thread_count; i++) {
         counters_add_all(&statistics->counters, &engine->workers[i].counters);
+        statistics->cpu_seconds += (double)atomic_load_explicit(&engine->workers[i].cpu_nanoseconds,
+                                                                memory_order_relaxed) /
+                                   1e9;
+    }
     for (unsigned i = 0; i < engine->options.threads; i++) {
         const struct worker *worker = &engine->workers[i];
         uint64_t reorder_peak = atomic_load_explicit(&worker->reorder_peak, memory_order_relaxed);
@@ -266,6 +297,8 @@ uint32_t engine_heartbeat(const struct engine *engine)
 
 void engine_swap_detector(struct engine *engine, const struct detector *detector)
 {
+    if (engine->offload)
+        engine->offload->use(engine->offload, detector);
     atomic_store_explicit(&engine->detector, detector, memory_order_seq_cst);
     uint64_t users_end = atomic_load_explicit(&engine->numbered, memory_order_seq_cst);
     while (atomic_load_explicit(&engine->retired, memory_order_seq_cst) < users_end &&

@@ -73,13 +73,16 @@ static bool await_turn(const struct engine *engine, const struct batch *batch)
 static void settle(struct worker *worker, struct batch *batch)
 {
     struct engine *engine = worker->engine;
-    struct capture *capture = engine->options.capture;
+    struct capture *capture = engine->input;
     observe_stage(engine, STAGE_READ);
     if (batch->block && capture->source->settle)
         capture->source->settle(capture, batch->block);
     give_turn(engine, batch->gate++, batch->number + 1);
     observe_stage(engine, STAGE_CLASSIFY);
-    if (batch->block)
+    if (UNLIKELY(batch->digests))
+        steering_classify_digested(engine->intake.steering, batch->steered, batch->digests,
+                                   &worker->counters);
+    else if (batch->block)
         steering_classify(engine->intake.steering, batch->steered, batch->block, &worker->counters);
 }
 
@@ -186,6 +189,10 @@ static void publish(struct engine *engine, struct batch *batch)
     observe_stage(engine, STAGE_SEQUENCE);
     atomic_store_explicit(&engine->numbered, number + 1, memory_order_seq_cst);
     batch->detector = atomic_load_explicit(&engine->detector, memory_order_seq_cst);
+    if (UNLIKELY(batch->digests)) {
+        batch->digests->first_frame = batch->steered->first_frame;
+        batch->digests = detector_can_use(batch->detector, batch->digests) ? batch->digests : NULL;
+    }
     if (atomic_load_explicit(&engine->relaying, memory_order_relaxed) != batch->view.relayed)
         atomic_store_explicit(&engine->relaying, batch->view.relayed, memory_order_relaxed);
     queue_shares(engine, batch);
@@ -222,7 +229,7 @@ static void advance(struct worker *worker, struct batch *batch)
 
 void intake_admit(struct worker *worker, struct batch *batch)
 {
-    struct capture *capture = worker->engine->options.capture;
+    struct capture *capture = worker->engine->input;
     observe_stage(worker->engine, STAGE_CLASSIFY);
     if (batch->block && capture->source->load)
         capture->source->load(capture, batch->block);

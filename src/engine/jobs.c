@@ -176,7 +176,8 @@ void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job)
     if (UNLIKELY(observer) && observer->job)
         observer->job(observer, flow, job, commit ? &commit->memory : NULL);
     observe_stage(worker->engine, STAGE_INSPECT);
-    detect_inspect(worker->batch->detector, worker->inspector, job, 1, &worker->findings);
+    detect_inspect_digested(worker->batch->detector, worker->inspector, worker->batch->digests, job,
+                            1, &worker->findings);
     observe_stage(worker->engine, STAGE_COMMIT);
     const struct outputs_needs *needs = &worker->engine->outputs_needs;
     if ((worker->findings.count || (needs->flows && notes_want_packet(needs, job)) ||
@@ -187,4 +188,25 @@ void jobs_take(struct job_sink *sink, struct flow *flow, const struct job *job)
         reorder_free(commit->reorder);
     jobs_commit(worker, worker->batch, commit, job, worker->findings.items, worker->findings.count);
     observe_stage(worker->engine, STAGE_TRACK);
+}
+
+/* Whether commit and the outputs would do nothing with the job if it had no findings. */
+static inline bool is_only_for_rules(const struct worker *worker, const struct flow_commit *flow,
+                                     const struct job *job)
+{
+    const struct outputs_needs *needs = &worker->engine->outputs_needs;
+    return !job->sighting.message && !(job->flags & JOB_FLOW_END) && !has_jobs_out(flow) &&
+           !(flow && flow_memory_watches(&flow->memory, job)) &&
+           !(needs->flows && notes_want_packet(needs, job));
+}
+
+void jobs_take_digested(struct job_sink *sink, struct flow *flow, const struct job *job)
+{
+    struct worker *worker = worker_of(sink);
+    const struct batch *batch = worker->batch;
+    if (is_only_for_rules(worker, flow ? flow->track.commit : NULL, job) &&
+        detect_dismiss(batch->detector, worker->inspector, batch->digests, job))
+        return;
+    tracker_fill_window(worker->tracker, job);
+    jobs_take(sink, flow, job);
 }

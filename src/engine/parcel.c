@@ -64,8 +64,8 @@ static void commit_jobs(struct worker *worker, struct parcel *parcel)
 
 static void inspect_jobs(struct worker *worker, struct parcel *parcel)
 {
-    detect_inspect(parcel->batch->detector, worker->inspector, parcel->jobs.items,
-                   parcel->jobs.count, &parcel->findings);
+    detect_inspect_digested(parcel->batch->detector, worker->inspector, parcel->batch->digests,
+                            parcel->jobs.items, parcel->jobs.count, &parcel->findings);
 }
 
 static void commit_parcel(struct reorder_slot *slot, void *context)
@@ -117,7 +117,8 @@ static struct slice copy_bytes(const struct worker *worker, struct parcel *parce
     return copy.length ? copy : arena_slice(&parcel->copies, bytes);
 }
 
-static const struct message *copy_message(const struct worker *worker, struct parcel *parcel, const struct message *message)
+static const struct message *copy_message(const struct worker *worker, struct parcel *parcel,
+                                          const struct message *message)
 {
     struct message *copy = arena_copy(&parcel->copies, message, sizeof *message);
     struct field *fields =
@@ -129,9 +130,9 @@ static const struct message *copy_message(const struct worker *worker, struct pa
         bool again =
             before && before->value.data == value.data && before->value.length == value.length;
         struct slice whole = field_widened(message, fields[i]).value;
-        fields[i].value =
-            again ? fields[i - 1].value
-                  : slice_from(copy_bytes(worker, parcel, whole, value.length), whole.length - value.length);
+        fields[i].value = again ? fields[i - 1].value
+                                : slice_from(copy_bytes(worker, parcel, whole, value.length),
+                                             whole.length - value.length);
         parcel->copied += again ? 0 : whole.length;
         parcel->weight += again ? 0 : value.length;
     }

@@ -11,6 +11,7 @@
 #include <semaphore.h>
 
 #include "sounder/engine.h"
+#include "sounder/offload.h"
 #include "sounder/reorder.h"
 #include "sounder/search.h"
 #include "sounder/track.h"
@@ -23,10 +24,11 @@ struct batch {
     atomic_bool has_late_packets;
     const struct detector *detector;
     struct capture_block *block; /* to release once it retires, or NULL */
-    struct event_list **events;  /* by worker */
-    struct arena *late_packets;  /* by worker: of earlier batches, and tracked in this one */
-    uint64_t shed_after;         /* see track_needs */
-    struct packet_note *notes;   /* by item, if the outputs need them */
+    struct digests *digests;    /* of the block, or NULL; once published, only if of the detector */
+    struct event_list **events; /* by worker */
+    struct arena *late_packets; /* by worker: of earlier batches, and tracked in this one */
+    uint64_t shed_after;        /* see track_needs */
+    struct packet_note *notes;  /* by item, if the outputs need them */
     size_t note_capacity;
     struct batch *next_spare;
     struct sched_view view;
@@ -123,7 +125,7 @@ struct worker {
     _Atomic uint32_t finished_weight;
     _Atomic uint64_t finished_batch; /* see sched_view.finished */
     _Atomic uint64_t waits_at;       /* all of its work before this place_of() is tracked */
-    _Atomic uint64_t packets, busy_nanoseconds, reorder_peak;
+    _Atomic uint64_t packets, busy_nanoseconds, cpu_nanoseconds, reorder_peak;
 
     _Alignas(CACHE_LINE) atomic_bool asleep; /* whoever clears it posts `alarm` */
     sem_t alarm;
@@ -176,6 +178,8 @@ struct engine {
     /* Fixed once it runs. */
     struct engine_options options;
     struct outputs_needs outputs_needs;
+    struct flow_offload *offload; /* or NULL */
+    struct capture *input;        /* of blocks: that, or else the capture */
     struct tracking *tracking;
     struct overflow *overflow; /* or NULL */
     struct worker *workers;    /* a dedicated producer follows the last */
@@ -318,6 +322,9 @@ bool jobs_need_bare_packets(struct job_sink *sink, const struct sighting *sighti
 void jobs_commit(struct worker *worker, const struct batch *batch, struct flow_commit *flow,
                  const struct job *job, const struct finding *findings, size_t count);
 
+/* In place of jobs_take, for a batch with digests. */
+void jobs_take_digested(struct job_sink *sink, struct flow *flow, const struct job *job);
+
 /* parcel.c */
 void parcel_add(struct worker *worker, struct flow_commit *flow, const struct job *job);
 /* Between items: sends off the open parcels that are full, or all. */
@@ -329,6 +336,7 @@ void parcel_complete(struct worker *worker, struct parcel *parcel);
 void parcels_free(struct engine *engine);
 
 /* device queues.c */
+bool driver_may_run(const struct engine_options *options, struct error *error);
 /* Opens the matcher's devices, if any, and gives each worker a queue. Before the workers start. */
 bool device_queues_open(struct engine *engine, struct error *error);
 void device_queues_close(struct engine *engine);

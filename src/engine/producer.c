@@ -53,19 +53,21 @@ bool producer_is_wanted(const struct engine *engine)
 static struct batch *fetch(struct engine *engine, bool may_block)
 {
     struct reader_role *reader = &engine->reader;
-    struct capture *capture = engine->options.capture;
+    struct capture *capture = engine->input;
     const struct capture_source *source = capture->source;
     struct capture_block *block = NULL;
     enum capture_status status = CAPTURE_END;
-    if (!atomic_load_explicit(&engine->stopping, memory_order_relaxed))
+    if (engine->offload || !atomic_load_explicit(&engine->stopping, memory_order_relaxed))
         status = (source->reserve ? source->reserve : source->next)(capture, may_block, &block,
                                                                     &reader->error);
     atomic_store_explicit(&reader->dry, status == CAPTURE_IDLE, memory_order_seq_cst);
-    if (status == CAPTURE_IDLE && !(source->live && may_block))
+    if (status == CAPTURE_IDLE && !(engine->options.capture->source->live && may_block))
         return NULL;
     struct batch *batch = batch_take(engine);
     if (status == CAPTURE_BLOCK) {
         batch->block = block;
+        if (UNLIKELY(engine->offload) && ((struct digested_block *)block)->digests.by_frame)
+            batch->digests = &((struct digested_block *)block)->digests;
     } else if (status == CAPTURE_IDLE) {
         item_batch_advance_clock(batch->steered, clock_wall());
     } else {

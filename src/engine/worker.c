@@ -81,8 +81,15 @@ static void wait_for_earlier_items(struct worker *worker, uint32_t order)
             worker_help(worker);
 }
 
-static inline void prefetch_ahead(const struct item *items, const uint32_t *orders, uint32_t count,
-                                  uint32_t at)
+/* Whether the device has scanned the item's payload, and no parser will read it. */
+static inline bool is_spared(const struct digests *digests, const struct item *item)
+{
+    return item->frame < digests->block->count &&
+           digests->by_frame[item->frame].flags & DIGEST_SCANNED && !tracker_parses(item);
+}
+
+static inline void prefetch_ahead(const struct digests *digests, const struct item *items,
+                                  const uint32_t *orders, uint32_t count, uint32_t at)
 {
     if (at + PREFETCH_FLOW + 4 < count)
         __builtin_prefetch(&items[orders[at + PREFETCH_FLOW + 4]]);
@@ -97,7 +104,10 @@ static inline void prefetch_ahead(const struct item *items, const uint32_t *orde
         const struct item *sooner = &items[orders[at + PREFETCH_PAGE]];
         if (sooner->flow != items[orders[at]].flow)
             tracker_prefetch(&items[orders[at + PREFETCH_SESSION]], sooner);
-        tracker_prefetch_payload(sooner);
+        if (UNLIKELY(digests) && is_spared(digests, sooner))
+            __builtin_prefetch(sooner->packet.frame + sooner->packet.frame_length - STREAM_SEAM);
+        else
+            tracker_prefetch_payload(sooner);
     }
 }
 
@@ -114,10 +124,12 @@ static void track_share(struct worker *worker, struct batch *batch)
                                       batch->shed_after,
                                       detector_needs_audit(batch->detector),
                                       wanted->flows || worker->engine->options.observer,
-                                      outputs_storage(wanted, detector_storage(batch->detector))};
+                                      outputs_storage(wanted, detector_storage(batch->detector)),
+                                      batch->digests != NULL};
     const struct share *share = &batch->steered->shares[worker->index];
     const uint32_t *orders = batch->steered->orders + share->first, count = share->count;
     const struct item *items = batch->steered->items;
+    const struct digests *digests = batch->digests;
     struct engine_observer *observer = worker->engine->options.observer;
     bool live = worker->engine->options.capture->source->live;
     size_t least_for_device =
@@ -126,10 +138,11 @@ static void track_share(struct worker *worker, struct batch *batch)
     observe_stage(worker->engine, STAGE_TRACK);
     tracker_set_needs(worker->tracker, &needs);
     worker->batch = batch;
+    worker->sink.take = digests ? jobs_take_digested : jobs_take;
     for (uint32_t at = 0; at < count; at++) {
         uint32_t order = orders[at];
         const struct item *item = &items[order];
-        prefetch_ahead(items, orders, count, at);
+        prefetch_ahead(digests, items, orders, count, at);
         if (UNLIKELY(item->marks & (ITEM_WAITS | ITEM_HANDED))) {
             if (item->marks & ITEM_WAITS)
                 wait_for_earlier_items(worker, order);
@@ -140,6 +153,8 @@ static void track_share(struct worker *worker, struct batch *batch)
             observer->item(observer, item);
         worker->spread =
             (item->marks & ITEM_SPREAD) | (item->packet.frame_length > least_for_device);
+        if (UNLIKELY(digests) && worker->spread)
+            worker->spread = !is_spared(digests, item);
         worker->relayed = item->marks & ITEM_RELAYED;
         packets += !(item->marks & ITEM_NO_PACKET);
         tracker_run(worker->tracker, item, order, batch->steered->first_frame + item->frame);
@@ -151,6 +166,8 @@ static void track_share(struct worker *worker, struct batch *batch)
         if (UNLIKELY(worker->parcel_is_full))
             parcels_send(worker, false);
     }
+    if (digests)
+        tracker_fill_streams(worker->tracker);
     parcels_send(worker, true);
     if (worker->courier)
         courier_flush(worker->courier);
@@ -293,6 +310,7 @@ void *worker_run(void *argument)
             wait_for_work(worker);
     }
     engine_wake_all(engine);
+    statistic_add(&worker->cpu_nanoseconds, clock_read(CLOCK_THREAD_CPUTIME_ID));
     if (atomic_fetch_sub_explicit(&engine->running, 1, memory_order_acq_rel) == 1) {
         atomic_store_explicit(&engine->end_time, clock_steady(), memory_order_seq_cst);
         sem_post(&engine->finished);

@@ -1,5 +1,6 @@
 /* From frames to packets with their keys, through tunnels and reassembled datagrams. */
 #include "key.h"
+#include "sounder/digest.h"
 #include "steering.h"
 
 enum {
@@ -109,8 +110,58 @@ static void open_layers(struct classifier *classifier, struct packet outer, stru
         add_inner(classifier, inner, deeper);
 }
 
-void steering_classify(struct steering *steering, struct item_batch *batch,
-                       const struct capture_block *block, struct counters *counters)
+/* Gives what packet_decode and find_route would, and leaves the frame untouched. */
+static inline bool take_digest(const struct classifier *classifier, const struct frame *frame,
+                               const struct digest *digest, struct item *item, struct route *route)
+{
+    enum { NETWORK = 14, TRANSPORT = 34, TCP_HEADER = 20, UDP_HEADER = 8 };
+    const bool tcp = digest->flags & DIGEST_TCP;
+    const unsigned side = !!(digest->flags & DIGEST_SIDE);
+    /* A faulty device must not steer memory accesses. */
+    if (!(digest->flags & DIGEST_PLAIN) ||
+        digest->payload < TRANSPORT + (tcp ? TCP_HEADER : UDP_HEADER) ||
+        (uint32_t)digest->payload + digest->payload_length > frame->length)
+        return false;
+    item->packet = (struct packet){
+        .frame = frame->data,
+        .time = frame->time,
+        .frame_length = frame->length,
+        .wire_length = frame->wire_length & PACKET_LENGTH_MASK,
+        .link = LINK_ETHERNET,
+        .payload_length = digest->payload_length,
+        .network = NETWORK,
+        .transport = TRANSPORT,
+        .payload = digest->payload,
+        .source_port = digest->ports[0],
+        .destination_port = digest->ports[1],
+        .ip_version = 4,
+        .protocol = tcp ? IP_TCP : IP_UDP,
+        .tcp_flags = digest->tcp_flags,
+        .flags =
+            PACKET_TRANSPORT | (frame->checksum == FRAME_CHECKSUM_VERIFIED ? PACKET_VERIFIED : 0),
+        .interface = frame->interface,
+    };
+    item->frame = classifier->frame;
+    item->marks = (uint16_t)side;
+    *route = (struct route){
+        .key = {.addresses = {{.low = digest->addresses[side]}, {.low = digest->addresses[!side]}},
+                .ports = {digest->ports[side], digest->ports[!side]},
+                .protocol = item->packet.protocol,
+                .ip_version = 4},
+        .hash = digest->hash};
+    if (classifier->steering->shard_count > 1)
+        route->shard = (uint8_t)(shard_of(&route->key) & (classifier->steering->shard_count - 1));
+    struct counters *counters = classifier->decoder.counters;
+    counter_bump(counters, COUNTER_DECODER_IPV4);
+    counter_bump(counters, tcp ? COUNTER_DECODER_TCP : COUNTER_DECODER_UDP);
+    counter_bump(counters, COUNTER_OFFLOAD_DECODED);
+    return true;
+}
+
+/* Inlined once with digests and once without. */
+__attribute__((always_inline)) static inline void
+classify(struct steering *steering, struct item_batch *batch, const struct capture_block *block,
+         const struct digest *digests, struct counters *counters)
 {
     struct worksheet *sheet = sheet_of(batch);
     struct packet_list *list = &sheet->packets;
@@ -123,7 +174,8 @@ void steering_classify(struct steering *steering, struct item_batch *batch,
     packet_list_reserve(list, count);
     for (size_t i = 0; i < count; i++) {
         if (i + FRAMES_AHEAD < count) {
-            __builtin_prefetch(frames[i + FRAMES_AHEAD].data + 12);
+            __builtin_prefetch(digests ? (const void *)&digests[i + FRAMES_AHEAD]
+                                       : frames[i + FRAMES_AHEAD].data + 12);
             __builtin_prefetch(frames[i + FRAMES_AHEAD].data + 56);
             /* Another core read the line last, and has to give it up. */
             __builtin_prefetch(&list->items[list->count + FRAMES_AHEAD], 1);
@@ -131,8 +183,11 @@ void steering_classify(struct steering *steering, struct item_batch *batch,
         struct item *item = &list->items[list->count];
         classifier.frame = (uint16_t)i;
         classifier.decoder.vni = 0;
-        packet_decode(&classifier.decoder, &frames[i], &item->packet);
-        find_route(&classifier, item, &list->routes[list->count++], (struct nesting){0});
+        struct route *route = &list->routes[list->count++];
+        if (!digests || !take_digest(&classifier, &frames[i], &digests[i], item, route)) {
+            packet_decode(&classifier.decoder, &frames[i], &item->packet);
+            find_route(&classifier, item, route, (struct nesting){0});
+        }
         bytes += frames[i].length;
         latest = MAX_OF(latest, frames[i].time);
         if (UNLIKELY(item->packet.flags & (PACKET_FRAGMENT | PACKET_TUNNEL))) {
@@ -147,6 +202,18 @@ void steering_classify(struct steering *steering, struct item_batch *batch,
     counter_add(counters, COUNTER_FRAME_BYTES, bytes);
     if (steering->shard_count > 1)
         flow_store_look_ahead(&steering->store);
+}
+
+void steering_classify(struct steering *steering, struct item_batch *batch,
+                       const struct capture_block *block, struct counters *counters)
+{
+    classify(steering, batch, block, NULL, counters);
+}
+
+void steering_classify_digested(struct steering *steering, struct item_batch *batch,
+                                const struct digests *digests, struct counters *counters)
+{
+    classify(steering, batch, digests->block, digests->by_frame, counters);
 }
 
 /* How many packets were found inside the frame of the list's last one, up to the cap. */

@@ -118,3 +118,13 @@ unsigned steering_shard_of(const struct flow_key *key)
 {
     return shard_of(key);
 }
+
+const uint64_t *steering_hash_seeds(const struct steering *steering)
+{
+    return steering->store.seeds;
+}
+
+const struct tunnel_ports *steering_tunnel_ports(const struct steering *steering)
+{
+    return &steering->tunnel_ports;
+}

@@ -305,12 +305,12 @@ static struct slice gather(struct device_queue *device_queue, struct entry entry
         device_queue->filling_since = clock_steady();
     bool whole = entry.request->expressions &&
                  ((const struct automaton *)entry.scan.table->compiled)->unbounded;
-    *ARRAY_PUSH(&device_queue->stretches) = (struct stretch){
-        .automaton = resident_place_of(device_queue->resident, entry.scan.table),
-        .start = (uint32_t)(data->data - batch->shipment->bytes),
-        .length = (uint32_t)data->length,
-        .scan = (uint32_t)batch->entries.count,
-        .piece_length = whole ? (uint32_t)data->length : 0};
+    *ARRAY_PUSH(&device_queue->stretches) =
+        (struct stretch){.automaton = resident_place_of(device_queue->resident, entry.scan.table),
+                         .start = (uint32_t)(data->data - batch->shipment->bytes),
+                         .length = (uint32_t)data->length,
+                         .scan = (uint32_t)batch->entries.count,
+                         .piece_length = whole ? (uint32_t)data->length : 0};
     *ARRAY_PUSH(&batch->entries) = entry;
     entry.request->pending++;
     return *data;

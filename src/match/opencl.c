@@ -127,7 +127,8 @@ static bool choose_devices(struct census *census, const struct setting *choice, 
     return choose_by_word(census, SLICE("gpu")) || choose_by_word(census, SLICE("0"));
 }
 
-static bool build_kernel(const struct opencl *cl, struct device *device, const char *source, struct error *error)
+static bool build_kernel(const struct opencl *cl, struct device *device, const char *source,
+                         struct error *error)
 {
     cl_int status = CL_SUCCESS;
     device->context = cl->CreateContext(NULL, 1, &device->id, NULL, NULL, &status);
@@ -147,7 +148,8 @@ static bool build_kernel(const struct opencl *cl, struct device *device, const c
                      device->number, device->name, status, log);
 }
 
-static bool open_chosen(struct driver *driver, const struct census *census, const struct program *program, struct error *error)
+static bool open_chosen(struct driver *driver, const struct census *census,
+                        const struct program *program, struct error *error)
 {
     for (unsigned i = 0; i < census->count; i++) {
         if (!census->found[i].chosen)
@@ -183,7 +185,8 @@ void opencl_close(struct driver *driver)
     free(driver);
 }
 
-static struct driver *open_devices(const struct program *program, const struct settings *settings, struct error *error)
+static struct driver *open_devices(const struct program *program, const struct settings *settings,
+                                   struct error *error)
 {
     const struct setting *root = settings_root(settings);
     struct driver *driver = must_allocate(1, sizeof *driver);
@@ -201,7 +204,8 @@ static struct driver *open_devices(const struct program *program, const struct s
 }
 
 /* A driver's threads must take no signal, and its compiler must leave this thread as it was. */
-struct driver *opencl_open(const struct program *program, const struct settings *settings, struct error *error)
+struct driver *opencl_open(const struct program *program, const struct settings *settings,
+                           struct error *error)
 {
     sigset_t all, mask;
     stack_t stack;

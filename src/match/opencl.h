@@ -78,7 +78,8 @@ struct mirror {
 };
 
 /* Start it zeroed, and destroy it after a failure too. */
-cl_int mirror_init(const struct lane *lane, struct mirror *mirror, cl_mem_flags access, size_t size);
+cl_int mirror_init(const struct lane *lane, struct mirror *mirror, cl_mem_flags access,
+                   size_t size);
 void mirror_destroy(const struct lane *lane, const struct mirror *mirror);
 
 /* True for NULL. */

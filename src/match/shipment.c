@@ -14,7 +14,7 @@ struct opencl_shipment {
     size_t group_size;
     cl_uint capacity;
     struct mirror bytes, stretches, results; /* the first result is their count */
-    cl_event arrival;                     /* NULL unless it is out */
+    cl_event arrival;                        /* NULL unless it is out */
 };
 
 static cl_int queue_kernel(const struct opencl_shipment *self, cl_mem automata, size_t items,
@@ -40,8 +40,8 @@ static cl_int queue_kernel(const struct opencl_shipment *self, cl_mem automata, 
         status = cl->SetKernelArg(self->kernel, i, arguments[i].size, arguments[i].value);
     items = (items + self->group_size - 1) / self->group_size * self->group_size;
     return status ? status
-                  : cl->EnqueueNDRangeKernel(self->lane.queue, self->kernel, dimensions, NULL, &items,
-                                             &self->group_size, 0, NULL, NULL);
+                  : cl->EnqueueNDRangeKernel(self->lane.queue, self->kernel, dimensions, NULL,
+                                             &items, &self->group_size, 0, NULL, NULL);
 }
 
 static cl_int equip(struct opencl_shipment *self, struct shipment_limits limits)
@@ -64,7 +64,8 @@ static cl_int equip(struct opencl_shipment *self, struct shipment_limits limits)
                              (1 + limits.hits) * sizeof(struct hit));
     self->group_size = MIN_OF(self->group_size, GROUP_SIZE);
     self->capacity = (cl_uint)limits.hits;
-    self->shipment = (struct shipment){.bytes = self->bytes.mapped, .stretches = self->stretches.mapped};
+    self->shipment =
+        (struct shipment){.bytes = self->bytes.mapped, .stretches = self->stretches.mapped};
     return status;
 }
 
@@ -114,8 +115,8 @@ void shipment_free(struct shipment *shipment)
 static cl_int queue_upload(const struct opencl_shipment *self, const struct mirror *mirror,
                            size_t size)
 {
-    return self->driver->cl.EnqueueWriteBuffer(self->lane.queue, mirror->on_device, CL_FALSE, 0, size,
-                                               mirror->mapped, 0, NULL, NULL);
+    return self->driver->cl.EnqueueWriteBuffer(self->lane.queue, mirror->on_device, CL_FALSE, 0,
+                                               size, mirror->mapped, 0, NULL, NULL);
 }
 
 static cl_int queue_download(struct opencl_shipment *self, size_t hits)
@@ -146,7 +147,8 @@ void shipment_send(struct shipment *shipment, const struct driver_copy *automata
     if (!status)
         status = queue_upload(self, &self->bytes, shipment->byte_count);
     if (!status)
-        status = queue_upload(self, &self->stretches, shipment->stretch_count * sizeof(struct stretch));
+        status =
+            queue_upload(self, &self->stretches, shipment->stretch_count * sizeof(struct stretch));
     /* A launch of no dimensions makes the driver itself report the failure that a test asks for. */
     cl_uint dimensions = self->lane.device->launches++ < self->driver->fail_after;
     if (!status)

@@ -3,7 +3,7 @@
 
 #include "sounder/check.h"
 
-enum { USUAL_PAGE = 8 << 10, SHARED_PAGE = 64 << 10, SMALLEST_PAGE = 256 };
+enum { USUAL_PAGE = 8 << 10, SHARED_PAGE = 64 << 10, SMALLEST_PAGE = 256, SHORTEST_DEBT = 256 };
 
 struct stream_page {
     _Atomic uint32_t references;
@@ -91,7 +91,8 @@ void stream_forget_before(struct stream *stream, struct stream_context *context,
     move_kept(stream, context->pool, USUAL_PAGE);
 }
 
-bool stream_append(struct stream *stream, struct stream_context *context, struct slice data)
+static inline bool make_room(struct stream *stream, struct stream_context *context,
+                             struct slice data)
 {
     if (stream->next - stream->chunk_start >= STREAM_CHUNK) {
         stream->chunk_start = stream->next;
@@ -104,6 +105,61 @@ bool stream_append(struct stream *stream, struct stream_context *context, struct
         stream_skip_to(stream, context->pool, stream->next + data.length);
         return false;
     }
+    return true;
+}
+
+void stream_pay(struct stream *stream, struct stream_context *context)
+{
+    struct stream_debt *debts = context->debts.items;
+    size_t end = stream->length, uncopied = 0;
+    size_t wanted =
+        MAX_OF(kept_length(stream), debts[stream->debt - 1].bytes.length + STREAM_LOOKBACK);
+    size_t start = end - MIN_OF(end, wanted);
+    debts[stream->debt - 1].stream = NULL;
+    for (; stream->debt; stream->debt = debts[stream->debt - 1].earlier) {
+        struct slice bytes = debts[stream->debt - 1].bytes;
+        size_t length = MIN_OF(bytes.length, end - start);
+        /* Not the seam again, which is in place. */
+        if (length > STREAM_SEAM)
+            memcpy(stream->page->bytes + end - length, bytes.data + bytes.length - length,
+                   length - STREAM_SEAM);
+        end -= length;
+        uncopied += bytes.length - MAX_OF(length, STREAM_SEAM);
+    }
+    counter_add(context->counters, COUNTER_OFFLOAD_UNCOPIED, uncopied);
+}
+
+void streams_pay_all(struct stream_context *context)
+{
+    for (size_t i = 0; i < context->debts.count; i++)
+        if (context->debts.items[i].stream)
+            stream_pay(context->debts.items[i].stream, context);
+    context->debts.count = 0;
+}
+
+bool stream_append_owed(struct stream *stream, struct stream_context *context, struct slice data)
+{
+    if (data.length < SHORTEST_DEBT || context->debts.count == UINT16_MAX)
+        return stream_append(stream, context, data);
+    if (!make_room(stream, context, data))
+        return false;
+    stream->length += (uint32_t)data.length;
+    stream->next += data.length;
+    memcpy(stream->page->bytes + stream->length - STREAM_SEAM,
+           data.data + data.length - STREAM_SEAM, STREAM_SEAM);
+    if (stream->debt)
+        context->debts.items[stream->debt - 1].stream = NULL;
+    *ARRAY_PUSH(&context->debts) = (struct stream_debt){stream, data, stream->debt};
+    stream->debt = (uint16_t)context->debts.count;
+    return true;
+}
+
+bool stream_append(struct stream *stream, struct stream_context *context, struct slice data)
+{
+    if (UNLIKELY(stream->debt))
+        stream_pay(stream, context);
+    if (!make_room(stream, context, data))
+        return false;
     memcpy(stream->page->bytes + stream->length, data.data, data.length);
     stream->length += (uint32_t)data.length;
     stream->next += data.length;

@@ -15,8 +15,7 @@ static inline struct half *app_half(const struct tracker *tracker, unsigned side
 
 static inline struct stream_window app_newest_window(const struct tracker *tracker, unsigned side)
 {
-    const struct half *half = app_half(tracker, side);
-    return stream_window(&half->stream, half->newest);
+    return stream_window(tracker_filled_stream(tracker, side), app_half(tracker, side)->newest);
 }
 
 /* The bytes that no parser has had, as far as the stream still has them. */

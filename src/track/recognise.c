@@ -10,15 +10,6 @@
 enum { UNKNOWN_PATIENCE_BYTES = 64 << 10 };
 enum { BULK_SEGMENT = 512, BULK_SAMPLE = 32 };
 
-static bool may_begin_with(const struct protocol *protocol, unsigned byte)
-{
-    struct slice ranges = protocol->first_bytes;
-    for (size_t at = 0; at + 1 < ranges.length; at += 2)
-        if (ranges.data[at] <= byte && byte <= ranges.data[at + 1])
-            return true;
-    return !ranges.length;
-}
-
 void recognise_init(struct tracker *tracker)
 {
     for (enum app app = APP_FAILED + 1; app < APP_COUNT && protocol_table[app]; app++) {
@@ -27,7 +18,7 @@ void recognise_init(struct tracker *tracker)
         tracker->probed_in_every_datagram |= protocol->may_begin_late ? APP_BIT(app) : 0;
         tracker->by_port[protocol->usual_port & UINT8_MAX] |= APP_BIT(app);
         for (unsigned byte = 0; protocol->probe && byte <= UINT8_MAX; byte++) {
-            app_set bit = may_begin_with(protocol, byte) ? APP_BIT(app) : 0;
+            app_set bit = protocol_may_begin_with(protocol, byte) ? APP_BIT(app) : 0;
             tracker->by_first_byte[false][byte] |= protocol->over_udp ? bit : 0;
             tracker->by_first_byte[true][byte] |= protocol->over_tcp ? bit : 0;
         }

@@ -68,7 +68,10 @@ static void deliver(struct tracker *tracker, unsigned side, struct slice data, b
     struct half *half = half_of(tracker, side), *other = half_of(tracker, !side);
     if (UNLIKELY(other->unsettled))
         settle(tracker, !side, 0);
-    if (UNLIKELY(!stream_append(&half->stream, &tracker->streams, data))) {
+    bool owes = UNLIKELY(tracker->owes_bytes) && whole && !tracker->track->session->parser &&
+                tracker->packet == &tracker->item->packet;
+    if (UNLIKELY(
+            !(owes ? stream_append_owed : stream_append)(&half->stream, &tracker->streams, data))) {
         half->whole_since = half->stream.next;
         app_gap(tracker, side, half->stream.next);
         if (whole)
@@ -228,7 +231,8 @@ static unsigned judge_repeat(struct tracker *tracker, struct half *half, int64_t
         half->unconfirmed -= (uint32_t)MIN_OF(half->unconfirmed, repeated.length);
         return 0;
     }
-    enum stream_repeat repeat = stream_compare(&half->stream, (uint64_t)offset, repeated);
+    enum stream_repeat repeat =
+        stream_compare(tracker_filled_stream(tracker, tracker->side), (uint64_t)offset, repeated);
     if (repeat == REPEAT_DIFFERENT && !keep_alive)
         tracker_anomaly(tracker, COUNTER_STREAM_OVERLAP);
     return repeat == REPEAT_DIFFERENT ? 0 : JOB_STREAMED | (repeat == REPEAT_SAME ? 0 : JOB_APART);
@@ -496,5 +500,7 @@ void tcp_end(struct tracker *tracker)
     for (unsigned turn = 0; turn < 2; turn++)
         stop_stream(tracker, client ^ turn);
     app_close(tracker);
+    for (unsigned side = 0; side < 2; side++)
+        tracker_filled_stream(tracker, side); /* no debt may outlive it */
     counter_bump(tracker->counters, COUNTER_TCP_SESSIONS_ENDED);
 }

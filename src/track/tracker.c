@@ -27,6 +27,7 @@ void tracker_free(struct tracker *tracker)
             protocol_table[app]->free_thread_state(tracker->thread_state[app]);
     file_magic_free(tracker->proto.magic);
     arena_free(&tracker->scratch);
+    free(tracker->streams.debts.items);
     free(tracker);
 }
 
@@ -39,6 +40,7 @@ void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
 {
     tracker->shed_after = needs->shed_after;
     tracker->audits = needs->audits;
+    tracker->owes_bytes = needs->owes_bytes && !tracker->tracking->in_line;
     tracker->all_flow_ends = needs->all_flow_ends;
     tracker->home_net = needs->home_net;
     tracker->long_matches = needs->long_matches;
@@ -312,7 +314,7 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
     tracker->track = track;
     tracker->side = item->marks & ITEM_SIDE;
     tracker->anomaly = COUNTER_NONE;
-    tracker->streams.pages_are_shared = item->marks & ITEM_SPREAD;
+    tracker->streams.pages_are_shared = item->marks & ITEM_SPREAD && !tracker->owes_bytes;
     if (UNLIKELY(item->marks & ITEM_QUOTES)) {
         take_error_about_flow(tracker);
         return;
@@ -338,6 +340,17 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
         tracker_take_packet(tracker);
 }
 
+void tracker_fill_window(struct tracker *tracker, const struct job *job)
+{
+    if (job->window.bytes.length)
+        tracker_filled_stream(tracker, job->sighting.side);
+}
+
+void tracker_fill_streams(struct tracker *tracker)
+{
+    streams_pay_all(&tracker->streams);
+}
+
 bool tracker_is_past_depth(const struct tracker *tracker)
 {
     const struct session *session = tracker_session(tracker);
@@ -350,6 +363,12 @@ static const struct session *session_of(const struct item *item)
     if (!item->flow || item->marks & ITEM_NEW || !(item->flow->track.state & TRACK_SESSION))
         return NULL;
     return item->flow->track.session;
+}
+
+bool tracker_parses(const struct item *item)
+{
+    const struct session *session = session_of(item);
+    return session && session->parser;
 }
 
 void tracker_prefetch(const struct item *later, const struct item *sooner)

@@ -118,7 +118,7 @@ struct tracker {
     app_set cut_chunks; /* those whose messages end the chunks of raw rules, whatever is logged */
     const struct buffer_needs *rule_buffers, *output_buffers;
     uint64_t shed_after;
-    bool audits, all_flow_ends;
+    bool audits, all_flow_ends, owes_bytes;
     const struct address_set *home_net;
     const struct long_matches *long_matches;
     void *thread_state[APP_COUNT];
@@ -153,6 +153,16 @@ static inline enum direction tracker_direction(const struct tracker *tracker, un
 static inline struct half *half_of(const struct tracker *tracker, unsigned side)
 {
     return &tracker->track->session->halves[side];
+}
+
+/* Before the stream's bytes are read. What it owed was its own all along, so that changes nothing.
+ */
+static inline struct stream *tracker_filled_stream(const struct tracker *tracker, unsigned side)
+{
+    struct stream *stream = &half_of(tracker, side)->stream;
+    if (UNLIKELY(stream->debt))
+        stream_pay(stream, (struct stream_context *)&tracker->streams);
+    return stream;
 }
 
 /* The item's time, which is later than that of a packet that has waited. */

@@ -17,6 +17,7 @@ LAYERS = """
     daemon
     engine
     overflow
+    offload
     output
     detect
     track

@@ -289,6 +289,7 @@ const struct protocol protocol_ftp = {
     .settings = settings,
     .configure = ftp_configure,
     .probe = ftp_probe,
+    .signs = {.client = SIGNS("USER |FEAT|AUTH TLS"), .server = SIGNS("220 (")},
     .search = ftp_search,
     .open = ftp_open,
     .parse = ftp_parse,

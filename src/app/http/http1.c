@@ -561,6 +561,8 @@ const struct protocol protocol_http1 = {
     .over_tcp = true,
     .usual_port = 80,
     .probe = first_line_probe,
+    .signs = {.client = SIGNS("GET |POST |HEAD |PUT |OPTIONS |CONNECT |DELETE |PATCH |PROPFIND"),
+              .server = SIGNS("HTTP/1.")},
     .search = first_line_search,
     .open = http1_open,
     .parse = http1_parse,

@@ -390,6 +390,7 @@ const struct protocol protocol_http2 = {
     .usual_port = 80,
     .first_bytes = BYTE_RANGES("\0\0PP"),
     .probe = http2_probe,
+    .signs = {.client = SIGNS("PRI * HT")},
     .search = http2_search,
     .open = http2_open,
     .parse = http2_parse,

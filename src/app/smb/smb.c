@@ -286,6 +286,7 @@ const struct protocol protocol_smb = {
     .configure = smb_configure,
     .configure_log = smb_configure_log,
     .probe = smb_probe,
+    .signs = {.client = SIGNS("\0?\?\?\?SMB"), .server = SIGNS("\0?\?\?\?SMB")},
     .search = smb_probe,
     .open = smb_open,
     .parse = smb_parse,

@@ -406,6 +406,7 @@ const struct protocol protocol_smtp = {
     .traits = TRAIT_GUIDES_TRACKING | TRAIT_CAPITAL_EVENTS | TRAIT_ANOMALIES_AT_ACK,
     .usual_port = 25,
     .probe = smtp_probe,
+    .signs = {.client = SIGNS("EHLO|HELO|ehlo|helo")},
     .search = smtp_search,
     .open = smtp_open,
     .parse = smtp_parse,

@@ -330,6 +330,7 @@ const struct protocol protocol_ssh = {
     .usual_port = SSH_PORT,
     .first_bytes = BYTE_RANGES("SS"),
     .probe = ssh_probe,
+    .signs = {.client = SIGNS("SSH-"), .server = SIGNS("SSH-")},
     .open = ssh_open,
     .parse = ssh_parse,
     .gap = ssh_gap,

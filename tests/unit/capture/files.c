@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -204,6 +206,15 @@ static enum capture_status read_in_steps(struct capture *capture, size_t threads
     return status;
 }
 
+static struct capture *open_mapped(const char *path, unsigned loops)
+{
+    const struct capture_options options = {
+        .inputs = &path, .input_count = 1, .loops = loops, .maps_files = true};
+    struct capture *capture = capture_files.open(&options, &(struct error){0});
+    assert_non_null(capture);
+    return capture;
+}
+
 static void assert_steps_give_the_same(const char *path)
 {
     struct error error;
@@ -215,12 +226,17 @@ static void assert_steps_give_the_same(const char *path)
         whole->source->release(whole, block);
     }
     for (size_t threads = 1; threads <= 8; threads += 3) {
-        struct capture *capture = open_path(path, NULL, 2);
-        uint64_t digest = 0;
-        assert_int_equal(read_in_steps(capture, threads, &digest, &error), CAPTURE_END);
-        assert_int_equal(digest, expected);
-        assert_memory_equal(&capture->counters, &whole->counters, sizeof whole->counters);
-        capture->source->close(capture);
+        for (unsigned maps = 0; maps < 2; maps++) {
+            struct capture *capture = maps ? open_mapped(path, 2) : open_path(path, NULL, 2);
+            uint64_t digest = 0;
+            assert_int_equal(read_in_steps(capture, threads, &digest, &error), CAPTURE_END);
+            assert_int_equal(digest, expected);
+            struct counters wanted = whole->counters;
+            counter_add(&wanted, COUNTER_CAPTURE_MAPPED_BYTES,
+                        maps * counter_value(&capture->counters, COUNTER_CAPTURE_MAPPED_BYTES));
+            assert_memory_equal(&capture->counters, &wanted, sizeof wanted);
+            capture->source->close(capture);
+        }
     }
     whole->source->close(whole);
 }
@@ -285,6 +301,37 @@ TEST(a_file_that_shrinks_is_an_error)
     assert_int_equal(read_in_steps(capture, 4, &(uint64_t){0}, &error), CAPTURE_FAILED);
     assert_mentions(error.text, "a: it shrank");
     capture->source->close(capture);
+}
+
+TEST(a_writer_waits_until_no_mapped_block_is_out)
+{
+    struct maker maker = {0};
+    for (unsigned i = 0; i < 3; i++)
+        make_many(&maker);
+    size_t size = maker.bytes.length;
+    save("a", &maker);
+    struct capture *capture = open_mapped("a", 1);
+    const struct capture_source *source = capture->source;
+    struct capture_block *block = NULL;
+    struct error error;
+    for (unsigned i = 0; i < 2; i++) {
+        if (block)
+            source->release(capture, block);
+        assert_int_equal(source->reserve(capture, true, &block, &error), CAPTURE_BLOCK);
+        source->load(capture, block);
+        source->settle(capture, block);
+    }
+    bool mapped = counter_value(&capture->counters, COUNTER_CAPTURE_MAPPED_BYTES);
+    assert_true(!mapped || (open("a", O_WRONLY | O_NONBLOCK) < 0 && errno == EWOULDBLOCK));
+    source->release(capture, block);
+    assert_int_equal(read_in_steps(capture, 1, &(uint64_t){0}, &error), CAPTURE_END);
+    assert_in_range(counter_value(&capture->counters, COUNTER_CAPTURE_MAPPED_BYTES), mapped,
+                    size / 2);
+    assert_int_equal(source->progress(capture).done, size);
+    assert_int_equal(close(open("a", O_WRONLY | O_NONBLOCK)), 0);
+    source->close(capture);
+    if (!mapped)
+        skip(); /* this file system has no leases */
 }
 
 TEST(frames_stay_whole_across_blocks_and_streams)
@@ -483,6 +530,7 @@ int main(void)
         SCRATCH_TEST(frames_stay_whole_across_blocks_and_streams),
         SCRATCH_TEST(a_file_read_in_steps_gives_the_same_frames),
         SCRATCH_TEST(a_file_that_shrinks_is_an_error),
+        SCRATCH_TEST(a_writer_waits_until_no_mapped_block_is_out),
         SCRATCH_TEST(a_capture_cut_anywhere_gives_its_whole_packets),
         SCRATCH_TEST(damage_ends_a_file_and_is_counted),
         SCRATCH_TEST(what_cannot_be_read_fails_at_open),

@@ -1,7 +1,9 @@
 /* Reassembly, against a model that keeps each byte by itself. */
-#include "sounder/stream.h"
+#include <stdlib.h>
+
 #include "../match/chance.h"
 #include "../unit.h"
+#include "sounder/stream.h"
 
 enum { LENGTH = 6000, LONGEST_SEGMENT = 1500 };
 
@@ -184,6 +186,51 @@ TEST(at_the_cap_bytes_are_skipped_and_counted)
     rig_close(&rig);
 }
 
+static void assert_same_windows(struct stream_window owed, struct stream_window copied)
+{
+    assert_int_equal(owed.start, copied.start);
+    assert_slice_equal(owed.bytes, copied.bytes);
+}
+
+TEST(a_stream_that_is_paid_equals_one_that_owed_nothing)
+{
+    uint64_t chance = 1;
+    uint8_t source[LENGTH];
+    for (size_t i = 0; i < sizeof source; i++)
+        source[i] = (uint8_t)below(&chance, 256);
+    struct rig rigs[2], *owing = rigs, *copying = rigs + 1;
+    rig_open(owing, 1 << 24, 0);
+    rig_open(copying, 1 << 24, 0);
+    for (unsigned round = 0; round < 20000; round++) {
+        struct slice data = slice_of(source + below(&chance, LENGTH - LONGEST_SEGMENT),
+                                     1 + below(&chance, LONGEST_SEGMENT));
+        stream_append_owed(&owing->stream, &owing->context, data);
+        stream_append(&copying->stream, &copying->context, data);
+        size_t turn = below(&chance, 40);
+        uint64_t next = owing->stream.next,
+                 from = next - below(&chance, MIN_OF(next - owing->stream.kept_from, 5000) + 1);
+        for (struct rig *rig = rigs; rig < rigs + 2; rig++) {
+            if (turn == 0)
+                stream_skip_to(&rig->stream, &rig->pool, next + 1);
+            else if (turn == 1)
+                stream_shrink(&rig->stream, &rig->pool);
+            else if (turn < 15)
+                stream_forget_before(&rig->stream, &rig->context, from);
+        }
+        if (below(&chance, 12))
+            continue;
+        streams_pay_all(&owing->context);
+        assert_same_windows(stream_window(&owing->stream, data.length),
+                            stream_window(&copying->stream, data.length));
+        assert_same_windows(stream_kept(&owing->stream, next), stream_kept(&copying->stream, next));
+    }
+    assert_true(counter_value(&owing->counters, COUNTER_OFFLOAD_UNCOPIED) >
+                owing->stream.next / 10);
+    free(owing->context.debts.items);
+    rig_close(owing);
+    rig_close(copying);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +239,7 @@ int main(void)
         cmocka_unit_test(offsets_go_on_past_four_gigabytes),
         cmocka_unit_test(a_page_that_someone_holds_does_not_change),
         cmocka_unit_test(at_the_cap_bytes_are_skipped_and_counted),
+        cmocka_unit_test(a_stream_that_is_paid_equals_one_that_owed_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
