@@ -47,8 +47,12 @@ struct rule_cost {
 /* One thread's working memory. It serves any detector. */
 struct inspector;
 
-/* `costs`, if not NULL, is filled in by rule number. */
-struct inspector *inspector_new(struct counters *counters, struct rule_cost *costs);
+struct verify_watcher;
+
+struct inspector *inspector_new(struct counters *counters);
+/* `costs` is filled in by rule number. Either may be NULL. */
+void inspector_watch(struct inspector *inspector, struct rule_cost *costs,
+                     struct verify_watcher *watcher);
 void inspector_free(struct inspector *inspector);
 
 struct finding {

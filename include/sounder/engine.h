@@ -33,7 +33,8 @@ struct engine_observer {
     /* Before a job is inspected. `flow` is NULL without one, `memory` if it remembers nothing. */
     void (*job)(struct engine_observer *observer, const struct flow *flow, const struct job *job,
                 const struct flow_memory *memory);
-    struct rule_cost *rule_costs; /* to fill in, by the detector's rule number; or NULL */
+    struct rule_cost *rule_costs;        /* to fill in, by the detector's rule number; or NULL */
+    struct verify_watcher *verification; /* or NULL */
 };
 
 struct engine_options {
@@ -46,6 +47,7 @@ struct engine_options {
     unsigned threads;
     bool dedicated_producer;
     uint32_t reassign_threshold;
+    uint32_t queue_size;  /* batches in the ring for each thread; 0 for the usual number */
     const unsigned *cpus; /* to pin threads to, in turn */
     size_t cpu_count;
     struct engine_observer *observer;

@@ -11,6 +11,17 @@
 struct verifier;
 
 struct verifier *verifier_new(struct counters *counters);
+
+/* For a tool that studies a run. Each function may be NULL. */
+struct verify_watcher {
+    /* Before a rule's buffers are tested. */
+    void (*rule)(struct verify_watcher *watcher, uint32_t number);
+    /* Around a search for a regular expression, whose compiled form is `code`. */
+    void (*before_search)(struct verify_watcher *watcher, struct slice code, struct slice subject);
+    void (*after_search)(struct verify_watcher *watcher);
+};
+
+void verifier_watch(struct verifier *verifier, struct verify_watcher *watcher);
 void verifier_free(struct verifier *verifier);
 /* Before each rule: renews the work limit, and forgets variables and decoded bytes. */
 void verifier_start(struct verifier *verifier, const struct sighting *sighting);

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "compare_sweeps.h"
 #include "setup.h"
 #include "sounder/common_settings.h"
 #include "summary.h"
 
 enum { USUAL_RUNS = 7, MOST_RUNS = 10000, MOST_SCHEDULERS = 16 };
-
-static const double LEAST_FACTOR = 0.001, GREATEST_FACTOR = 1000;
+enum { MOST_FIRMWARE = 1000000, MOST_MEGAHERTZ = 10000 };
 
 struct request {
     struct setup setup;
@@ -19,10 +19,11 @@ struct request {
     string_list files;
     const struct scheduler *schedulers[MOST_SCHEDULERS];
     size_t scheduler_count;
-    number_list threads, predicted;
+    number_list threads, predicted, clocks;
     unsigned runs, loops;
-    double matcher_speedup, core_speed;
-    bool all_matchers;
+    struct sweep sweeps[KNOBS];
+    struct firmware firmware;
+    bool all_matchers, split_memory;
     const char *json_path, *html_path;
 
     FILE *json, *html;
@@ -52,25 +53,6 @@ static bool set_schedulers(void *target, const char *value, struct error *error)
     return known;
 }
 
-static bool read_factor(const char *value, double *factor, struct error *error)
-{
-    char *end = NULL;
-    *factor = strtod(value, &end);
-    return (!*end && *factor >= LEAST_FACTOR && *factor <= GREATEST_FACTOR) ||
-           error_set(error, "expected a number from %g to %g, not \"%s\"", LEAST_FACTOR,
-                     GREATEST_FACTOR, value);
-}
-
-static bool set_matcher_speedup(void *target, const char *value, struct error *error)
-{
-    return read_factor(value, &((struct request *)target)->matcher_speedup, error);
-}
-
-static bool set_core_speed(void *target, const char *value, struct error *error)
-{
-    return read_factor(value, &((struct request *)target)->core_speed, error);
-}
-
 static bool set_json(void *target, const char *value, struct error *error)
 {
     (void)error;
@@ -97,10 +79,18 @@ static const struct flag run_flags[] = {
 static const struct flag prediction_flags[] = {
     {0, "predict", "LIST", "thread counts to predict, such as 4,8,16,32", FLAG_NUMBERS,
      offsetof(struct request, predicted), 1, MAX_WORKERS, NULL},
-    {0, "matcher-speedup", "N", "assume a literal matcher N times as fast", FLAG_CUSTOM,
-     .apply = set_matcher_speedup},
-    {0, "core-speed", "F", "assume cores F times as fast, such as 0.25", FLAG_CUSTOM,
-     .apply = set_core_speed},
+    {0, "split-memory", NULL, "tell memory's time from the processor's, as the memory flags do",
+     FLAG_SWITCH, .offset = offsetof(struct request, split_memory)},
+    {0},
+};
+
+static const struct flag controller_flags[] = {
+    {0, "frame-instructions", "N", "for one frame sent and one received", FLAG_NUMBER,
+     offsetof(struct request, firmware.instructions), 1, MOST_FIRMWARE, NULL},
+    {0, "frame-bytes", "N", "of metadata that those read and write", FLAG_NUMBER,
+     offsetof(struct request, firmware.bytes), 1, MOST_FIRMWARE, NULL},
+    {0, "clock", "LIST", "the cores' MHz; --predict gives their numbers", FLAG_NUMBERS,
+     offsetof(struct request, clocks), 1, MOST_MEGAHERTZ, NULL},
     {0},
 };
 
@@ -114,12 +104,13 @@ static const struct flag output_flags[] = {
 
 typedef ARRAY_OF(struct flag) flag_list;
 
-/* The sensor's flags for threads, but for the two that are lists here. */
+/* The sensor's flags for threads, but for those that are lists here. */
 static flag_list shared_scheduling_flags(void)
 {
     flag_list flags = {0};
     for (const struct flag *flag = scheduling_flags; flag->help; flag++)
-        if (strcmp(flag->name, "scheduler") != 0 && strcmp(flag->name, "threads") != 0)
+        if (strcmp(flag->name, "scheduler") != 0 && strcmp(flag->name, "threads") != 0 &&
+            strcmp(flag->name, "reassign-threshold") != 0 && strcmp(flag->name, "queue-size") != 0)
             *ARRAY_PUSH(&flags) = *flag;
     *ARRAY_PUSH(&flags) = (struct flag){0};
     return flags;
@@ -136,6 +127,16 @@ static struct thread_counts sort_counts(number_list *list)
     return (struct thread_counts){list->items, list->count};
 }
 
+static bool assumes_anything(const struct request *request)
+{
+    bool any = false;
+    for (enum knob knob = ENGINE_KNOBS; knob < KNOBS; knob++) {
+        const struct sweep *sweep = &request->sweeps[knob];
+        any |= knob < KNOB_LATENCY ? sweep->count > 1 || sweep->values[0] != 1 : sweep->count > 0;
+    }
+    return any;
+}
+
 static void fill_in_defaults(struct request *request, unsigned most_threads)
 {
     if (!request->scheduler_count)
@@ -145,7 +146,7 @@ static void fill_in_defaults(struct request *request, unsigned most_threads)
         for (unsigned threads = 1; threads < 2 * most_threads; threads *= 2)
             *ARRAY_PUSH(&request->threads) = MIN_OF(threads, most_threads);
     /* What is measured is predicted too, so that the reader can see how far to trust the rest. */
-    if (request->predicted.count || request->matcher_speedup != 1 || request->core_speed != 1) {
+    if (request->predicted.count || assumes_anything(request)) {
         *ARRAY_PUSH(&request->predicted) = 1;
         for (size_t i = 0; i < request->threads.count; i++)
             *ARRAY_PUSH(&request->predicted) = request->threads.items[i];
@@ -202,7 +203,8 @@ static void compile_for_each_matcher(struct request *request)
 static bool prepare(struct request *request, struct error *error)
 {
     struct setup *setup = &request->setup;
-    if (!setup_read_settings(setup, error))
+    if (!setup_read_settings(setup, error) ||
+        !sweeps_complete(request->sweeps, setup->settings, error))
         return false;
     request->matcher = *(setup->matcher ? setup->matcher : matcher_table[0]);
     setup->matcher = &request->matcher;
@@ -254,7 +256,7 @@ static bool compare(struct request *request, struct error *error)
 {
     struct engine_options engine = setup_engine_options(&request->setup, &request->scheduling);
     fill_in_defaults(request, engine.threads);
-    const struct compare_options options = {
+    struct compare_options options = {
         .engine = engine,
         .matcher = &request->matcher,
         .trace = request->trace,
@@ -266,12 +268,12 @@ static bool compare(struct request *request, struct error *error)
         .scheduler_count = request->scheduler_count,
         .measured = sort_counts(&request->threads),
         .predicted = sort_counts(&request->predicted),
-        .matcher_speedup = request->matcher_speedup,
-        .core_speed = request->core_speed,
+        .split_memory = request->split_memory,
         .matchers = request->matchers.items,
         .matcher_count = request->matchers.count,
         .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
     };
+    memcpy(options.sweeps, request->sweeps, sizeof options.sweeps);
     struct study study;
     bool done = study_run(&study, &options, error);
     if (options.progress)
@@ -280,6 +282,26 @@ static bool compare(struct request *request, struct error *error)
            (!study.dissenter || error_set(error, "the runs did not raise the same alerts"));
     study_free(&study);
     return done;
+}
+
+static bool model_controller(struct request *request, struct error *error)
+{
+    struct firmware *firmware = &request->firmware;
+    firmware->cores = sort_counts(&request->predicted);
+    firmware->clocks = request->clocks.items;
+    firmware->clock_count = request->clocks.count;
+    struct text text = {0};
+    bool written = open_output(request->json_path, &request->json, error);
+    if (written && request->json != stdout) {
+        controller_text(firmware, &text);
+        written = write_output(stdout, NULL, &text, error);
+    }
+    if (written && request->json) {
+        controller_json(firmware, &text);
+        written = write_output(request->json, request->json_path, &text, error);
+    }
+    text_free(&text);
+    return written;
 }
 
 static void request_free(struct request *request)
@@ -298,18 +320,40 @@ static void request_free(struct request *request)
     free(request->scheduling.cpus.items);
     free(request->predicted.items);
     free(request->threads.items);
+    free(request->clocks.items);
     free(request->files.items);
+}
+
+/* NULL if nothing is wrong. */
+static const char *misuse_of(const struct request *request, bool controller)
+{
+    if (controller && !(request->firmware.instructions && request->firmware.bytes &&
+                        request->clocks.count && request->predicted.count))
+        return "a controller needs --frame-instructions, --frame-bytes, --clock and --predict";
+    if (controller && (request->files.count || request->html_path || request->split_memory ||
+                       assumes_anything(request)))
+        return "a controller takes no trace, no assumptions and no --html";
+    if (!controller && !request->files.count)
+        return "name a trace with -r";
+    if (request->json_path && request->html_path &&
+        strcmp(request->json_path, request->html_path) == 0)
+        return "--json and --html cannot go to the same place";
+    if (sweeps_count(request->sweeps, KNOBS) > MOST_VARIANTS ||
+        request->clocks.count > MOST_VARIANTS)
+        return "the lists make more than 1024 combinations; shorten them";
+    return NULL;
 }
 
 static enum exit_status dispatch(struct request *request, const struct command_line *line)
 {
-    if (!request->files.count)
-        return command_line_refuse(line, "name a trace with -r");
-    if (request->json_path && request->html_path &&
-        strcmp(request->json_path, request->html_path) == 0)
-        return command_line_refuse(line, "--json and --html cannot go to the same place");
+    bool controller =
+        request->firmware.instructions || request->firmware.bytes || request->clocks.count;
+    const char *misuse = misuse_of(request, controller);
+    if (misuse)
+        return command_line_refuse(line, misuse);
     struct error error;
-    if (prepare(request, &error) && compare(request, &error))
+    if (controller ? model_controller(request, &error)
+                   : prepare(request, &error) && compare(request, &error))
         return STATUS_DONE;
     log_error("%s", error.text);
     return STATUS_FAILED;
@@ -317,17 +361,20 @@ static enum exit_status dispatch(struct request *request, const struct command_l
 
 static enum exit_status run_compare(int argc, char **argv)
 {
-    struct request request = {.scheduling = scheduling_defaults(),
-                              .runs = USUAL_RUNS,
-                              .loops = 1,
-                              .matcher_speedup = 1,
-                              .core_speed = 1};
+    struct request request = {
+        .scheduling = scheduling_defaults(),
+        .runs = USUAL_RUNS,
+        .loops = 1,
+        .sweeps = {[KNOB_CORE_SPEED] = {{1}, 1}, [KNOB_MATCHER_SPEEDUP] = {{1}, 1}}};
     flag_list thread_flags = shared_scheduling_flags();
     const struct flag_group groups[] = {
         {"Runs", run_flags, &request},
         {"Rules and settings", setup_flags, &request.setup},
         {"Threads", thread_flags.items, &request.scheduling},
+        {"Sweeps, of which every combination is tried", engine_sweep_flags, request.sweeps},
         {"Predictions", prediction_flags, &request},
+        {"What predictions assume, in every combination", assumption_flags, request.sweeps},
+        {"A programmable 10 Gb/s controller, in place of a trace", controller_flags, &request},
         {"Output", output_flags, &request},
     };
     const struct command_line line = {

@@ -11,7 +11,17 @@ enum { RUNMODE_SINGLE, RUNMODE_AUTOFP, RUNMODE_WORKERS };
 
 static const char *const runmodes[] = {"single", "autofp", "workers", NULL};
 
-enum { THREADS, SCHEDULER, PRODUCER, REASSIGN_THRESHOLD, CPUS, SET_AFFINITY, AFFINITY, RUNMODE };
+enum {
+    THREADS,
+    SCHEDULER,
+    PRODUCER,
+    REASSIGN_THRESHOLD,
+    QUEUE_SIZE,
+    CPUS,
+    SET_AFFINITY,
+    AFFINITY,
+    RUNMODE
+};
 
 static const struct setting_row rows[] = {
     [THREADS] = {"threading.threads", SETTING_NUMBER, NULL,
@@ -27,6 +37,9 @@ static const struct setting_row rows[] = {
         {"threading.reassign-threshold", SETTING_NUMBER, "100",
          "As `--reassign-threshold`: queued packets of a flow before it is spread", .least = 1,
          .most = UINT16_MAX},
+    [QUEUE_SIZE] = {"threading.queue-size", SETTING_NUMBER, "16",
+                    "As `--queue-size`: batches in flight for each worker, and 4 to 4,096 in all",
+                    .least = 1, .most = LONGEST_QUEUE},
     [CPUS] = {"threading.cpus", SETTING_LIST, NULL,
               .help = "As `--cpus`: pin the threads to these processors, such as `2,4-7`"},
     [SET_AFFINITY] =
@@ -108,6 +121,8 @@ const struct flag scheduling_flags[] = {
      FLAG_CUSTOM, .apply = set_producer},
     {0, "reassign-threshold", "N", "queued packets of a flow before it is spread (100)",
      FLAG_NUMBER, offsetof(struct scheduling, reassign_threshold), 1, UINT16_MAX, NULL},
+    {0, "queue-size", "N", "batches in flight for each worker (16)", FLAG_NUMBER,
+     offsetof(struct scheduling, queue_size), 1, LONGEST_QUEUE, NULL},
     {0, "cpus", "LIST", "pin the threads to these processors, such as 2,4-7", FLAG_NUMBERS,
      offsetof(struct scheduling, cpus), 0, CPU_SETSIZE - 1, NULL},
     {0},
@@ -204,6 +219,7 @@ bool scheduling_complete(struct scheduling *scheduling, const struct settings *s
         !(scheduling->cpus.count ||
           setup_apply_key(root, &rows[CPUS], add_cpus, scheduling, error)) ||
         !read_unless_set(root, &rows[THREADS], &scheduling->threads, error) ||
+        !read_unless_set(root, &rows[QUEUE_SIZE], &scheduling->queue_size, error) ||
         !read_unless_set(root, &rows[REASSIGN_THRESHOLD], &scheduling->reassign_threshold, error))
         return false;
     if (!scheduling->scheduler)
@@ -244,6 +260,7 @@ struct engine_options setup_engine_options(const struct setup *setup,
             scheduling->threads ? scheduling->threads : (unsigned)MIN_OF(workers, MAX_WORKERS),
         .dedicated_producer = scheduling->dedicated_producer,
         .reassign_threshold = scheduling->reassign_threshold,
+        .queue_size = scheduling->queue_size,
         .cpus = scheduling->cpus.items,
         .cpu_count = scheduling->cpus.count,
     };

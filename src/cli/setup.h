@@ -49,12 +49,12 @@ bool setup_load_rules(struct setup *setup, struct error *error);
 bool setup_reload(struct setup *setup, struct generation *fresh, struct error *error);
 void setup_free(struct setup *setup);
 
-enum { USUAL_MOST_PROBLEMS = 20 };
+enum { USUAL_MOST_PROBLEMS = 20, LONGEST_QUEUE = 1024 };
 
 /* Start it with scheduling_defaults, or else zeroed, and complete it after the flags. */
 struct scheduling {
     const struct scheduler *scheduler;
-    unsigned threads, reassign_threshold;
+    unsigned threads, reassign_threshold, queue_size;
     bool dedicated_producer, producer_given, runmode_given;
     number_list cpus;
 };

@@ -199,6 +199,8 @@ typedef ARRAY_OF(struct turn) turn_list;
 struct inspector {
     struct counters *counters;
     struct rule_cost *costs;
+    struct verify_watcher *watcher;
+    bool watches_rules; /* through one of those two */
     struct verifier *verifier;
     struct arena scratch;
     /* The matcher's working memory, for the detector last served. */

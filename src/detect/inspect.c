@@ -3,13 +3,21 @@
 
 #include "inspection.h"
 
-struct inspector *inspector_new(struct counters *counters, struct rule_cost *costs)
+struct inspector *inspector_new(struct counters *counters)
 {
     struct inspector *inspector = must_allocate_aligned(1, sizeof *inspector);
     inspector->counters = counters;
-    inspector->costs = costs;
     inspector->verifier = verifier_new(counters);
     return inspector;
+}
+
+void inspector_watch(struct inspector *inspector, struct rule_cost *costs,
+                     struct verify_watcher *watcher)
+{
+    inspector->costs = costs;
+    inspector->watcher = watcher;
+    inspector->watches_rules = costs || (watcher && watcher->rule);
+    verifier_watch(inspector->verifier, watcher);
 }
 
 void inspector_free(struct inspector *inspector)

@@ -53,7 +53,11 @@ static bool sections_hold(void *context, const struct plan *plan, const struct j
                           struct slice raw)
 {
     struct inspector *inspector = context;
-    if (LIKELY(!inspector->costs))
+    if (LIKELY(!inspector->watches_rules))
+        return run_sections(plan, inspector, job, raw);
+    if (inspector->watcher && inspector->watcher->rule)
+        inspector->watcher->rule(inspector->watcher, plan->number);
+    if (!inspector->costs)
         return run_sections(plan, inspector, job, raw);
     struct rule_cost *cost = &inspector->costs[plan->number];
     uint64_t start = clock_steady();

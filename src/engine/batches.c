@@ -14,7 +14,9 @@ enum {
 static void fit_to_memory(struct engine *engine)
 {
     unsigned workers = engine->options.threads;
-    engine->ring_size = choose_ring_size(engine->crew);
+    uint32_t asked = engine->options.queue_size * (workers + 1);
+    engine->ring_size = asked ? MIN_OF(MAX_OF(asked, FEWEST_BATCHES), MOST_BATCHES)
+                              : choose_ring_size(engine->crew);
     engine->most_spare_parcels = MOST_SPARE_PARCELS;
     if (!setting_read_text(settings_root(engine->options.settings), &common_rows[COMMON_MEMORY]))
         return;

@@ -19,8 +19,10 @@ static void worker_init(struct worker *worker, struct engine *engine, unsigned i
     worker->tracker =
         tracker_new(engine->tracking, &worker->pool, &worker->counters, &worker->sink);
     tracker_set_bypass(worker->tracker, engine->options.capture->bypass);
-    worker->inspector = inspector_new(
-        &worker->counters, engine->options.observer ? engine->options.observer->rule_costs : NULL);
+    worker->inspector = inspector_new(&worker->counters);
+    const struct engine_observer *observer = engine->options.observer;
+    if (observer)
+        inspector_watch(worker->inspector, observer->rule_costs, observer->verification);
     pthread_mutex_init(&worker->hot.lock, NULL);
     pthread_mutex_init(&worker->spare.lock, NULL);
     sem_init(&worker->alarm, 0, 0);

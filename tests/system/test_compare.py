@@ -1,6 +1,7 @@
 """sounder compare, and the benchmark that uses it. Nothing here depends on how long a run takes."""
 
 import json
+import re
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -48,6 +49,9 @@ def test_the_trace_is_described(sounder: Sounder, loops: str) -> None:
     assert (described["packets"], described["flows"], described["most_flows_at_once"]) == (8, 4, 3)
     assert described["mean_flows_at_once"] == pytest.approx((1 + 2 + 2 + 3 + 2 + 1 + 2 + 1) / 8)
     assert described["largest_flow_share_of_bytes"] == 0.5
+    assert [moment["most"] for moment in described["flows_at_once"]] == [1, 2, 2, 3, 2, 1, 2, 1]
+    times = [moment["seconds"] for moment in described["flows_at_once"]]
+    assert times == pytest.approx([step * times[1] for step in range(8)]) and times[1] > 0
 
 
 def test_predictions_cover_the_measured_counts_too(sounder: Sounder) -> None:
@@ -76,6 +80,76 @@ def test_assumptions_scale_their_stages(sounder: Sounder) -> None:
     result = study(sounder, "--threads", "1", "--matcher-speedup", "4", "--core-speed", "0.5")
     assert result["predicted"][0]["speedup"] == pytest.approx(0.5 / (1 - 0.75 * result["stages"]["match"]), rel=1e-3)
     assert "measured_speedup" not in result["predicted"][0]
+
+
+def test_every_combination_of_the_lists_is_tried_and_recorded(sounder: Sounder) -> None:
+    run = compare(sounder, "--json=out.json", "--threads", "2", "--schedulers", "optimistic", "--queue-size", "2,5",
+                  "--reassign-threshold", "7,300", "--core-speed", "1,0.5", "--matcher-speedup", "1,4",
+                  "--html", "out.html")
+    result = json.loads((sounder.folder / "out.json").read_text())
+    engines = [(threshold, queue) for queue in (2, 5) for threshold in (7, 300)]
+    assert [(row["reassign_threshold"], row["queue_size"]) for row in result["measured"][1:]] == engines
+    assert result["same_alerts"] and result["sweeps"]["core_speed"] == [1, 0.5]
+    assert (result["assumed"]["core_speed"], result["assumed"]["matcher_speedup"]) == (1, 1)
+    assert len(result["predicted"]) == 16 * 2
+    for row in result["predicted"]:
+        assert row["ring_batches"] == row["queue_size"] * (row["threads"] + 1)
+        saved = result["stages"]["match"] * (1 - 1 / row["matcher_speedup"])
+        assert row["threads"] > 1 or row["speedup"] == pytest.approx(row["core_speed"] / (1 - saved), rel=1e-3)
+    assert re.search(r"Threshold +Queue +Core speed +Matcher +Threads", run.stdout)
+    drawn = re.findall(r"Core speed ([\d.]+)×: ([\d.]+)×", (sounder.folder / "out.html").read_text())
+    first = {row["core_speed"]: row["speedup"] for row in reversed(result["predicted"]) if row["threads"] == 2}
+    assert [float(speed) for speed, _ in drawn] == [0.5, 1]
+    assert {float(speed): float(speedup) for speed, speedup in drawn} == pytest.approx(first, abs=0.006)
+
+
+def test_settings_give_the_values_that_no_list_does(sounder: Sounder) -> None:
+    result = study(sounder, "--threads", "1", "--predict", "2", "--set", "threading.queue-size=3",
+                   "--set", "threading.reassign-threshold=7", "--reassign-threshold", "9")
+    assert (result["sweeps"]["queue_size"], result["sweeps"]["reassign_threshold"]) == ([3], [9])
+    assert result["predicted"][-1]["ring_batches"] == 9
+
+
+def test_a_swept_threshold_reaches_the_engine(sounder: Sounder) -> None:
+    trace = sounder.folder / "one.pcap"
+    trace.write_bytes(pcap([ethernet(udp(End("10.0.0.1", 1), End("10.0.0.2", 9), b"x" * 100))] * 4000))
+    result = study(sounder, "--threads", "2", "--schedulers", "optimistic", "--reassign-threshold", "10,65535",
+                   "-S", rules_file(sounder, 'content:"y";'), trace=trace)
+    assert [row["reorder"]["parcels"] > 0 for row in result["measured"][1:]] == [True, False]
+
+
+def rules_file(sounder: Sounder, options: str) -> str:
+    (sounder.folder / "own.rules").write_text(f"alert udp any any -> any 9 ({options} sid:1;)\n")
+    return "own.rules"
+
+
+def test_expressions_have_a_stage_of_their_own(sounder: Sounder) -> None:
+    trace = sounder.folder / "text.pcap"
+    trace.write_bytes(pcap([ethernet(udp(End("10.0.0.1", 1), End("10.0.0.2", 9), b"some words " * 100))] * 50))
+    without, with_one = (study(sounder, "--threads", "1", "-S", rules_file(sounder, options), trace=trace)["stages"]
+                         for options in ('content:"words"; content:"!";', r'content:"words"; pcre:"/\w+\s\d/";'))
+    assert without["regex"] == 0 < with_one["regex"]
+
+
+def test_memory_has_a_part_of_the_stages_and_does_not_follow_the_cores(sounder: Sounder) -> None:
+    result = study(sounder, "--threads", "1", "--predict", "4", "--schedulers", "flow", "--core-speed", "1000",
+                   "--memory-latency", "0,1000", "--memory-bandwidth", "0.001", "--cache-size", "0,2mb")
+    assert all(0 <= share <= result["stages"][stage] for stage, share in result["memory"]["stages"].items())
+    assert result["memory"]["stages"]["track"] > 0 and result["sweeps"]["cache_size"] == [0, 2 << 20]
+    rates = {(row["threads"], row["memory_latency"], row["cache_size"]): row["gigabits_per_second"]
+             for row in result["predicted"]}
+    assert rates[1, 1000, 0] < rates[1, 0, 0] < rates[1, 0, 2 << 20]
+    assert rates[4, 0, 0] == pytest.approx(rates[1, 0, 0], rel=0.05)
+    assert all(row["limited_by"] == "memory" and "error" not in row for row in result["predicted"])
+
+
+def test_a_controller_needs_no_trace(sounder: Sounder) -> None:
+    command = [str(sounder.binary), "compare", "--frame-instructions", "900", "--frame-bytes", "400", "--clock", "200",
+               "--predict", "1,8", "--json=out.json"]
+    assert re.search(r"1 +24\.6%\n +8 +100\.0%", sounder.execute(command, sounder.folder, 0).stdout)
+    one, eight = json.loads((sounder.folder / "out.json").read_text())["predicted"]
+    assert one["share_of_line_rate"] == pytest.approx(200e6 / 1000 / 812744, rel=1e-3)
+    assert eight["share_of_line_rate"] == 1 < eight["capacity"] < 8 * one["capacity"]
 
 
 def test_a_dedicated_producer_is_set_against_one_thread_in_all(sounder: Sounder) -> None:
@@ -108,6 +182,7 @@ def test_the_page_stands_alone_and_names_stay_text(sounder: Sounder) -> None:
     assert page.tags.count("polyline") == 2 * len(SCHEDULERS)
     for text in page.text, run.stdout:
         assert "<script>&amp;\\x1b[31m.pcap" in text and "\x1b" not in text
+        assert "Flows at once" in text and "regex" in text
         assert "Predicted, not measured" in text and "All 10 runs raised the same" in text
     assert json.loads((sounder.folder / "out.json").read_text())["trace"]["name"] == str(trace)
 
@@ -116,6 +191,13 @@ def test_the_page_stands_alone_and_names_stay_text(sounder: Sounder) -> None:
     ("--schedulers flow,fair", 2, 'no scheduler is called "fair"'),
     ("--predict 0", 2, "from 1 to 128"),
     ("--core-speed nan", 2, "--core-speed: expected a number"),
+    ("--core-speed 1,", 2, 'not ""'),
+    ("--queue-size 1.5", 2, "--queue-size: expected a number from 1 to 1024"),
+    ("--cache-size 1,big", 2, "--cache-size: expected a size"),
+    ("--memory-bandwidth 0", 2, "--memory-bandwidth: expected a number"),
+    ("--reassign-threshold " + "1," * 32 + "1", 2, "at most 32 values"),
+    ("--core-speed {0} --queue-size {0} --memory-burst {0}".format("1," * 10 + "1"), 2, "combinations"),
+    ("--clock 100", 2, "a controller needs"),
     ("--json --html -", 2, "same place"),
     ("--html missing/page.html", 1, "cannot write missing/page.html"),
     ("--set flow.memcap=lots", 1, "flow.memcap"),
@@ -136,6 +218,19 @@ def test_the_benchmark_prints_tables_and_draws(sounder: Sounder) -> None:
     row = next(line for line in run.stdout.splitlines() if line.startswith("| demo"))
     assert int(row.split("|")[-2]) == len(sounder(DEMO, STARTER_RULES).detections)
     assert "Sounder, 1 core" in ElementTree.parse(sounder.folder / "chart.svg").getroot().itertext()
+
+
+def test_the_papers_studies_make_one_page(sounder: Sounder) -> None:
+    trace = sounder.folder / "<b>.pcap"
+    trace.symlink_to(DEMO)
+    command = [sys.executable, str(ROOT / "bench" / "papers.py"), "census", "caches", "controller", "--runs", "1",
+               "--sounder", str(sounder.binary), "--megahertz", "3000", "-o", "papers.html",
+               *(f"--{kind}={trace}" for kind in ("mix", "flood", "elephant"))]
+    printed = sounder.execute(command, sounder.folder, 0).stdout
+    page = Page(sounder.folder / "papers.html")
+    assert "script" not in page.tags and not page.attributes & {"src", "href"}
+    assert page.tags.count("section") == 3 and page.tags.count("svg") == 7 and "mix is <b>.pcap" in page.text
+    assert len(re.findall(r"of the line rate\. \| [\d.]+%\. \| Comes out", printed)) == 4
 
 
 def test_given_figures_are_drawn_to_scale(sounder: Sounder) -> None:

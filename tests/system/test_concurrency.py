@@ -91,6 +91,12 @@ def test_one_answer(sounder: Sounder, scheduler: str, event_cap: str) -> None:
         assert run.eve == alone.eve, f"{threads} threads"
 
 
+def test_the_queues_size_does_not_change_the_answer(sounder: Sounder) -> None:
+    alone = sounder(tangle(), RULES, "--threads", "1")
+    for seed, size in enumerate(["1", "1024"]):
+        assert sounder(tangle(), RULES, *shaken("optimistic", 4, seed), "--queue-size", size).eve == alone.eve
+
+
 def test_flows_that_end_together_come_in_one_order(sounder: Sounder) -> None:
     """So many time out at one tick, and end with the input, that each takes several batches."""
     def wave(second: int) -> bytes:

@@ -31,6 +31,7 @@ struct expression_memory {
     pcre2_match_data *match;
     pcre2_match_context *context;
     pcre2_jit_stack *stack;
+    struct verify_watcher *watcher;
 };
 
 static void expression_free(void *object)
@@ -139,6 +140,11 @@ struct expression_memory *expression_memory_new(struct counters *counters)
     return memory;
 }
 
+void expression_memory_watch(struct expression_memory *memory, struct verify_watcher *watcher)
+{
+    memory->watcher = watcher;
+}
+
 void expression_memory_free(struct expression_memory *memory)
 {
     if (!memory)
@@ -207,9 +213,8 @@ static const struct literal_table *make_filter(struct expression *expression)
  * follows it. A filter rules it out in linear time, or says where to try again. The result is the
  * same whether or not the filter was there at the start.
  */
-enum expression_result expression_find(struct expression *expression,
-                                       struct expression_memory *memory,
-                                       struct expression_search *search)
+static enum expression_result find(struct expression *expression, struct expression_memory *memory,
+                                   struct expression_search *search)
 {
     size_t start = search->start;
     if (start > search->subject.length)
@@ -232,5 +237,23 @@ enum expression_result expression_find(struct expression *expression,
         run(expression, memory, search, start + skip) == EXPRESSION_FOUND)
         return EXPRESSION_FOUND;
     counter_add(memory->counters, COUNTER_VERIFY_PCRE_LIMIT, result == EXPRESSION_GAVE_UP);
+    return result;
+}
+
+enum expression_result expression_find(struct expression *expression,
+                                       struct expression_memory *memory,
+                                       struct expression_search *search)
+{
+    struct verify_watcher *watcher = memory->watcher;
+    if (LIKELY(!watcher))
+        return find(expression, memory, search);
+    size_t size = 0;
+    pcre2_pattern_info(expression->code, PCRE2_INFO_SIZE, &size);
+    if (watcher->before_search)
+        watcher->before_search(watcher, slice_of(expression->code, size),
+                               slice_from(search->subject, search->start));
+    enum expression_result result = find(expression, memory, search);
+    if (watcher->after_search)
+        watcher->after_search(watcher);
     return result;
 }

@@ -6,6 +6,7 @@
 
 #include "sounder/counters.h"
 #include "sounder/keyword.h"
+#include "sounder/verify.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -27,6 +28,7 @@ uint32_t expression_least_length(const struct expression *expression);
 struct expression_memory;
 
 struct expression_memory *expression_memory_new(struct counters *counters);
+void expression_memory_watch(struct expression_memory *memory, struct verify_watcher *watcher);
 void expression_memory_free(struct expression_memory *memory);
 
 struct expression_search {

@@ -18,6 +18,11 @@ struct verifier *verifier_new(struct counters *counters)
     return verifier;
 }
 
+void verifier_watch(struct verifier *verifier, struct verify_watcher *watcher)
+{
+    expression_memory_watch(verifier->expression_memory, watcher);
+}
+
 void verifier_free(struct verifier *verifier)
 {
     if (!verifier)

@@ -28,10 +28,11 @@ static struct contender contender_of(const struct study *study, const struct ran
     const struct scheduler *scheduler = options->schedulers[index];
     if (verdict->predicted) {
         const struct prediction *prediction =
-            &study->predictions.items[study->predictions.count - options->scheduler_count + index];
+            &study->predictions
+                 .items[(options->predicted.count - 1) * options->scheduler_count + index];
         return (struct contender){scheduler, prediction->speedup, prediction->relative};
     }
-    const struct measurement *measurement = study_find(study, scheduler, verdict->threads);
+    const struct measurement *measurement = study_find(study, scheduler, verdict->threads, 0);
     return (struct contender){scheduler, measurement->speedup, measurement->relative};
 }
 

@@ -15,8 +15,8 @@ bool trial_run(struct engine_options options, const struct trace *trace, unsigne
 bool trial_run_crowd(const struct compare_options *options, unsigned crowd, double *seconds,
                      struct error *error);
 /* Asks an engine that is made and never started. */
-bool trial_ring_size(const struct compare_options *options, unsigned threads, uint32_t *ring_size,
-                     struct error *error);
+bool trial_ring_size(const struct compare_options *options, unsigned threads, size_t variant,
+                     uint32_t *ring_size, struct error *error);
 
 /* spread.c */
 enum { FEWEST_FOR_CONFIDENCE = 6 }; /* with fewer values, even their range is not a 95% interval */
@@ -44,13 +44,23 @@ double machine_others_share(struct processor_time before, struct processor_time 
 /* study.c */
 /* NULL if it was not measured. */
 const struct measurement *study_find(const struct study *study, const struct scheduler *scheduler,
-                                     unsigned threads);
+                                     unsigned threads, size_t variant);
 /* Whether each of its threads had a core. */
 bool study_fits(const struct study *study, unsigned threads);
 /* The first measurement with a run whose events are not those of the very first run, or NULL. */
 const struct measurement *study_dissenter(const struct study *study);
 
-static inline bool assumes_another_machine(const struct compare_options *options)
-{
-    return options->matcher_speedup != 1 || options->core_speed != 1;
-}
+/* sweep.c */
+struct knob_info {
+    const char *key, *heading, *unit;
+};
+
+extern const struct knob_info knob_table[KNOBS];
+
+double knob_value(const struct compare_options *options, enum knob knob, size_t variant);
+struct engine_options variant_engine(const struct compare_options *options, size_t variant);
+bool models_memory(const struct compare_options *options);
+bool assumes_another_machine(const struct compare_options *options, size_t variant);
+
+/* host_memory.c */
+struct host_memory host_memory_measure(void);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "sounder/engine.h"
+#include "model_state.h"
 
 /* Cache lines that cross between cores, by what makes them. */
 enum {
@@ -12,101 +12,6 @@ enum {
     LINES_OF_A_MOVE = 2,      /* a flow's tracker line and session, which are prefetched */
     LINES_OF_A_LOOK_BACK = 2, /* the end of a moved flow's stream, which is not */
 };
-
-enum activity { IDLE, PREPARING, PRODUCING, TRACKING, INSPECTING, COMMITTING, REPORTING };
-
-struct parcel {
-    struct parcel *next_in_flow, *next_in_line;
-    struct flow_state *flow;
-    uint32_t batch;
-    unsigned tracker;
-    size_t weight;
-    double inspect, commit;
-    bool inspected, relayed;
-};
-
-struct parcel_line {
-    struct parcel *first, *last;
-    size_t count;
-};
-
-struct flow_state {
-    struct sched_flow sched;
-    struct parcel *oldest, *newest; /* the reorder buffer; only the newest may be open */
-    uint8_t producer;
-    bool open, committing;
-};
-
-struct queued_share {
-    uint32_t batch, weight;
-    uint32_t first, last; /* of its items in the batch, which are chained */
-    uint8_t producer;
-    bool lasting; /* it has a flow with packets in other batches too */
-};
-
-enum { END_OF_SHARE = INT32_MAX };
-
-struct slot {
-    uint32_t unfinished;
-    bool prepared;
-    struct handover handover;
-    struct placed_item {
-        struct placement placement;
-        uint32_t next;
-        bool moved;
-    } * items; /* room for the largest batch */
-};
-
-struct thread {
-    unsigned index;
-    enum activity activity;
-    double until;
-    struct queued_share queue[MOST_BATCHES];
-    uint32_t head, tail, finished, load;
-    bool in_share;
-    uint32_t at;        /* the share's next item */
-    uint32_t preparing; /* the batch */
-
-    uint32_t kept_weight; /* of the share whose parcels it has kept */
-    struct parcel_line kept;
-    struct parcel_line open;
-    struct parcel_line to_send; /* closed, and not yet handed over */
-    struct parcel *parcel;      /* being inspected or committed */
-};
-
-struct model {
-    const struct recording *recording;
-    const struct model_options *options;
-    double now;
-    struct thread *threads;
-    unsigned thread_count, busy;
-    unsigned lasting_trackers; /* threads that are tracking a lasting share */
-    struct flow_state *flows;
-    struct sched_flow flowless;
-    struct sched_view view;
-    struct queued_share shares[MAX_WORKERS]; /* of the batch being produced */
-    struct slot ring[MOST_BATCHES];
-    struct crew crew;
-    const struct sched_flow *dominant;
-    uint32_t begun, published, retired; /* batches */
-    bool producing, reporting;
-    struct parcel_line waiting;
-    struct model_outcome outcome;
-};
-
-static void line_push(struct parcel_line *line, struct parcel *parcel)
-{
-    *(line->count++ ? &line->last->next_in_line : &line->first) = parcel;
-    line->last = parcel;
-}
-
-static struct parcel *line_pop(struct parcel_line *line)
-{
-    struct parcel *parcel = line->first;
-    line->first = parcel->next_in_line;
-    line->count--;
-    return parcel;
-}
 
 static struct slot *slot_of(struct model *model, uint32_t batch)
 {
@@ -123,17 +28,19 @@ static double slowdown_now(const struct model *model)
            (machine->slowdown - 1) * MIN_OF(model->busy, machine->crowd - 1) / (machine->crowd - 1);
 }
 
-/* `own` is a recorded cost, and `crossing` is spent waiting for cache lines. */
-static bool begin(struct model *model, struct thread *thread, enum activity activity, double own,
-                  double crossing)
+/* `crossing` is spent waiting for cache lines. */
+static bool begin(struct model *model, struct thread *thread, enum activity activity,
+                  struct work work, double crossing)
 {
-    double time = own * slowdown_now(model) / model->options->core_speed + crossing;
+    double computing = work.processor * slowdown_now(model) / model->options->core_speed;
+    double away = computing + work.waiting + crossing;
+    model->customers[thread->index] = (struct customer){away, work.served, 0, away + work.served};
     model->busy++;
     thread->activity = activity;
-    thread->until = model->now + time;
-    model->outcome.producing += activity == PRODUCING ? time : 0;
-    model->outcome.reporting += activity == REPORTING ? time : 0;
-    model->outcome.working += thread->index < model->options->threads ? time : 0;
+    thread->since = model->now;
+    thread->until = model->now + away + work.served;
+    model->outcome.computing += computing;
+    model->outcome.serving += work.served;
     return true;
 }
 
@@ -167,9 +74,12 @@ static double busiest_shard_share(const struct model *model, const struct record
     return batch->count ? (double)most / (double)batch->count : 1;
 }
 
-static double steering_cost(const struct model *model, const struct recorded_batch *batch)
+static struct work steering_work(const struct model *model, size_t index)
 {
-    return batch->steer + model->options->placing * (double)batch->count;
+    const struct recorded_batch *batch = &model->recording->batches.items[index];
+    struct work work = work_of_batch(model->options->memory, index, PHASE_STEER, batch->steer);
+    work.processor += model->options->placing * (double)batch->count;
+    return work;
 }
 
 /* The part of producing a batch that runs beside that of others. */
@@ -181,8 +91,11 @@ static bool try_preparing(struct model *model, struct thread *thread)
         return false;
     thread->preparing = model->begun;
     const struct recorded_batch *batch = &model->recording->batches.items[model->begun++];
-    double steering = steering_cost(model, batch) * (1 - busiest_shard_share(model, batch));
-    return begin(model, thread, PREPARING, batch->classify + steering, 0);
+    struct work work =
+        work_of_batch(model->options->memory, thread->preparing, PHASE_CLASSIFY, batch->classify);
+    work = work_plus(work, steering_work(model, thread->preparing),
+                     1 - busiest_shard_share(model, batch));
+    return begin(model, thread, PREPARING, work, 0);
 }
 
 static bool outlasts_batch(const struct recording *recording, const struct recorded_item *item,
@@ -231,9 +144,10 @@ static bool try_producing(struct model *model, struct thread *thread)
     slot->handover = model->view.handover;
     model->dominant = sched_end_vote(&model->view, model->view.placed);
     double share = busiest_shard_share(model, batch);
+    struct work serial = {.processor = batch->read + batch->sequence};
     /* It also reads each other worker's progress, and writes to its queue. */
     return begin(model, thread, PRODUCING,
-                 batch->read + batch->sequence + steering_cost(model, batch) * share,
+                 work_plus(serial, steering_work(model, model->published), share),
                  (lines * share + 2 * (model->thread_count - 1)) * options->machine.line_streamed);
 }
 
@@ -287,7 +201,8 @@ static bool try_tracking(struct model *model, struct thread *thread)
     const struct queued_share *share = &thread->queue[thread->head % MOST_BATCHES];
     const struct slot *slot = slot_of(model, share->batch);
     size_t first = model->recording->batches.items[share->batch].first;
-    double own = 0, streamed = 0, fetched = 0;
+    struct work own = {0};
+    double streamed = 0, fetched = 0;
     bool far = share->producer != thread->index, full = false;
     const struct handover *handover = &slot->handover;
     if (!handover_allows(handover, thread->index, model->threads[handover->from].finished))
@@ -301,21 +216,23 @@ static bool try_tracking(struct model *model, struct thread *thread)
         fetched += far ? LINES_OF_A_HANDOVER : 0;
     }
     for (; thread->at != END_OF_SHARE && !full; thread->at = slot->items[thread->at].next) {
-        const struct recorded_item *item = &model->recording->items.items[first + thread->at];
+        size_t index = first + thread->at;
+        const struct recorded_item *item = &model->recording->items.items[index];
         struct flow_state *flow = &model->flows[item->flow];
-        double inspect = item->match / options->matcher_speedup + item->verify;
+        struct work inspect = work_of_inspecting(options, index, item);
+        struct work commit = work_of_item(options->memory, index, PHASE_COMMIT, item->commit);
         bool leaves = item->jobs && (flow->oldest || slot->items[thread->at].placement.spread);
         if (leaves && item->flow != NO_FLOW) {
             struct parcel *parcel = open_parcel(model, thread, flow, share->batch);
             parcel->weight += item->bytes + (size_t)WEIGHT_OF_A_JOB * item->jobs;
             parcel->relayed = slot->items[thread->at].placement.relayed;
-            parcel->inspect += inspect;
-            parcel->commit += item->commit;
+            parcel->inspect = work_plus(parcel->inspect, inspect, 1);
+            parcel->commit = work_plus(parcel->commit, commit, 1);
             full = parcel->weight >= FULL_WEIGHT;
         } else {
-            own += inspect + item->commit;
+            own = work_plus(own, work_plus(inspect, commit, 1), 1);
         }
-        own += item->track;
+        own = work_plus(own, work_of_item(options->memory, index, PHASE_TRACK, item->track), 1);
         streamed += far ? LINES_OF_AN_ITEM : 0;
         streamed += slot->items[thread->at].moved ? LINES_OF_A_MOVE : 0;
         fetched += slot->items[thread->at].moved && item->bytes ? LINES_OF_A_LOOK_BACK : 0;
@@ -375,8 +292,9 @@ static bool try_reporting(struct model *model, struct thread *thread)
         slot_of(model, model->retired)->unfinished)
         return false;
     model->reporting = true;
+    struct work work = {.processor = model->recording->batches.items[model->retired].outputs};
     /* It looks at each other worker's list of events. */
-    return begin(model, thread, REPORTING, model->recording->batches.items[model->retired].outputs,
+    return begin(model, thread, REPORTING, work,
                  (model->thread_count - 1) * model->options->machine.line_streamed);
 }
 
@@ -411,6 +329,12 @@ static bool choose_activity(struct model *model, struct thread *thread)
 static void finish_activity(struct model *model, struct thread *thread)
 {
     enum activity activity = thread->activity;
+    double time = thread->until - thread->since;
+    model->outcome.producing += activity == PRODUCING ? time : 0;
+    model->outcome.reporting += activity == REPORTING ? time : 0;
+    model->outcome.working += thread->index < model->options->threads ? time : 0;
+    model->outcome.busy += time;
+    model->customers[thread->index] = (struct customer){0};
     model->now = thread->until;
     model->busy--;
     thread->activity = IDLE;
@@ -428,14 +352,33 @@ static void finish_activity(struct model *model, struct thread *thread)
     }
 }
 
+/* The threads at the memory have changed, so what is left of each activity goes at a new pace. */
+static void share_memory(struct model *model)
+{
+    double before[MAX_WORKERS + 1] = {0};
+    for (unsigned i = 0; i < model->thread_count; i++)
+        before[i] = model->customers[i].time;
+    memory_queue(model->customers, model->thread_count);
+    for (unsigned i = 0; i < model->thread_count; i++)
+        if (before[i] > 0)
+            model->threads[i].until = model->now + (model->threads[i].until - model->now) *
+                                                       model->customers[i].time / before[i];
+}
+
 /* Gives work to the idle threads, `first` before the others. Returns the one that is done next. */
 static struct thread *dispatch(struct model *model, unsigned first)
 {
+    for (unsigned i = 0; i < model->thread_count; i++) {
+        struct thread *thread = &model->threads[(first + i) % model->thread_count];
+        if (thread->activity == IDLE)
+            choose_activity(model, thread);
+    }
+    if (model->options->memory && model->options->memory->shared_byte > 0)
+        share_memory(model);
     struct thread *soonest = NULL;
     for (unsigned i = 0; i < model->thread_count; i++) {
         struct thread *thread = &model->threads[(first + i) % model->thread_count];
-        if ((thread->activity != IDLE || choose_activity(model, thread)) &&
-            (!soonest || thread->until < soonest->until))
+        if (thread->activity != IDLE && (!soonest || thread->until < soonest->until))
             soonest = thread;
     }
     return soonest;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording.h"
+#include "memory.h"
 #include "sounder/hash.h"
 
 /* Times are in nanoseconds. */
@@ -17,12 +17,15 @@ struct model_options {
     unsigned hash_seed; /* for the luck of a scheduler that hashes */
     struct machine machine;
     double core_speed, matcher_speedup;
-    double placing; /* of an item: one thread never asks the scheduler */
+    double placing;                    /* of an item: one thread never asks the scheduler */
+    const struct memory_model *memory; /* NULL if the costs are all the processor's */
 };
 
 struct model_outcome {
     double time;
     double producing, reporting, working; /* the last is summed over the workers */
+    double busy, computing;               /* summed over all threads */
+    double serving;                       /* of the shared memory */
 };
 
 /* model.c */
@@ -36,6 +39,7 @@ static inline uint32_t model_flow_hash(size_t flow, unsigned seed)
 
 /* predict.c */
 bool predictions_plan(struct study *study, struct error *error);
-/* Fills in each prediction's forecast number `take`. */
-void predictions_forecast(struct study *study, const struct recording *recording, unsigned take);
+/* Fills in each prediction's forecast number `take`. `here` is NULL unless memory is modelled. */
+void predictions_forecast(struct study *study, const struct recording *recording,
+                          const struct memory_model *here, unsigned take);
 void predictions_judge(struct study *study);

@@ -11,7 +11,7 @@ static const char HEAD[] =
     "@media(prefers-color-scheme:dark){:root{--page:#14171c;--card:#1b1f26;--ink:#e6e8eb;"
     "--soft:#9aa3af;--rule:#303641;--good:#56c98c;--bad:#ff8080;--warn:#e8b84a}}\n"
     ".c0{--c:#8b93a1}.c1{--c:#dd9418}.c2{--c:#1ba784}.c3{--c:#3d82e6}.c4{--c:#a468d8}"
-    ".c5{--c:#e0608c}.c6{--c:#a8763e}.c7{--c:#35b3c9}.c8{--c:#8aa82e}\n"
+    ".c5{--c:#e0608c}.c6{--c:#a8763e}.c7{--c:#35b3c9}.c8{--c:#8aa82e}.c9{--c:#d2583c}\n"
     "body{margin:0 auto;max-width:60rem;padding:2rem 1rem;background:var(--page);color:var(--ink);"
     "font:15px/1.5 system-ui,sans-serif}\n"
     "h1{margin:0;font-size:1.7rem;overflow-wrap:anywhere}h2{margin:0 0 .7rem;font-size:1.05rem}\n"
@@ -22,13 +22,13 @@ static const char HEAD[] =
     "section{margin-top:1rem;padding:1rem 1.2rem;background:var(--card);border:1px solid "
     "var(--rule);border-radius:10px;overflow-x:auto}\n"
     ".charts{display:flex;flex-wrap:wrap;gap:1rem;justify-content:center}"
-    "figure{margin:0;flex:1 1 18rem;max-width:32rem}figcaption{text-align:center}\n"
+    "figure{margin:0;flex:1 1 22rem;max-width:28rem}figcaption{text-align:center}\n"
     "svg{display:block;width:100%}svg text{fill:var(--soft);font-size:12px}"
     ".grid{stroke:var(--rule)}.linear{stroke:var(--soft);stroke-dasharray:1 4;"
     "stroke-linecap:round}\n"
     ".curve{stroke:var(--c);fill:var(--c);stroke-width:1.8}.curve polyline{fill:none}"
     ".predicted polyline{stroke-dasharray:6 4}.predicted circle{fill:var(--card)}\n"
-    "rect{fill:var(--c)}.stages{height:2rem;border-radius:6px;margin-bottom:.7rem}\n"
+    "rect,.area{fill:var(--c)}.stages{height:2rem;border-radius:6px;margin-bottom:.7rem}\n"
     ".legend{text-align:center}.legend span{margin:0 .6rem;display:inline-block}"
     "i{display:inline-block;width:.7em;height:.7em;margin-right:.45em;border-radius:50%;"
     "background:var(--c)}\n"
@@ -73,6 +73,14 @@ static void add_header(struct text *html, const struct study *study)
     text_add_string(html, "</p></section>\n");
 }
 
+static void add_legend(struct text *html, const struct study *study)
+{
+    text_add_string(html, "<p class=legend>");
+    for (size_t i = 0; i < study->options->scheduler_count; i++)
+        text_format(html, "<span><i class=c%zu></i>%s</span>", i,
+                    study->options->schedulers[i]->name);
+}
+
 static void add_charts(struct text *html, const struct study *study)
 {
     text_add_string(html, "<section><h2>Speed-up over one thread</h2><div class=charts>\n"
@@ -82,11 +90,45 @@ static void add_charts(struct text *html, const struct study *study)
         text_add_string(html, "</figure><figure><figcaption>Predicted</figcaption>");
         chart_of_speedups(study, true, html);
     }
-    text_add_string(html, "</figure></div><p class=legend>");
-    for (size_t i = 0; i < study->options->scheduler_count; i++)
-        text_format(html, "<span><i class=c%zu></i>%s</span>", i,
-                    study->options->schedulers[i]->name);
+    text_add_string(html, "</figure></div>");
+    add_legend(html, study);
     text_add_string(html, "<span class=soft>··· linear</span></p></section>\n");
+}
+
+static void add_sweep(struct text *html, const struct study *study, enum knob knob, bool predicted)
+{
+    unsigned threads = highest_threads(study, predicted);
+    if (study->options->sweeps[knob].count < 2 || !threads || (!predicted && knob >= ENGINE_KNOBS))
+        return;
+    text_format(html, "<figure><figcaption>%s on %u thread%s</figcaption>",
+                predicted ? "Predicted" : "Measured", threads, threads == 1 ? "" : "s");
+    chart_of_sweep(study, knob, predicted, html);
+    text_add_string(html, "</figure>");
+}
+
+static void add_sweeps(struct text *html, const struct study *study)
+{
+    if (sweeps_count(study->options->sweeps, KNOBS) == 1)
+        return;
+    text_add_string(html, "<section><h2>Sweeps</h2><div class=charts>\n");
+    for (enum knob knob = 0; knob < KNOBS; knob++) {
+        add_sweep(html, study, knob, false);
+        add_sweep(html, study, knob, true);
+    }
+    text_add_string(html, "</div>");
+    add_legend(html, study);
+    text_add_string(html, "</p><p class=note>Speed-up over one thread. In each chart, the other "
+                          "lists have their first values.</p></section>\n");
+}
+
+static void add_flows(struct text *html, const struct study *study)
+{
+    if (!study->trace.flows || !study->trace.moment_count)
+        return;
+    text_add_string(html, "<section><h2>Flows at once</h2>\n");
+    chart_of_flows(study, html);
+    text_add_string(html, "<p class=legend><span><i class=c3></i>on average</span>"
+                          "<span><i class=c0></i>at most</span></p></section>\n");
 }
 
 static void add_phases(struct text *html, const struct study *study)
@@ -134,7 +176,10 @@ void study_page(const struct study *study, struct text *html)
     text_add_string(html, HEAD);
     add_header(html, study);
     add_charts(html, study);
+    add_sweeps(html, study);
+    add_flows(html, study);
     add_phases(html, study);
+    add_table(html, "Processor and memory", table_of_memory(study));
     add_table(html, "Measured", table_of_measurements(study));
     add_table(html, "Matchers", table_of_matchers(study));
     add_table(html, "Predicted, not measured", table_of_predictions(study));

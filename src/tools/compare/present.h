@@ -4,7 +4,7 @@
 #include "measure.h"
 #include "sounder/figure.h"
 
-enum { MOST_COLUMNS = 12, CELL_ROOM = 48 };
+enum { MOST_COLUMNS = 12 + KNOBS, CELL_ROOM = 48 };
 
 /* It holds only trusted text. */
 struct row {
@@ -29,6 +29,7 @@ extern const struct phase_info phase_table[PHASES];
 struct table table_of_measurements(const struct study *study);
 struct table table_of_predictions(const struct study *study);
 struct table table_of_matchers(const struct study *study);
+struct table table_of_memory(const struct study *study);
 void table_free(struct table *table);
 const char *bottleneck_name(enum bottleneck bottleneck);
 
@@ -66,6 +67,16 @@ bool say_doubt(const struct study *study, enum doubt doubt, struct text *out);
 
 /* chart.c */
 void chart_of_speedups(const struct study *study, bool predicted, struct text *html);
+/* By the values of a knob that has several, on the highest number of threads. */
+void chart_of_sweep(const struct study *study, enum knob knob, bool predicted, struct text *html);
+void chart_of_flows(const struct study *study, struct text *html);
+
+/* 0 if there are no predictions. */
+static inline unsigned highest_threads(const struct study *study, bool predicted)
+{
+    struct thread_counts counts = predicted ? study->options->predicted : study->options->measured;
+    return counts.count ? counts.items[counts.count - 1] : 0;
+}
 
 /* At this multiple of one thread's speed. */
 static inline double gigabits_at(const struct study *study, double speedup)

@@ -12,10 +12,23 @@ enum { NO_FLOW = 0 };
 struct recorded_item {
     uint32_t flow;  /* numbered from 1 as they begin */
     uint32_t bytes; /* that its jobs hand to inspection */
-    uint16_t weight, jobs;
+    uint16_t payload, weight, jobs;
     uint16_t marks; /* enum item_mark */
     uint8_t shard;  /* among MAX_SHARDS */
-    float track, match, verify, commit;
+    float track, match, verify, regex, commit;
+};
+
+static inline float recorded_work(const struct recorded_item *item)
+{
+    return item->track + item->match + item->verify + item->regex + item->commit;
+}
+
+/* A rule that was verified for an item, or an expression that was searched for. */
+struct recorded_test {
+    size_t item;
+    uint32_t part, part_bytes; /* rules and expressions are numbered together */
+    uint32_t searched;         /* bytes */
+    bool is_search;
 };
 
 struct recorded_batch {
@@ -42,6 +55,10 @@ struct recording {
     ARRAY_OF(struct recorded_item) items;
     ARRAY_OF(struct recorded_batch) batches;
     ARRAY_OF(struct recorded_flow) flows; /* the first stands for packets without one */
+    ARRAY_OF(struct recorded_test) tests; /* only where memory is modelled */
+    size_t rule_parts;
+    struct moment moments[MOMENTS];
+    size_t moment_count;
 };
 
 static inline size_t recording_largest_batch(const struct recording *recording)

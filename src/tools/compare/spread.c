@@ -47,7 +47,7 @@ struct sample sample_typical(const struct sample *samples, size_t rounds)
         offsetof(struct sample, seconds),      offsetof(struct sample, balance),
         offsetof(struct sample, flows_moved),  offsetof(struct sample, flows_spread),
         offsetof(struct sample, parcels),      offsetof(struct sample, parcels_waited),
-        offsetof(struct sample, reorder_peak),
+        offsetof(struct sample, reorder_peak), offsetof(struct sample, processor_seconds),
     };
     struct sample typical = samples[0];
     double *values = must_allocate(rounds, sizeof *values);

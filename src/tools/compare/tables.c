@@ -13,6 +13,7 @@ const struct phase_info phase_table[PHASES] = {
     [PHASE_TRACK] = {"track", "reassemble streams, parse protocols"},
     [PHASE_MATCH] = {"match", "scan for literals"},
     [PHASE_VERIFY] = {"verify", "pick candidate rules and test them"},
+    [PHASE_REGEX] = {"regex", "search for those rules' regular expressions"},
     [PHASE_COMMIT] = {"commit", "apply flow state, format events"},
     [PHASE_OUTPUT] = {"report", "merge events in capture order; serial"},
 };
@@ -20,10 +21,9 @@ const struct phase_info phase_table[PHASES] = {
 const char *bottleneck_name(enum bottleneck bottleneck)
 {
     static const char *const names[] = {
-        [BOTTLENECK_CORES] = "cores",
-        [BOTTLENECK_STEERING] = "steering",
-        [BOTTLENECK_OUTPUT] = "report",
-        [BOTTLENECK_FLOWS] = "uneven flows",
+        [BOTTLENECK_CORES] = "cores",   [BOTTLENECK_STEERING] = "steering",
+        [BOTTLENECK_OUTPUT] = "report", [BOTTLENECK_FLOWS] = "uneven flows",
+        [BOTTLENECK_MEMORY] = "memory",
     };
     return names[bottleneck];
 }
@@ -51,11 +51,37 @@ PRINTF_LIKE(2, 3) static void add_cell(struct row *row, const char *format, ...)
 
 static void add_headings(struct table *table, struct slice headings)
 {
-    struct row *row = add_row(table);
+    struct row *row = table->rows.count ? table->rows.items : add_row(table);
     while (headings.length) {
         struct slice heading = slice_split(&headings, '|');
         add_cell(row, "%.*s", SLICE_FORMAT(heading));
     }
+}
+
+/* A column for each knob before `end` that has several values. */
+static void add_variant(struct table *table, const struct study *study, enum knob end,
+                        size_t variant)
+{
+    struct row *row = &table->rows.items[table->rows.count - 1];
+    for (enum knob knob = 0; knob < end; knob++) {
+        if (study->options->sweeps[knob].count < 2)
+            continue;
+        if (table->rows.count == 1)
+            add_cell(row, "%s", knob_table[knob].heading);
+        else
+            add_cell(row, "%.10g%s", knob_value(study->options, knob, variant),
+                     knob_table[knob].unit);
+    }
+}
+
+/* Begins a table with the headings of add_variant. `words` counts columns from after those. */
+static struct table table_of_variants(const struct study *study, enum knob end, unsigned words)
+{
+    struct table table = {0};
+    add_row(&table);
+    add_variant(&table, study, end, 0);
+    table.words = words << table.rows.items[0].count;
+    return table;
 }
 
 static void add_rates(struct row *row, const struct study *study, double speedup)
@@ -108,7 +134,7 @@ static void explain_measurements(const struct study *study, struct text *note)
 
 struct table table_of_measurements(const struct study *study)
 {
-    struct table table = {.words = 1 << 1};
+    struct table table = table_of_variants(study, ENGINE_KNOBS, 1 << 1);
     struct ranking verdict = verdict_of(study);
     add_headings(&table, SLICE("Threads|Scheduler|Gb/s|Mpps|Speed-up|Spread"));
     struct row *row = &table.rows.items[0];
@@ -123,7 +149,9 @@ struct table table_of_measurements(const struct study *study)
             continue;
         row = add_row(&table);
         row->begins_group = scheduler == study->options->schedulers[0];
-        row->best = verdict_recommends(&verdict, scheduler, measurement->threads, false);
+        row->best = !measurement->variant &&
+                    verdict_recommends(&verdict, scheduler, measurement->threads, false);
+        add_variant(&table, study, ENGINE_KNOBS, measurement->variant);
         add_cell(row, "%s%u", scheduler && !study_fits(study, measurement->threads) ? "*" : "",
                  measurement->threads);
         add_cell(row, "%s", scheduler ? scheduler->name : "none needed");
@@ -143,13 +171,28 @@ static void explain_predictions(const struct study *study, struct text *note)
                 "One thread's costs, played through the schedulers in virtual time: the median and "
                 "the range of %d recordings. ",
                 RECORDINGS);
-    if (options->matcher_speedup != 1)
-        text_format(note, "Assumes a matcher %g times as fast. ", options->matcher_speedup);
-    if (options->core_speed != 1)
-        text_format(note, "Assumes cores %g times as fast. ", options->core_speed);
-    if (assumes_another_machine(options))
+    static const char *const assumptions[KNOBS] = {
+        [KNOB_CORE_SPEED] = "cores",        [KNOB_MATCHER_SPEEDUP] = "a matcher",
+        [KNOB_LATENCY] = "a latency of",    [KNOB_BANDWIDTH] = "a bandwidth of",
+        [KNOB_CACHE] = "a shared cache of", [KNOB_BURST] = "bursts of",
+    };
+    bool another = models_memory(options);
+    for (enum knob knob = ENGINE_KNOBS; knob < KNOBS; knob++) {
+        const struct sweep *sweep = &options->sweeps[knob];
+        bool factor = knob < KNOB_LATENCY;
+        another |= sweep->count > 1;
+        if (sweep->count != 1 || (factor && sweep->values[0] == 1))
+            continue;
+        text_format(note, "Assumes %s %.10g%s. ", assumptions[knob], sweep->values[0],
+                    factor ? " times as fast" : knob_table[knob].unit);
+        another = true;
+    }
+    if (another)
         text_add_string(note, "Speed-ups are over the thread that was measured. ");
-    if (machine->crowd)
+    if (models_memory(options))
+        text_add_string(note,
+                        "Threads cost each other only what they take of the cache and memory.");
+    else if (machine->crowd)
         text_format(note,
                     "Here %u engines side by side take %.2f times as long as one, and a cache line "
                     "crosses cores in %.0f ns; a larger machine is taken to be no worse.",
@@ -161,30 +204,37 @@ static void explain_predictions(const struct study *study, struct text *note)
 
 struct table table_of_predictions(const struct study *study)
 {
-    struct table table = {.words = 1 << 1 | 1 << 6};
     struct ranking verdict = verdict_of(study);
     const struct prediction *predictions = study->predictions.items;
     size_t group = study->options->scheduler_count;
     if (!study->predictions.count)
-        return table;
-    add_headings(
-        &table,
-        assumes_another_machine(study->options)
-            ? SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Spread|Limited by")
-            : SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Spread|Limited by|Measured|Error"));
+        return (struct table){0};
+    struct table table = table_of_variants(study, KNOBS, 1 << 1 | 1 << 6);
+    bool any_measured = false;
+    for (size_t i = 0; i < study->predictions.count; i++)
+        any_measured |= predictions[i].measured != NULL;
+    add_headings(&table, SLICE("Threads|Scheduler|Gb/s|Mpps|Predicted|Spread|Limited by"));
+    if (any_measured)
+        add_headings(&table, SLICE("Measured|Error"));
+    if (models_memory(study->options))
+        add_headings(&table, SLICE("In memory"));
     for (size_t i = 0; i < study->predictions.count; i++) {
         const struct prediction *prediction = &predictions[i];
         bool alone = prediction->threads == 1 && !study->options->engine.dedicated_producer;
         if (alone && i % group)
             continue;
         struct row *row = add_row(&table);
-        row->begins_group = i && i % group == 0;
-        row->best = verdict_recommends(&verdict, prediction->scheduler, prediction->threads, true);
+        row->begins_group = i && i % (group > 1 ? group : study->options->predicted.count) == 0;
+        row->best = !prediction->variant &&
+                    verdict_recommends(&verdict, prediction->scheduler, prediction->threads, true);
+        add_variant(&table, study, KNOBS, prediction->variant);
         add_cell(row, "%u", prediction->threads);
         add_cell(row, "%s", alone ? "none needed" : prediction->scheduler->name);
         add_rates(row, study, prediction->speedup.median);
         add_spread(row, prediction->speedup);
         add_cell(row, "%s", bottleneck_name(prediction->bottleneck));
+        if (models_memory(study->options))
+            add_cell(row, "%.0f%%", 100 * prediction->in_memory);
         if (prediction->measured && !alone) {
             add_cell(row, "%.2f×", prediction->measured->speedup.median);
             add_cell(row, "%+.1f%%", 100 * prediction_error(prediction));
@@ -211,6 +261,27 @@ struct table table_of_matchers(const struct study *study)
     }
     text_format(&table.note, "The whole engine on one thread, against the same with %s.",
                 study->options->matcher->name);
+    return table;
+}
+
+struct table table_of_memory(const struct study *study)
+{
+    struct table table = {.words = 1};
+    const struct host_memory *memory = &study->memory;
+    if (!models_memory(study->options))
+        return table;
+    add_headings(&table, SLICE("Stage|Processor|Memory"));
+    for (enum phase phase = 0; phase < PHASES; phase++) {
+        struct row *row = add_row(&table);
+        add_cell(row, "%s", phase_table[phase].name);
+        add_cell(row, "%.1f%%", 100 * (study->phases[phase] - study->memory_phases[phase]));
+        add_cell(row, "%.1f%%", 100 * study->memory_phases[phase]);
+    }
+    text_format(&table.note,
+                "Shares of one thread's time. The misses are those of a modelled cache of %s. Here "
+                "one takes %.0f ns, or %.0f ns among many, and a core reads %.0f Gb/s.",
+                figure_scaled(memory->cache_size, "B").text, memory->latency,
+                memory->overlapped_latency, memory->bandwidth);
     return table;
 }
 

@@ -106,6 +106,25 @@ static void add_bar(struct screen screen, double fraction)
     set_style(screen, PLAIN);
 }
 
+static void add_flows(struct screen screen, const struct trace_description *trace)
+{
+    enum { MOMENTS_A_CELL = 2 };
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    if (!trace->most_at_once || !trace->moment_count)
+        return;
+    add_title(screen, "Flows at once");
+    text_format(screen.out, "%*s", INDENT, "");
+    set_style(screen, CYAN);
+    for (size_t i = 0; i < trace->moment_count; i += MOMENTS_A_CELL) {
+        uint64_t most = MAX_OF(trace->moments[i].most_at_once, trace->moments[i + 1].most_at_once);
+        text_add_string(screen.out,
+                        blocks[(8 * most + trace->most_at_once - 1) / trace->most_at_once]);
+    }
+    set_style(screen, PLAIN);
+    text_format(screen.out, "  up to %s, over %.3g s\n", grouped((double)trace->most_at_once).text,
+                trace->moments[trace->moment_count - 1].seconds);
+}
+
 static void add_phases(struct screen screen, const struct study *study)
 {
     double largest = 1.0 / PHASES;
@@ -136,7 +155,9 @@ void study_text(const struct study *study, bool colour, struct text *out)
     say_flows(study, &words);
     add_paragraph(screen, "", INDENT, &words);
 
+    add_flows(screen, &study->trace);
     add_phases(screen, study);
+    add_table(screen, "Processor and memory", table_of_memory(study));
     add_table(screen, "Measured", table_of_measurements(study));
     add_table(screen, "Matchers", table_of_matchers(study));
     add_table(screen, "Predicted, not measured", table_of_predictions(study));

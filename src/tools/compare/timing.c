@@ -10,6 +10,7 @@
 #include "measure.h"
 #include "recording.h"
 #include "sounder/clock.h"
+#include "sounder/verify.h"
 
 enum { COARSE_RUNS = 3, FINE_RUNS = 2, CALIBRATIONS = 16, CALIBRATION_TURNS = 1024 };
 
@@ -18,7 +19,7 @@ struct stopwatch {
     struct recording *recording;
     const struct matcher *matcher; /* as it was */
     uint64_t since;
-    enum phase phase;
+    enum phase phase, before_search;
     bool first_run;
     double overhead;      /* of a fine turn, or of one that is passed over */
     size_t passed_over;   /* turns in this batch */
@@ -129,6 +130,7 @@ static void end_fine_batch(struct stopwatch *watch)
         item->track = spent[PHASE_TRACK];
         item->match = spent[PHASE_MATCH];
         item->verify = spent[PHASE_VERIFY];
+        item->regex = spent[PHASE_REGEX];
         item->commit = spent[PHASE_COMMIT];
     }
     memset(watch->items, 0, (watch->item + 1) * sizeof watch->items[0]);
@@ -161,6 +163,21 @@ static void timed_scan(void *scratch, const struct scan *scans, size_t count, hi
     fine_turn(watch, before);
 }
 
+static void begin_search(struct verify_watcher *watcher, struct slice code, struct slice subject)
+{
+    (void)watcher;
+    (void)code;
+    (void)subject;
+    thread_stopwatch->before_search = thread_stopwatch->phase;
+    fine_turn(thread_stopwatch, PHASE_REGEX);
+}
+
+static void end_search(struct verify_watcher *watcher)
+{
+    (void)watcher;
+    fine_turn(thread_stopwatch, thread_stopwatch->before_search);
+}
+
 /* What the observer adds to each turn between the stages of an item. */
 static double turn_overhead(void (*stage)(struct engine_observer *, enum stage))
 {
@@ -185,8 +202,10 @@ static bool observe(struct recording *recording, const struct compare_options *o
                     struct error *error)
 {
     const struct matcher matcher = *options->matcher;
+    struct verify_watcher searches = {.before_search = begin_search, .after_search = end_search};
     const struct engine_observer observer = {.stage = fine ? fine_stage : coarse_stage,
-                                             .item = fine ? fine_item : NULL};
+                                             .item = fine ? fine_item : NULL,
+                                             .verification = fine ? &searches : NULL};
     struct stopwatch *watch = must_allocate(1, sizeof *watch);
     double *quickest = must_allocate(recording->batches.count, sizeof *quickest);
     for (size_t i = 0; i < recording->batches.count; i++)
@@ -229,13 +248,14 @@ static void divide_work(const struct recorded_batch *batch, struct recorded_item
 {
     double observed = 0;
     for (size_t i = 0; i < batch->count; i++)
-        observed += items[i].track + items[i].match + items[i].verify + items[i].commit;
+        observed += recorded_work(&items[i]);
     float scale = observed > 0 ? (float)(batch->work / observed) : 0;
     float evenly = observed > 0 ? 0 : (float)(batch->work / (double)batch->count);
     for (struct recorded_item *item = items; item < items + batch->count; item++) {
         totals[PHASE_TRACK] += item->track = item->track * scale + evenly;
         totals[PHASE_MATCH] += item->match *= scale;
         totals[PHASE_VERIFY] += item->verify *= scale;
+        totals[PHASE_REGEX] += item->regex *= scale;
         totals[PHASE_COMMIT] += item->commit *= scale;
     }
 }

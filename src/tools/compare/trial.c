@@ -1,6 +1,7 @@
 /* One run of an engine over the trace, with outputs that format everything and write nothing. */
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #include "measure.h"
 
@@ -72,7 +73,7 @@ static struct sample sample_of(const struct trial *trial)
 
 struct engine_options trial_alone(const struct compare_options *options)
 {
-    struct engine_options alone = options->engine;
+    struct engine_options alone = variant_engine(options, 0);
     alone.scheduler = scheduler_default;
     alone.threads = 1;
     alone.dedicated_producer = false;
@@ -98,20 +99,23 @@ bool trial_run(struct engine_options options, const struct trace *trace, unsigne
     struct trial trial = {0};
     bool done = trial_open(&trial, options, trace, loops, error);
     double kernel = kernel_seconds();
+    clock_t start = clock();
     done = done && trial_start(&trial, error) && engine_join(trial.engine, error);
     if (done && sample) {
+        double processor_seconds = (double)MAX_OF(clock() - start, 1) / CLOCKS_PER_SEC;
         *sample = sample_of(&trial);
+        sample->processor_seconds = processor_seconds;
         sample->own_seconds = less_kernel(sample->seconds, kernel_seconds() - kernel);
     }
     trial_close(&trial);
     return done;
 }
 
-bool trial_ring_size(const struct compare_options *options, unsigned threads, uint32_t *ring_size,
-                     struct error *error)
+bool trial_ring_size(const struct compare_options *options, unsigned threads, size_t variant,
+                     uint32_t *ring_size, struct error *error)
 {
     struct trial trial = {0};
-    struct engine_options engine = options->engine;
+    struct engine_options engine = variant_engine(options, variant);
     engine.scheduler = scheduler_default;
     engine.threads = threads;
     bool made = trial_open(&trial, engine, options->trace, 1, error);

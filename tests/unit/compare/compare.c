@@ -244,8 +244,8 @@ TEST(a_prediction_is_the_median_and_range_of_its_recordings)
                                         {scheduler_table[1], .threads = 8}};
     for (size_t i = 0; i < 2; i++)
         for (size_t take = 0; take < RECORDINGS; take++)
-            predictions[i].forecasts[take] =
-                (struct forecast){speedups[i][take], take ? BOTTLENECK_CORES : BOTTLENECK_OUTPUT};
+            predictions[i].forecasts[take] = (struct forecast){
+                speedups[i][take], take ? BOTTLENECK_CORES : BOTTLENECK_OUTPUT, 0};
     struct rivalry rivalry;
     rivalry_init(&rivalry, (struct spread){1, 1, 1});
     rivalry.study.cores = 1;

@@ -1,1 +1,1 @@
-unit_tests += {'compare': files('compare.c')}
+unit_tests += {'compare': files('compare.c'), 'compare_memory': files('memory.c')}
