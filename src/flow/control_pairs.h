@@ -78,6 +78,7 @@ static inline unsigned control_pairs_watch(struct control_pairs *pairs, const st
             if (!(pairs->any[index / 64] >> index % 64 & 1)) /* all shards read the line */
                 pairs->any[index / 64] |= 1ULL << index % 64;
             pairs->pairs[index].until = now + CONTROL_PAIR_SECONDS;
+            seen |= SEEN_NEGOTIATION;
         }
     }
     return seen;
@@ -95,7 +96,7 @@ static inline unsigned control_pairs_mark(struct control_pairs *pairs, const str
             marks |= ITEM_ANNOUNCED;
         *seen = control_pairs_watch(pairs, key, packet, now, *seen);
     }
-    return marks | (*seen & SEEN_GREETING ? ITEM_CONTROL : 0);
+    return marks | (*seen & SEEN_NEGOTIATION ? ITEM_CONTROL : 0);
 }
 
 /* For an item with ITEM_CONTROL or ITEM_ANNOUNCED, once it is placed. Returns its final marks. */
@@ -106,7 +107,7 @@ static inline unsigned control_pairs_order(struct control_pairs *pairs,
 {
     struct control_pair *pair = control_pairs_find(pairs, key, now);
     if (!pair)
-        return marks & ~(unsigned)ITEM_CONTROL;
+        return marks;
     if (marks & ITEM_ANNOUNCED && control_pair_is_behind(pair, view, worker))
         marks |= ITEM_WAITS;
     if (marks & ITEM_CONTROL)

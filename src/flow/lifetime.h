@@ -18,6 +18,7 @@ enum seen_bit {
     SEEN_HOME_SHIFT = 8,
     SEEN_HOME = 31 << SEEN_HOME_SHIFT, /* not 0 if a peer has it, and no tracker here: homes.c */
     SEEN_BOTH_SIDES = SEEN_SIDE_0 | SEEN_SIDE_1,
+    SEEN_NEGOTIATION = 1 << 7, /* a packet that may have announced one */
 };
 
 enum { LIFE_NEW, LIFE_ESTABLISHED, LIFE_CLOSED, LIFE_STAGES };

@@ -185,12 +185,13 @@ static void release_ready(struct tracker *tracker)
 
 /*
  * An FTP transfer has to be tracked after the command that announces it. The reply to that command
- * ends its wait in time, unless the server is never seen.
+ * ends its wait in time, unless the server is never seen. Steering also marks flows whose hosts
+ * only share a hash with those that negotiated, and they must not be treated differently for that.
  */
-static bool may_wait(const struct tracker *tracker)
+static bool may_wait(struct tracker *tracker)
 {
     unsigned marks = tracker->item->marks;
-    return !(marks & ITEM_ANNOUNCED) &&
+    return !(marks & ITEM_ANNOUNCED && announced(tracker, &(struct expectation){0})) &&
            (!(marks & ITEM_CONTROL) || tracker->track->tcp_flags[!tracker->side]);
 }
 
