@@ -31,7 +31,7 @@ foreach module : ['base', 'config', 'capture', 'packet', 'flow', 'sched', 'strea
                   'rules', 'match', 'keywords', 'detect', 'output', 'overflow', 'offload',
                   'engine', 'daemon',
                   'tools/compare', 'tools/explain', 'tools/extract', 'tools/reader',
-                  'tools/report']
+                  'tools/merge', 'tools/report']
   subdir('src' / module)
 endforeach
 

@@ -92,6 +92,8 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters,
 void outputs_set_capture(struct outputs *outputs, const struct capture *capture);
 /* Names the stores that rules ask for, and that are not enabled. */
 void outputs_warn_of_stores(const struct outputs *outputs, const struct ruleset *ruleset);
+/* Under --shard, says how many rules a sensor cannot decide alone. */
+void outputs_tell_of_shard(const struct outputs *outputs, const struct ruleset *ruleset);
 struct outputs_needs outputs_needs(const struct outputs *outputs);
 const struct counters *outputs_counters(const struct outputs *outputs);
 /* A hash of the EVE events so far, to compare runs. Kept only when discarding. */

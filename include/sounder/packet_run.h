@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sounder/packet.h"
+#include "sounder/shard.h"
 
 enum note_mark {
     /* From its worker. */
@@ -30,6 +31,7 @@ struct packet_run {
     /* The block that these items complete, if any. The merge has its source forward it. */
     struct capture *source;
     struct capture_block *block;
+    const struct batch_places *places; /* NULL without --shard */
 };
 
 static inline bool packet_is_within_frame(const struct packet *packet)
@@ -49,7 +51,10 @@ static inline size_t packet_run_frame_end(struct packet_run packets, size_t firs
     size_t end = first + 1;
     for (size_t at = end; packet_run_at(packets, first)->frame && at < packets.count; at++) {
         const struct packet *packet = packet_run_at(packets, at);
-        if (packet_is_within_frame(packet))
+        /* Under --shard, the packet around an inner one may be missing. */
+        if (packet_is_within_frame(packet) &&
+            (!packets.places ||
+             packets.notes[at].frame_number == packets.notes[first].frame_number))
             end = at + 1;
         else if (packet->frame)
             break;

@@ -118,6 +118,7 @@ struct host_bit {
     struct host_bit *next;
     uint32_t name, seconds;
     uint8_t command, track;
+    struct slice spelling; /* of its name, whose number is this process's own */
 };
 
 enum tag_metric { TAG_PACKETS, TAG_SECONDS, TAG_BYTES };

@@ -19,6 +19,7 @@
 #include "sounder/flow.h"
 #include "sounder/overflow_plan.h"
 #include "sounder/pool.h"
+#include "sounder/shard.h"
 
 enum { MAX_SHARDS = 32 };
 
@@ -35,6 +36,7 @@ struct item_batch {
     struct share *shares; /* by worker */
     uint32_t *orders;     /* indexes into the items, share by share */
     uint64_t first_frame;
+    const struct batch_places *places; /* NULL without --shard */
 };
 
 struct steering;
@@ -44,6 +46,9 @@ struct digests;
 struct steering *steering_new(const struct settings *settings, const struct scheduler *scheduler,
                               unsigned shards, struct error *error);
 void steering_free(struct steering *steering);
+/* Before the first batch. Under --shard, other sensors' packets will then become no items. */
+bool steering_keep_to_shard(struct steering *steering, const struct settings *settings, bool live,
+                            struct error *error);
 /* The shard of this flow among MAX_SHARDS. Among fewer, it is the remainder of that. */
 unsigned steering_shard_of(const struct flow_key *key);
 

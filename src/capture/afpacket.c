@@ -130,8 +130,7 @@ static bool make_socket(struct port *port, struct error *error)
         return packet_socket_failed_to("open a packet socket", error);
     if (ring->loopback) /* saves room in the ring; `take` copes without it */
         (void)packet_socket_set(port->descriptor, PACKET_IGNORE_OUTGOING, 1);
-    return (!port->filter || filter_attach(port->filter, ring->link, port->descriptor, error)) &&
-           map_ring(port, error);
+    return port_attach_filter(port, ring->link, port->descriptor, error) && map_ring(port, error);
 }
 
 static void close_socket(struct port *port)

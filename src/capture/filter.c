@@ -79,11 +79,15 @@ bool filter_prepare(struct filter *filter, uint8_t link, struct error *error)
                      filter->expression);
 }
 
-static bool attach(const char *expression, uint8_t link, enum filter_place place, int socket,
-                   struct error *error)
+static bool attach(const char *expression, const bpf_code *before, uint8_t link,
+                   enum filter_place place, int socket, struct error *error)
 {
     bpf_code code = {0};
-    bool attached = compile_for(expression, link, place, &code, error) &&
+    for (size_t i = 0; i < before->count; i++)
+        *ARRAY_PUSH(&code) = before->items[i];
+    if (!expression)
+        code_add(&code, BPF_RET | BPF_K, SNAP_LENGTH);
+    bool attached = (!expression || compile_for(expression, link, place, &code, error)) &&
                     (code_attach(&code, socket, SOL_SOCKET, SO_ATTACH_FILTER) ||
                      error_set(error,
                                "cannot hand the filter to the kernel (is it too long for "
@@ -93,11 +97,12 @@ static bool attach(const char *expression, uint8_t link, enum filter_place place
     return attached;
 }
 
-bool filter_attach(const char *expression, uint8_t link, int socket, struct error *error)
+bool filter_attach(const char *expression, const bpf_code *before, uint8_t link, int socket,
+                   struct error *error)
 {
-    if (attach(expression, link, FILTER_IN_KERNEL, socket, error))
+    if (attach(expression, before, link, FILTER_IN_KERNEL, socket, error))
         return true;
-    if (!attach(expression, link, FILTER_IN_KERNEL_SHORT, socket, error))
+    if (!attach(expression, before, link, FILTER_IN_KERNEL_SHORT, socket, error))
         return false;
     log_warning("the filter is so long that it looks past only one VLAN tag");
     return true;

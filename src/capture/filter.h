@@ -23,6 +23,7 @@ bool filter_apply(struct filter *filter, struct frame *frames, size_t *count, st
 /* The link type must be prepared. */
 bool filter_passes(const struct filter *filter, uint8_t link, struct slice bytes,
                    uint32_t wire_length);
-/* Has the kernel run the filter for a packet socket. */
-bool filter_attach(const char *expression, uint8_t link, int socket, struct error *error);
+/* Has the kernel run the filter for a packet socket, after the code `before`. It may be NULL. */
+bool filter_attach(const char *expression, const bpf_code *before, uint8_t link, int socket,
+                   struct error *error);
 void filter_free(struct filter *filter);

@@ -58,10 +58,12 @@ static bool set_filter(const struct port *port, struct error *error)
     pcap_t *handle = session->handle;
     /* libpcap would run our program itself at first, and cannot. */
     if (session->link == LINK_ETHERNET) {
-        bool attached = filter_attach(port->filter, LINK_ETHERNET, pcap_fileno(handle), error);
+        bool attached = port_attach_filter(port, LINK_ETHERNET, pcap_fileno(handle), error);
         session->filtered_from = clock_wall();
         return attached;
     }
+    if (!port->filter)
+        return true;
     struct bpf_program program;
     if (!filter_compile(handle, port->filter, &program, error))
         return false;
@@ -89,7 +91,7 @@ static bool begin_session(struct port *port, struct error *error)
     struct ifreq request = {0};
     if (interface_ask(port->name, SIOCGIFHWADDR, &request))
         memcpy(session->own_address, request.ifr_hwaddr.sa_data, ETH_ALEN);
-    return !port->filter || set_filter(port, error);
+    return (!port->filter && port->shard.count < 2) || set_filter(port, error);
 }
 
 /* libpcap outlasts an interface that goes down. One that was made anew needs privilege again. */

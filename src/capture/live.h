@@ -6,6 +6,7 @@
 
 #include "segments.h"
 #include "sounder/capture_settings.h"
+#include "sounder/shard.h"
 
 #define MILLISECONDS 1000000ULL
 
@@ -34,6 +35,7 @@ struct port {
     void *shared;        /* the driver's, for all of the source's ports */
     char *name, *filter; /* the filter may be NULL */
     const struct tunnel_ports *tunnel_ports;
+    struct sensor_shard shard;
     uint8_t number;
     uint16_t fanout_group;
     bool fanout_enters_tunnels;
@@ -85,6 +87,8 @@ bool interface_ask(const char *name, unsigned long question, struct ifreq *reque
 bool port_open(struct port *port, const char *name, const struct capture_options *options,
                struct error *error);
 void port_close(struct port *port);
+/* Has the kernel run its filter, and discard other shards' frames, for a packet socket. */
+bool port_attach_filter(const struct port *port, uint8_t link, int socket, struct error *error);
 /* Sees to it that there is a current batch, if one has come. */
 bool port_refill(struct port *port);
 void port_give_back(struct port_batch *batch);

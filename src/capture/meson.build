@@ -5,6 +5,7 @@ sources += files('afpacket.c', 'assembler.c', 'buffer.c', 'chunks.c', 'decompres
 sources += files('outbox.c', 'packet_socket.c', 'pairs.c', 'slots.c', 'transit.c')
 # The rows of XDP's settings are in every build, so that every build reads the same files.
 sources += files('port_settings.c', 'xdp/settings.c')
+sources += files('shard_filter.c')
 libraries += [dependency('libpcap'), dependency('zlib'), dependency('liblzma'),
               dependency('libzstd')]
 subdir('nfq')

@@ -9,7 +9,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "filter.h"
 #include "live.h"
+#include "shard_filter.h"
 #include "sounder/common_settings.h"
 
 enum { MAX_SILENCE_SECONDS = 365 * 24 * 60 * 60 };
@@ -122,6 +124,7 @@ bool port_open(struct port *port, const char *name, const struct capture_options
 
     uint64_t seconds = 0;
     if (!setting_read_number(root, &rows[SILENCE_WARNING], &seconds, error) ||
+        !sensor_shard_read(options->settings, true, &port->shard, error) ||
         !setting_read_bool(root, &common_rows[COMMON_FANOUT_ENTERS_TUNNELS],
                            &port->fanout_enters_tunnels, error))
         return false;
@@ -137,6 +140,23 @@ bool port_open(struct port *port, const char *name, const struct capture_options
         return error_prefix(error, "cannot capture on %s: ", name);
     if (!presence.up && !port->follows)
         log_warning("%s is down; capture begins after `ip link set %s up`", name, name);
+    return true;
+}
+
+bool port_attach_filter(const struct port *port, uint8_t link, int socket, struct error *error)
+{
+    bpf_code before = {0};
+    if (port->shard.count > 1)
+        shard_filter_write(&before, &port->shard, link == LINK_ETHERNET, port->tunnel_ports);
+    bool attached = before.count && filter_attach(port->filter, &before, link, socket, error);
+    free(before.items);
+    if (attached)
+        return true;
+    if (port->filter && !filter_attach(port->filter, &(bpf_code){0}, link, socket, error))
+        return false;
+    if (before.count && !port->follows)
+        log_warning("%s: the kernel does not discard other shards' packets, so Sounder does: %s",
+                    port->name, error->text);
     return true;
 }
 

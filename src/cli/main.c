@@ -5,12 +5,11 @@
 #include "command.h"
 
 extern const struct command command_compare, command_explain, command_rules, command_report,
-    command_ctl, command_top, command_settings, command_extract;
+    command_ctl, command_top, command_settings, command_extract, command_merge;
 
 const struct command *const command_table[] = {
-    &command_compare, &command_explain,  &command_rules,
-    &command_report,  &command_extract,  &command_ctl,
-    &command_top,     &command_settings, NULL,
+    &command_compare, &command_explain, &command_rules, &command_report,   &command_merge,
+    &command_extract, &command_ctl,     &command_top,   &command_settings, NULL,
 };
 
 int main(int argc, char **argv)

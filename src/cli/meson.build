@@ -4,3 +4,4 @@ program_sources = files(
   'compare.c', 'ctl.c', 'explain.c', 'extract.c', 'flags.c', 'main.c', 'replay.c', 'report.c',
   'rules.c', 'run.c', 'run_flags.c', 'run_input.c', 'scheduling.c', 'settings.c', 'setup.c',
   'summary.c', 'top.c', 'top_screen.c')
+program_sources += files('merge.c')

@@ -210,6 +210,7 @@ static bool start(struct run *run, struct engine_options *options, struct error 
     overflow_warn_if_unused(options->settings, run->sensor.capture->source,
                             options->protocols->in_line);
     outputs_warn_of_stores(run->outputs, run->setup.ruleset);
+    outputs_tell_of_shard(run->outputs, run->setup.ruleset);
     daemon_complete_options(run->daemon, options);
     run->plan = (struct replay_plan){run_capture_options(run), outputs_options_of(run), *options};
     if (!sensor_start(&run->sensor, options, error))

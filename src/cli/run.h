@@ -23,6 +23,7 @@ struct run {
     const char *interface_list; /* the setting that names the interfaces, if any does */
     const char *filter_file, *log_folder, *summary_file, *socket_path, *metrics_place;
     const char *data_folder;
+    char shard_assignment[sizeof "shard.id=4096/4096"];
     struct file_options file_options; /* completed from the settings */
     bool socket_wanted;
     const char *passed_file;

@@ -1,6 +1,7 @@
 /* The default command's flags. */
 #include "run.h"
 #include "sounder/capabilities.h"
+#include "sounder/shard.h"
 
 enum { LOG_FOLDER, CAPTURE_METHOD, DISABLE_OFFLOADING, ERRORS_FATAL };
 
@@ -115,6 +116,18 @@ static bool set_socket(void *target, const char *value, struct error *error)
     return !value || value[0] || error_set(error, "name a file, or leave out the =");
 }
 
+static bool set_shard(void *target, const char *value, struct error *error)
+{
+    struct run *run = target;
+    struct sensor_shard shard;
+    if (!sensor_shard_parse(slice_of_string(value), &shard, error))
+        return false;
+    (void)snprintf(run->shard_assignment, sizeof run->shard_assignment, "shard.id=%u/%u",
+                   shard.index + 1, shard.count);
+    *ARRAY_PUSH(&run->setup.assignments) = run->shard_assignment;
+    return true;
+}
+
 #define AT(member) .offset = offsetof(struct run, member)
 
 static const struct flag input_flags[] = {
@@ -139,6 +152,8 @@ static const struct flag input_flags[] = {
     {0, "capture", "NAME", "afpacket (the default), pcap, xdp, or fanout: a socket per worker",
      FLAG_CUSTOM, .apply = set_capture},
     {'F', NULL, "FILE", "read the BPF filter from a file", FLAG_STRING, AT(filter_file)},
+    {0, "shard", "K/N", "inspect only the Kth of N parts of the traffic; see `sounder merge`",
+     FLAG_CUSTOM, .apply = set_shard},
     {0},
 };
 

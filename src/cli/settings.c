@@ -26,6 +26,7 @@ extern const struct setting_table analysis_settings, logging_settings, log_outpu
 extern const struct setting_table packet_socket_settings, pair_settings, nfq_settings;
 
 extern const struct setting_table overflow_settings, offload_settings;
+extern const struct setting_table shard_settings;
 
 enum { MOST_TABLES = 20 };
 
@@ -46,6 +47,7 @@ static const struct chapter {
       &packet_socket_settings, &afpacket_settings, &pair_settings, &afpacket_thread_settings,
       &libpcap_settings, &xdp_item_settings, &nfq_settings}},
     {"Overflow", {&overflow_settings}},
+    {"Shards", {&shard_settings}},
     {"The daemon", {&daemon_settings, &process_settings}},
     {"Messages",
      {&logging_settings, &log_output_settings, &log_file_settings, &log_syslog_settings}},

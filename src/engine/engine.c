@@ -121,7 +121,9 @@ struct engine *engine_new(const struct engine_options *options, struct error *er
     if (engine->tracking)
         engine->intake.steering =
             steering_new(options->settings, options->scheduler, choose_shards(engine->crew), error);
-    if (!engine->intake.steering) {
+    if (!engine->intake.steering ||
+        !steering_keep_to_shard(engine->intake.steering, options->settings,
+                                options->capture->source->live, error)) {
         engine_free(engine);
         return NULL;
     }

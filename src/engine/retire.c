@@ -15,7 +15,8 @@ static void output_batch(const struct engine *engine, const struct batch *batch)
 {
     const struct engine_options *options = &engine->options;
     struct packet_run packets = {batch->steered->items, batch->steered->count, sizeof(struct item),
-                                 batch->notes,          options->capture,      batch->block};
+                                 batch->notes,          options->capture,      batch->block,
+                                 batch->steered->places};
     observe_stage(engine, STAGE_OUTPUT);
     outputs_merge(options->outputs, batch->events, options->threads, packets);
 }

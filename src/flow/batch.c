@@ -60,6 +60,8 @@ static void free_arrays(struct worksheet *sheet)
     free(sheet->finished.orders);
     free(sheet->notices.items);
     free(sheet->spare_notices.items);
+    free(sheet->places.of_items.items);
+    sheet->places = (struct batch_places){0};
     sheet->finished.orders = NULL;
     sheet->order_capacity = 0;
     sheet->notices = sheet->spare_notices = (notice_list){0};
@@ -114,7 +116,7 @@ static uint32_t *reserve_orders(struct worksheet *sheet)
 
 static bool is_undivided(const struct worksheet *sheet)
 {
-    return sheet->shards == 1 && sheet->workers == 1;
+    return sheet->shards == 1 && sheet->workers == 1 && !sheet->has_others;
 }
 
 static void find_ticks(struct worksheet *sheet)
@@ -140,15 +142,18 @@ void steering_arrange(const struct steering *steering, struct item_batch *batch)
     find_ticks(sheet);
     sheet->shards = steering->shard_count;
     sheet->shard_starts[1] = count;
+    if (UNLIKELY(steering->own_shard.count))
+        others_set_aside(steering, sheet);
     if (is_undivided(sheet))
         return;
-    uint32_t next[MAX_SHARDS] = {0};
+    uint32_t next[MAX_SHARDS + 1] = {0};
     for (uint32_t at = 0; at < count; at++)
         next[routes[at].shard]++;
     for (unsigned shard = 0; shard < sheet->shards; shard++) {
         sheet->shard_starts[shard + 1] = sheet->shard_starts[shard] + next[shard];
         next[shard] = sheet->shard_starts[shard];
     }
+    next[sheet->shards] = sheet->shard_starts[sheet->shards];
     for (uint32_t at = 0; at < count; at++)
         orders[next[routes[at].shard]++] = at;
 }
@@ -245,6 +250,8 @@ void steering_finish(struct item_batch *batch)
         merge_notices(sheet);
         insert_notices(sheet);
     }
+    if (UNLIKELY(sheet->has_others))
+        others_remove(sheet);
     batch->items = sheet->packets.items;
     batch->count = sheet->packets.count;
     make_shares(sheet);

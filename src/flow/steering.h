@@ -64,6 +64,9 @@ struct worksheet {
     unsigned shards;
     bool has_plan;
     struct overflow_plan plan;
+    bool has_others; /* under --shard. Their routes name the shard after the last */
+    bool places_by_clock;
+    struct batch_places places;
 };
 
 /* For the batch whose turn it is. */
@@ -96,6 +99,8 @@ struct steering {
     bool as_suricata;        /* pings are told apart by who asks, and datagrams time out exactly */
     struct timeouts timeouts;
     struct tunnel_ports tunnel_ports;
+    struct sensor_shard own_shard;
+    bool live;
 
     _Alignas(CACHE_LINE) struct flow_store store;
     _Alignas(CACHE_LINE) struct sequencer sequencer;
@@ -142,6 +147,11 @@ void packet_list_free(struct packet_list *list);
 /* Adds the datagram that the list's last packet completes, if any, and all that lies within it. */
 void classify_fragment(struct steering *steering, struct worksheet *sheet, uint64_t now,
                        struct counters *counters);
+
+/* others.c */
+void others_set_aside(const struct steering *steering, struct worksheet *sheet);
+/* Once the notices are among the items. */
+void others_remove(struct worksheet *sheet);
 
 /* expiry.c */
 /* Tells the flow's tracker that it has ended, before the packet at hand. It stays in the table. */

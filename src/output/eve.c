@@ -1,6 +1,7 @@
 /* What EVE's events have in common. */
 #include "eve.h"
 
+#include "shard/log.h"
 #include "sounder/captures.h"
 
 struct host {
@@ -268,6 +269,7 @@ static void eve_stats(const struct output *output, struct page page,
     stats_add_json(&config->stats, page, figures);
     if (config->sensor_name[0])
         json_string(page.text, "host", config->sensor_name);
+    shard_log_add_aside(output->shard, page.text);
     eve_end(page.text);
 }
 

@@ -77,12 +77,14 @@ struct outputs {
     struct outputs_needs needs;
     size_t payload_limit;
     uint64_t packet_alert_max;
+    struct sensor_shard shard;
 
     /* The merge's own. */
     struct counters counters;
     struct shared_state shared;
     struct files *files;
-    struct verdicts *verdicts; /* NULL unless inline; fixed once it is open */
+    struct verdicts *verdicts;   /* NULL unless inline; fixed once it is open */
+    struct shard_log *shard_log; /* NULL unless the logs are for `sounder merge` */
     ARRAY_OF(struct judged_match) judged;
     struct budget host_budget;
     struct calendar calendar;

@@ -2,6 +2,7 @@
 #include "merge.h"
 
 #include "inline/verdicts.h"
+#include "shard/log.h"
 
 enum { WRITE_SIZE = 256 << 10 };
 
@@ -47,12 +48,10 @@ static struct judgement judge(struct outputs *outputs, const struct event *event
     const struct rule *rule = event->match.rule;
     const struct sighting *sighting = event->match.sighting;
     if (rule->shared_options) {
-        const struct host_bit *bit = shared_state_failed_bit(&outputs->shared, rule, sighting);
-        if (bit)
-            return (struct judgement){FATE_HOST_BIT, .bit = bit};
-        if (!shared_sets_apply(&outputs->shared, rule->shared_options->datasets, event->values))
-            return (struct judgement){.fate = FATE_KNOWN_VALUE};
-        shared_state_change_bits(&outputs->shared, rule, sighting);
+        struct judgement tested =
+            shared_state_apply(&outputs->shared, rule, sighting, event->values);
+        if (tested.fate != FATE_ALERTED)
+            return tested;
     }
     if (UNLIKELY(event->file)) /* a threshold limits alerts, and not what is stored */
         files_merge(outputs->files, event);
@@ -77,8 +76,8 @@ static struct judgement judge(struct outputs *outputs, const struct event *event
 }
 
 /* As in Suricata, a pass rule that matches a message does not silence the packet's own alerts. */
-static const struct rule *silencer(const struct outputs *outputs, const struct event *pass,
-                                   const struct rule *rule)
+const struct rule *merge_silencer(const struct outputs *outputs, const struct event *pass,
+                                  const struct rule *rule)
 {
     if (outputs->before_pass >> rule->action & 1)
         return NULL;
@@ -91,7 +90,8 @@ static const struct rule *silencer(const struct outputs *outputs, const struct e
 struct judgement merge_match(struct outputs *outputs, const struct event *event,
                              const struct event *pass, uint64_t *alerts)
 {
-    struct judgement judgement = judge(outputs, event, silencer(outputs, pass, event->match.rule));
+    struct judgement judgement =
+        judge(outputs, event, merge_silencer(outputs, pass, event->match.rule));
     if (judgement.fate == FATE_ALERTED && ++*alerts > outputs->packet_alert_max) {
         counter_bump(&outputs->counters, COUNTER_ALERTS_OVERFLOW);
         judgement.fate = FATE_OVERFLOW;
@@ -121,6 +121,8 @@ static bool merge_packet(struct outputs *outputs, const struct queued_event *eve
 {
     const struct event *pass = find_pass(events, count);
     outputs->marks |= pass && pass->whole_flow ? NOTE_PASSED : 0;
+    if (UNLIKELY(outputs->shard_log))
+        return shard_log_merge_packet(outputs, events, count, pass);
     uint64_t alerts = 0;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = events[i].event;
@@ -173,8 +175,8 @@ static const struct packet *charge_tags(struct outputs *outputs, struct packet_r
 }
 
 /* A packet that raises an alert is logged as that, not as a tagged one. */
-static void merge_order(struct outputs *outputs, struct packet_run packets, size_t order,
-                        const struct queued_event *events, size_t count)
+static void merge_with_tags(struct outputs *outputs, struct packet_run packets, size_t order,
+                            const struct queued_event *events, size_t count)
 {
     struct flow_key key;
     uint64_t flow_id = 0;
@@ -193,6 +195,16 @@ static void merge_order(struct outputs *outputs, struct packet_run packets, size
         if (output->tagged_packets)
             output->type->tagged(output, page_of(outputs, output), &sighting, flow_id);
     }
+}
+
+static void merge_order(struct outputs *outputs, struct packet_run packets, size_t order,
+                        const struct queued_event *events, size_t count)
+{
+    if (UNLIKELY(outputs->shard_log))
+        shard_log_begin_item(outputs, packets.places->of_items.items[order]);
+    merge_with_tags(outputs, packets, order, events, count);
+    if (UNLIKELY(outputs->shard_log))
+        shard_log_end_item(outputs);
 }
 
 static void merge_quiet_packets(struct outputs *outputs, struct packet_run packets, size_t first,
@@ -245,6 +257,8 @@ void outputs_merge(struct outputs *outputs, struct event_list *const lists[], si
         hand_over_all(outputs, false);
     }
     merge_quiet_packets(outputs, packets, next_order, packets.count);
+    if (UNLIKELY(packets.places))
+        shard_log_end_batch(outputs, packets.places);
     if (outputs->verdicts)
         verdicts_hand_over(outputs->verdicts, packets);
     else if (packets.block && packets.source->source->forward)

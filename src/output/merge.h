@@ -12,6 +12,9 @@ static inline struct page page_of(struct outputs *outputs, struct output *output
 struct flow_key key_of_packet(const struct packet *packet);
 /* The first match of a pass rule, or NULL. */
 const struct event *find_pass(const struct queued_event *events, size_t count);
+/* The pass rule that silences a match of `rule` on the same packet, or NULL. */
+const struct rule *merge_silencer(const struct outputs *outputs, const struct event *pass,
+                                  const struct rule *rule);
 /* Applies the state that spans flows. `alerts` counts those of the match's packet. */
 struct judgement merge_match(struct outputs *outputs, const struct event *event,
                              const struct event *pass, uint64_t *alerts);

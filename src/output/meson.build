@@ -9,5 +9,6 @@ sources += files('host_bits.c', 'shared_sets.c')
 libraries += [dependency('libcrypto'), dependency('hiredis')]
 subdir('packets')
 subdir('inline')
+subdir('shard')
 subdir('spool')
 subdir('kafka')

@@ -31,6 +31,7 @@ static inline bool match_blocks(const struct match *match)
 struct output {
     const struct output_type *type;
     const struct outputs_options *options;
+    const struct sensor_shard *shard;
     const struct capture *capture; /* NULL when live */
     struct sink *sink;             /* NULL when discarding */
     struct text pending;           /* merged, and not yet given to the sink */

@@ -6,6 +6,7 @@
 #include "events.h"
 #include "inline/verdicts.h"
 #include "packets/settings.h"
+#include "shard/log.h"
 #include "sounder/common_settings.h"
 #include "sounder/folder.h"
 
@@ -98,8 +99,10 @@ static bool add_output(struct outputs *outputs, const struct output_type *type,
     if (outputs->output_count == MAX_OUTPUTS)
         return error_set(error, "at most %d outputs can be enabled", MAX_OUTPUTS);
     struct output *output = &outputs->members[outputs->output_count++];
-    *output =
-        (struct output){.type = type, .options = &outputs->options, .counters = &outputs->counters};
+    *output = (struct output){.type = type,
+                              .options = &outputs->options,
+                              .shard = &outputs->shard,
+                              .counters = &outputs->counters};
     if (!type->configure(output, node, error))
         return false;
     add_needs(outputs, output);
@@ -199,7 +202,7 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
     const struct setting *root = settings_root(options->settings);
     if (read_host_memcap(root, &outputs->host_budget, error) &&
         setting_read_number(root, &rows[PACKET_ALERT_MAX], &outputs->packet_alert_max, error) &&
-        read_action_order(root, &outputs->before_pass, error) &&
+        read_action_order(root, &outputs->before_pass, error) && shard_log_open(outputs, error) &&
         (options->discard || make_folder(outputs->options.log_folder, error)) &&
         open_verdicts(outputs, root, error) && (outputs->files = files_open(outputs, error)) &&
         add_outputs(outputs, setting_at(root, &common_rows[COMMON_OUTPUTS]), error))
@@ -230,6 +233,7 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
 {
     struct counters before = {0};
     counters_add_all(&before, &outputs->counters);
+    shard_log_close(outputs);
     outputs_flush(outputs);
     files_close(outputs->files);
     bool written = true;

@@ -1,6 +1,7 @@
 #include "shared_state.h"
 
 #include "format.h"
+#include "shared_sets.h"
 
 /* How long state that has no period of its own outlasts its last use. */
 enum { BACKOFF_IDLE_SECONDS = 24 * 3600, TAG_IDLE_SECONDS = 600 };
@@ -75,7 +76,7 @@ static enum admission threshold_admits(struct state_table *table, enum state_kin
     }
 }
 
-static bool is_suppressed(const struct suppression *suppression, const struct sighting *sighting)
+bool shared_state_suppresses(const struct suppression *suppression, const struct sighting *sighting)
 {
     const struct flow_key *key = sighting->key;
     for (; suppression; suppression = suppression->next) {
@@ -89,14 +90,20 @@ static bool is_suppressed(const struct suppression *suppression, const struct si
     return false;
 }
 
+bool rate_filter_applies(const struct rate_filter *filter, const struct sighting *sighting)
+{
+    const struct flow_key *flow = sighting->key;
+    unsigned tracked = filter->rate.track == TRACK_SOURCE ? sighting->side : !sighting->side;
+    return address_set_has(filter->addresses, flow->addresses[tracked], flow->ip_version);
+}
+
 /* Counts a match, and says whether the filter's action is in force for it. */
 static bool rate_is_exceeded(struct state_table *table, const struct rate_filter *filter,
                              uint64_t place, const struct rule *rule,
                              const struct sighting *sighting)
 {
     const struct flow_key *flow = sighting->key;
-    unsigned tracked = filter->rate.track == TRACK_SOURCE ? sighting->side : !sighting->side;
-    if (!address_set_has(filter->addresses, flow->addresses[tracked], flow->ip_version))
+    if (!rate_filter_applies(filter, sighting))
         return false;
     struct state_key key = state_key_of(STATE_RATE, (uint64_t)rule->gid << 32 | rule->sid,
                                         filter->rate.track, flow, sighting->side);
@@ -129,11 +136,24 @@ static const struct rate_filter *rate_in_force(struct state_table *table, const 
     return in_force;
 }
 
+struct judgement shared_state_apply(struct shared_state *state, const struct rule *rule,
+                                    const struct sighting *sighting,
+                                    const struct offered_values *values)
+{
+    const struct host_bit *bit = shared_state_failed_bit(state, rule, sighting);
+    if (bit)
+        return (struct judgement){FATE_HOST_BIT, .bit = bit};
+    if (!shared_sets_apply(state, rule->shared_options->datasets, values))
+        return (struct judgement){.fate = FATE_KNOWN_VALUE};
+    shared_state_change_bits(state, rule, sighting);
+    return (struct judgement){.fate = FATE_ALERTED};
+}
+
 struct judgement shared_state_admit(struct shared_state *state, const struct rule *rule,
                                     const struct sighting *sighting)
 {
     const struct shared_options *options = rule->shared_options;
-    if (is_suppressed(options->suppressions, sighting))
+    if (shared_state_suppresses(options->suppressions, sighting))
         return (struct judgement){FATE_SUPPRESSED, .acts = true, .action = rule->action};
     enum admission admission =
         threshold_admits(&state->table, STATE_FILTER, &options->filter, rule, sighting);

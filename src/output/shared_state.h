@@ -33,6 +33,14 @@ const struct host_bit *shared_state_failed_bit(const struct shared_state *state,
                                                const struct sighting *sighting);
 void shared_state_change_bits(struct shared_state *state, const struct rule *rule,
                               const struct sighting *sighting);
+struct offered_values;
+/* Tests and changes a match's bits and datasets. FATE_ALERTED if it may go on to be admitted. */
+struct judgement shared_state_apply(struct shared_state *state, const struct rule *rule,
+                                    const struct sighting *sighting,
+                                    const struct offered_values *values);
+bool shared_state_suppresses(const struct suppression *suppression,
+                             const struct sighting *sighting);
+bool rate_filter_applies(const struct rate_filter *filter, const struct sighting *sighting);
 /* Counts a match, and says whether suppressions and thresholds let it alert. */
 struct judgement shared_state_admit(struct shared_state *state, const struct rule *rule,
                                     const struct sighting *sighting);

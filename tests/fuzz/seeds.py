@@ -32,8 +32,8 @@ PROTOCOLS = {
 DIALECTS = {name: ["rules", "keywords"] for name in ("suricata", "snort2", "snort3")}
 TARGETS: dict[str, list[str]] = {
     "capture": [], "packet": [], "tcp": [], **PROTOCOLS, **DIALECTS,
-    "settings": ["config", "output", "flow", "track"], "cache": [], "control": [], "log": ["tools/report"],
-    "engine": ["app"],
+    "settings": ["config", "output", "flow", "track"], "cache": [], "control": [],
+    "log": ["tools/report", "tools/merge", "output/shard"], "engine": ["app"],
 }  # fmt: skip
 PORTS = {80: "http1", 443: "tls", 53: "dns", 22: "ssh", 25: "smtp", 21: "ftp", 445: "smb", 5060: "sip"}
 
@@ -240,6 +240,17 @@ def log_seeds() -> Iterator[bytes]:
     events = ({"event_type": "http", "http": {"url": "/", "length": -1.5e3}}, {"event_type": "alert", "alert": alert})
     log = "".join(json.dumps(flow | event, separators=(",", ":")) + "\n" for event in events).encode()
     yield from (log, gzip.compress(log * 500, mtime=0))
+    period = {"track": "src", "count": 2, "seconds": 60}
+    match = {"gid": 1, "sid": 2, "room": 3, "first": True, "time": "5", "src": "10.0.0.1", "dst": "10.0.0.2", "sp": 1,
+             "dp": 2, "proto": 6, "flow": 7, "threshold": period | {"type": "threshold"},
+             "rates": [period | {"timeout": 9, "applies": True}],
+             "bits": [{"name": "b", "do": "toggle", "track": "dst", "seconds": 5}],
+             "buffers": [{"values": ["YQ=="], "sets": [{"name": "s", "do": "isset", "room": 99, "listed": [0]}]}]}
+    held = {"event_type": "undecided", "undecided": json.dumps(flow | events[1])}
+    marks = ((events[0], {"packet": 1, "due": 5, "born": 1}), (events[1], {"packet": 2, "match": match}),
+             (held, {"packet": 3, "match": match}), (events[0], {"clock": 4}), ({}, {"packet": 9, "end": True}))
+    yield "".join(json.dumps(flow | event | {"shard": {"id": "1/2", "v": 1, **mark}}, separators=(",", ":")) + "\n"
+                  for event, mark in marks).encode()
 
 
 def seeds(target: str) -> Iterable[bytes]:

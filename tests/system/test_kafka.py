@@ -202,3 +202,20 @@ def test_nothing_is_lost_when_broker_and_sensor_are_killed(rig: Rig, broker: Bro
     assert not re.search(f"{PASSWORD}|until the next start", sensor.messages)
     assert data_of(report(rig, f"{broker.address}/outage").stdout)["alert_count"] == sent
     print(f"{len(lines)} events, {len(records) - len(lines)} duplicates")
+
+
+def test_merge_makes_one_run_of_the_shards_in_a_topic(rig: Rig, broker: Broker) -> None:
+    packets = [udp(End(f"10.0.0.{number % FLOWS}", 1024), OUTSIDE, b"apple") for number in range(300)]
+    limits = rig.folder / "threshold.config"
+    limits.write_text("threshold gen_id 1, sig_id 1, type threshold, track by_dst, count 7, seconds 60\n")
+    arguments = ["--set", f"threshold-file={limits}"]
+    whole = replay(rig, packets, [*settings(rig, {"brokers": broker.address, "topic": "unsharded"}), *arguments])
+    for number in (1, 2, 3):
+        replay(rig, packets, [*settings(rig, {"brokers": broker.address, "topic": "shards"}, f"part{number}"),
+                              *arguments, "--shard", f"{number}/3"])
+
+    command = [*rig.wire.sensor.prefix, str(rig.sounder.binary), "merge", "--strict"]
+    merged = rig.sounder.execute([*command, f"kafka://{broker.address}/shards"], rig.folder)
+    assert re.sub(r'"host":"part\d"', '"host":"one"', merged.stdout) == whole.eve.decode()
+    assert whole.sids == {1: 300 // 7}
+    assert re.findall(r"sensor (\w+): events", merged.stderr) == ["part1", "part2", "part3"]

@@ -1,6 +1,7 @@
 /*
  * Runs in the network driver. It stamps each frame with the time and its flow's hash, drops it if
- * the flow is leased (see bypass.h), and else hands it to its queue's socket.
+ * it is another shard's or the flow is leased (see bypass.h), and else hands it to its queue's
+ * socket.
  */
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
@@ -12,6 +13,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "shared.h"
+#include "sounder/shard_glance.h"
 
 enum { FIN = 1, SYN = 2, RST = 4, ACK = 16, URG = 32 };
 enum {
@@ -287,12 +289,27 @@ static __always_inline int hand_over(const struct xdp_md *context, struct xdp_co
     return XDP_DROP;
 }
 
+static __always_inline bool read_frame(const void *context, __u32 at, __u8 *bytes, __u32 count)
+{
+    return bpf_xdp_load_bytes((struct xdp_md *)context, at, bytes, count) == 0;
+}
+
+static __always_inline bool is_for_others(struct xdp_md *context, const struct xdp_control *control)
+{
+    struct glance glance = {.frame = context, .tunnels = control->tunnels};
+    return control->shard_count > 1 &&
+           glance_at_frame(&glance, read_frame, ETH_P_TEB, control->enters_tunnels) &&
+           glance.hash % control->shard_count != control->shard_index;
+}
+
 static __always_inline int receive(struct xdp_md *context, bool stamps)
 {
     __u32 only = 0;
     struct xdp_control *control = bpf_map_lookup_elem(&controls, &only);
     if (!control)
         return XDP_ABORTED;
+    if (is_for_others(context, control))
+        return XDP_DROP;
     struct xdp_stamp stamp = {.time = bpf_ktime_get_ns(), .by_program = true};
     struct reading reading = {.context = context, .length = (__u32)bpf_xdp_get_buff_len(context)};
     if (read_key(&reading, control->vlans_in_key)) {

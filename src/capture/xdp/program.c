@@ -9,6 +9,8 @@
 
 #include "sounder/common_settings.h"
 #include "sounder/hash.h"
+#include "sounder/shard.h"
+#include "sounder/tunnel_ports.h"
 
 #define BUCKETS_BYTES (XDP_BUCKETS * sizeof(struct xdp_bucket))
 
@@ -71,12 +73,27 @@ static bool load(struct xdp_driver *driver, struct error *error)
     return driver->control || xdp_failed_to("map the XDP program's tables", error);
 }
 
+static bool tell_shard(struct xdp_control *control, const struct settings *settings,
+                       struct error *error)
+{
+    struct sensor_shard shard;
+    struct tunnel_ports *ports = must_allocate(1, sizeof *ports);
+    bool read = sensor_shard_read(settings, true, &shard, error) &&
+                tunnel_ports_read(ports, settings, error);
+    control->shard_index = shard.index;
+    control->shard_count = shard.count;
+    control->enters_tunnels = shard.kernel_enters_tunnels;
+    memcpy(control->tunnels, ports->tunnels, sizeof control->tunnels);
+    free(ports);
+    return read;
+}
+
 struct xdp_driver *xdp_driver_load(const struct settings *settings, struct error *error)
 {
     struct xdp_driver *driver = must_allocate(1, sizeof *driver);
     bool vlans_in_key = false;
     if (!read_settings(driver, settings, &vlans_in_key, error) || !load(driver, error) ||
-        !driver->control) {
+        !driver->control || !tell_shard(driver->control, settings, error)) {
         xdp_driver_free(driver);
         return NULL;
     }

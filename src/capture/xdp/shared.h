@@ -54,6 +54,8 @@ struct xdp_bucket {
 struct xdp_control {
     __u64 seed, revoked_at;
     __u32 vlans_in_key;
-    __u32 interfaces[XDP_MOST_PORTS]; /* the kernel's indexes, by port */
-    __u64 unserved[XDP_MOST_PORTS];   /* packets lost on queues that have no socket */
+    __u32 shard_index, shard_count, enters_tunnels; /* as in struct sensor_shard */
+    __u32 interfaces[XDP_MOST_PORTS];               /* the kernel's indexes, by port */
+    __u64 unserved[XDP_MOST_PORTS];                 /* packets lost on queues that have no socket */
+    __u8 tunnels[1 << 16];                          /* as in struct tunnel_ports, for a shard */
 };

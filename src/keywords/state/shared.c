@@ -57,6 +57,7 @@ static bool parse_bit(struct rule_builder *builder, struct slice value,
     if (bit.track == XBITS_OF_TRANSACTION)
         return transaction_bit_add(builder, bit.command, name);
     bit.name = names_intern(&builder->state_names->xbits, name);
+    bit.spelling = arena_slice(builder->arena, name);
     struct host_bit **end = &shared_options_of(builder->arena, builder->rule)->bits;
     while (*end)
         end = &(*end)->next;

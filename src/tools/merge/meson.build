@@ -1,0 +1,1 @@
+sources += files('merge.c', 'roll.c', 'streams.c')
