@@ -135,7 +135,7 @@ void homes_direct(struct pass *pass, struct item *item, const struct route *rout
     _Static_assert(MOST_PEERS <= SEEN_HOME >> SEEN_HOME_SHIFT, "a flow can name any peer");
     struct arrival arrival = {pass, &pass->sheet->plan, &item->packet, route};
     struct flow *flow = item->flow;
-    unsigned home = (flow->seen & SEEN_HOME) >> SEEN_HOME_SHIFT;
+    unsigned home = (unsigned)(flow->seen & SEEN_HOME) >> SEEN_HOME_SHIFT;
     /* What comes from another sensor never leaves again, so no packet can go round. */
     if (home != HOME_HERE && (!is_alive(arrival.plan, home) || route->from_sensor)) {
         if (item->marks & ITEM_QUOTES) {
