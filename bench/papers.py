@@ -86,7 +86,7 @@ def repeat_studies(args: argparse.Namespace, scratch: Path) -> str:
              "traffic and machines all differ from theirs, so a finding that does not come out is no fault of the "
              "paper."]
     warnings = [f"Other programs took up to {lab.busiest:.0%} of the processors, which skews the studies of "
-                "schedulers, thresholds and matchers. The others go by the processor's time."]
+                "schedulers, thresholds and matchers. The others go by the processor's time, and suffer less."]
     return page(studies, notes, warnings if lab.busiest > BUSY else [])
 
 

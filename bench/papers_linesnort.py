@@ -54,6 +54,7 @@ def rule_sets(lab: Lab) -> Study:
                  for server, result in results.items()}
     web = results["web"]
     rates = {server: by_cores(lab, result) for server, result in results.items()}
+    leads = [rates["mail"][cores] / rates["web"][cores] for cores in CORES]
     scaling = {server: line[8] / line[2] for server, line in rates.items()}
     split = {stage: {"processor": 100 * (share - web["memory"]["stages"][stage]),
                      "memory": 100 * web["memory"]["stages"][stage]} for stage, share in web["stages"].items()}
@@ -72,10 +73,9 @@ def rule_sets(lab: Lab) -> Study:
                  f"{web['stages']['regex'] / (web['stages']['regex'] + web['stages']['verify']):.0%} of it for web.",
                  web["stages"]["regex"] > web["stages"]["verify"]),
          Finding("The mail rules are faster on any number of cores.",
-                 f"On 8 cores, Gb/s are {each({server: line[8] for server, line in rates.items()}, '.1f')}.",
-                 all(rates["mail"][cores] > CLEAR * rates["web"][cores] for cores in CORES)),
+                 f"They have {min(leads):.2f} to {max(leads):.2f} times the web rules' speed.", min(leads) > CLEAR),
          Finding("The web rules scale much better, taken here as by 10%, since mail contends for the cache and locks.",
-                 f"From 2 cores to 8, {each(scaling, '.2f')}. The model has no queue for cache hits.",
+                 f"8 cores over 2 are {each(scaling, '.2f')}. The model has no queue for cache hits.",
                  scaling["web"] > 1.1 * scaling["mail"])])
 
 
@@ -87,7 +87,8 @@ def clocks(lab: Lab) -> Study:
         "LineSnort: clock rate", f"{SOURCE}, figure 4.5", "Only the processor's part of each stage follows the clock.",
         [Lines(f"Gb/s with the {server} rules", "MHz", line) for server, line in lines.items()],
         [Finding("Speed grows less than the clock, because memory stays as slow.",
-                 f"Five times the clock gives 4 cores {each(gains, '.2f')}.", CLEAR * max(gains.values()) < 5),
+                 f"On 4 cores, five times the clock multiplies the speed by {each(gains, '.2f')}.",
+                 CLEAR * max(gains.values()) < 5),
          Finding("The web rules gain more from the clock.",
                  f"{gains['web'] / gains['mail'] - 1:+.0%} over mail's gain.", gains["web"] > CLEAR * gains["mail"]),
          Finding("Near 1 Gb/s takes 4 cores at 400 MHz for mail, and 6 for web.",
@@ -115,7 +116,8 @@ def assists(lab: Lab) -> Study:
          Bars("Speed-up from the hardware", {name: {"here": gain} for name, gain in hardware.items()}
               | {name: {"the paper": gain} for name, gain in table.items()})],
         [Finding("The shortest queue beats a hash, and by more on more cores.",
-                 f"With the web rules, {dynamic['web'][2]:+.0f}% on 2 cores and {dynamic['web'][8]:+.0f}% on 8.",
+                 " ".join(f"With the {server} rules, {line[2]:+.1f}% on 2 cores and {line[8]:+.1f}% on 8."
+                          for server, line in dynamic.items()),
                  all(line[8] > max(line[2], 100 * (CLEAR - 1)) for line in dynamic.values())),
          Finding("Reassigning flows gains 2 to 16% on 4 cores or more, and 7% on average.",
                  f"{min(moving):+.0f} to {max(moving):+.0f}%, and {fmean(moving):+.0f}% on average.",

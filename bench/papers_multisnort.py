@@ -12,7 +12,7 @@ SCHEDULERS = ("flow", "conservative", "optimistic", "static")
 LOOPS = 3  # so that the ring of 8 threads fills twice
 GROUPS = {"literals": ("match",), "verification": ("verify",), "expressions": ("regex",),
           "streams and parsers": ("track",), "decoding and flows": ("read", "classify", "sequence", "steer"),
-          "events": ("commit", "report")}
+          "commit and events": ("commit", "report")}
 
 
 def grouped(result: Json) -> dict[str, float]:

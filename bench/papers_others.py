@@ -61,7 +61,7 @@ def rule_counts(lab: Lab) -> Study:
 def packet_sizes(lab: Lab) -> Study:
     rules = 2435
     shares = {f"{size} bytes": grouped(synthetic(lab, size, payload_rule, rules)) for size in SIZES}
-    small, *_, large = (100 - row["literals"] - row["verification"] - row["expressions"] for row in shares.values())
+    small, *_, large = (row["decoding and flows"] + row["streams and parsers"] for row in shares.values())
     return Study(
         "Work for each packet", "Nam, Jamshed, Choi, Han and Park, Scaling the Performance of Network Intrusion "
         "Detection with Many-core Processors, figures 1 and 2",
@@ -69,7 +69,7 @@ def packet_sizes(lab: Lab) -> Study:
         [Bars("% of the time", shares),
          Bars("The paper: % gained by less work for each packet",
               {"64 bytes": {"gain": 88}, "1514 bytes": {"gain": 33}})],
-        [Finding("Work other than detection weighs more as packets shrink.",
+        [Finding("Work on headers, flows and streams weighs more as packets shrink.",
                  f"{small:.0f}% at {SIZES[0]} bytes and {large:.0f}% at {SIZES[-1]:,}.", small > CLEAR * large),
          Finding("Handing flows to the host gains 32%.", "It takes a second machine's cores, and a live link.", None)])
 
