@@ -19,6 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from sensors import ROOT, BenchError, Task, replay_sounder, replay_suricata
 
@@ -34,6 +35,11 @@ outputs:
   - pcap-log: {filename: log.pcap, limit: 1000mb, compression: %s}
 """
 SAMPLED_FLOWS = 20
+
+
+class Flow(NamedTuple):
+    packets: int
+    id: int
 
 
 def race(options: argparse.Namespace, folder: Path) -> bool:
@@ -55,15 +61,15 @@ def evict_from_cache(folder: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def time_extraction(options: argparse.Namespace, logs: Path, flow: dict[str, int], cold: bool) -> float:
+def time_extraction(options: argparse.Namespace, logs: Path, flow: Flow, cold: bool) -> float:
     if cold:
         evict_from_cache(logs)
     start = time.monotonic()
-    done = subprocess.run([options.sounder, "extract", "--flow-id", str(flow["id"]), "-l", logs, "-w", os.devnull],
+    done = subprocess.run([options.sounder, "extract", "--flow-id", str(flow.id), "-l", logs, "-w", os.devnull],
                           capture_output=True, text=True, check=True)
     seconds = time.monotonic() - start
-    if f"wrote {flow['packets']} packets" not in done.stderr:
-        raise BenchError(f"flow {flow['id']} has {flow['packets']} packets, but: {done.stderr}")
+    if f"wrote {flow.packets} packets" not in done.stderr:
+        raise BenchError(f"flow {flow.id} has {flow.packets} packets, but: {done.stderr}")
     return seconds
 
 
@@ -74,9 +80,9 @@ def extract(options: argparse.Namespace, folder: Path) -> bool:
     subprocess.run([options.sounder, "-c", settings, "--disable-detection", "-r", options.capture, "--loop", str(loops),
                     "-l", logs, "--quiet"], check=True)
     with (logs / "eve.json").open() as lines:
-        flows = [{"id": event["flow_id"], "packets": event["flow"]["pkts_toserver"] + event["flow"]["pkts_toclient"]}
+        flows = [Flow(event["flow"]["pkts_toserver"] + event["flow"]["pkts_toclient"], event["flow_id"])
                  for event in map(json.loads, lines) if event["proto"] == "TCP"]
-    chosen = [max(flows, key=lambda flow: flow["packets"]), *random.Random(1).choices(flows, k=SAMPLED_FLOWS - 1)]
+    chosen = [max(flows), *random.Random(1).choices(flows, k=SAMPLED_FLOWS - 1)]
     stored, indexed = (sum(path.stat().st_size for path in logs.glob(name)) for name in ("log.pcap.*", ".*.idx"))
     print(f"{stored / 1e9:.1f} GB stored in {len(flows):,} TCP flows, with {indexed / 1e6:.0f} MB of indexes")
     slowest = 0.0
