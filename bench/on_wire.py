@@ -112,12 +112,13 @@ class Sensor:
 
 
 @contextmanager
-def sensing(wire: Wire, command: list[str], logs: Path, settings: Path, more: str = "") -> Iterator[Sensor]:
+def sensing(wire: Wire, command: list[str], logs: Path, settings: Path, more: str = "",
+            interface: str = INTERFACE) -> Iterator[Sensor]:
     """Sounder or Suricata, with one worker. The outputs in `settings` are replaced, and `more` is added."""
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir()
     (logs / "settings.yaml").write_text(f"{without_outputs(settings.read_text())}{OUTPUTS}{more}")
-    with running([*wire.sensor.prefix, "taskset", "-c", str(CPUS[-1]), *command, f"--af-packet={INTERFACE}",
+    with running([*wire.sensor.prefix, "taskset", "-c", str(CPUS[-1]), *command, f"--af-packet={interface}",
                   "--runmode", "single", "-l", str(logs), "-c", str(logs / "settings.yaml")],
                  logs / "messages") as process:
         sensor = Sensor(process, logs)
