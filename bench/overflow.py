@@ -11,6 +11,7 @@ The status is 1 unless the two sensors shed and drop nothing and find all that t
 import argparse
 import re
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -27,6 +28,9 @@ from veth import INTERFACE, PEER_ADDRESSES, PEER_INTERFACE, SENSOR_ADDRESSES, Wi
 
 SENSOR, PEER = SENSOR_ADDRESSES[0], PEER_ADDRESSES[0]
 SPANS_FLOWS = re.compile(rb"[(;] *(?:threshold|detection_filter|xbits|hostbits|dataset) *:.*\bsid *: *(\d+)")
+LARGE_RING = "af-packet.0.ring-size=262144"  # for the runs that only measure
+WAYS = [("in trains that the card cuts", "yes", "on"), ("in trains that the kernel cuts", "yes", "off"),
+        ("one by one", "no", "on")]
 THROTTLE_PERIOD = 0.01  # seconds
 
 
@@ -68,8 +72,9 @@ class Outcome(NamedTuple):
         return int(self.stats["capture"]["kernel_drops"] + shed["flow_tails"] + shed["flow_starts"]
                    + overflow["send_failed"] + overflow["unconfirmed"])
 
-    def cost(self, packets: int) -> str:
-        return f"{1e9 * self.busy / packets:,.0f} ns a packet"
+    @property
+    def cost(self) -> str:
+        return f"{1e9 * self.busy / self.stats['decoder']['pkts']:,.0f} ns a packet"
 
 
 def finish(sensor: Sensor, busy_before: float) -> Outcome:
@@ -107,14 +112,18 @@ class Bench:
         return outcome, 8e-6 * outcome.stats["decoder"]["bytes"] / sent.megabits
 
 
-def hand_over_all(bench: Bench) -> Outcome:
+def hand_over_all(bench: Bench, trains: str, card_cuts: str) -> Outcome:
     """A veth's sender also pays for receiving, so the far end discards these at once, by their address."""
-    neighbour = f"{PEER} dev {PEER_INTERFACE}"
-    bench.wire.sensor.ip(f"neighbour replace {neighbour} lladdr 02:00:00:00:00:01")
-    with bench.sensor(bench.wire, f"overflow.peers.0.address={PEER}", "overflow.peers.0.reports=no",
-                      "overflow.mark=0") as sensor:
+    near, neighbour = bench.wire.sensor, f"{PEER} dev {PEER_INTERFACE}"
+    offload = [*near.prefix, "ethtool", "-K", PEER_INTERFACE, "tx-udp-segmentation"]
+    near.ip(f"neighbour replace {neighbour} lladdr 02:00:00:00:00:01")
+    subprocess.run([*offload, card_cuts], check=True)
+    peer = [f"overflow.peers.0.{each}" for each in (f"address={PEER}", "reports=no", "midstream=yes",
+                                                    f"trains={trains}")]
+    with bench.sensor(bench.wire, *peer, "overflow.mark=0", LARGE_RING) as sensor:
         outcome, _ = bench.play(sensor)
-    bench.wire.sensor.ip(f"neighbour delete {neighbour}")
+    near.ip(f"neighbour delete {neighbour}")
+    subprocess.run([*offload, "on"], check=True)
     return outcome
 
 
@@ -137,14 +146,15 @@ def measure(bench: Bench) -> bool:
               f"{len(lasting):,} are missing, and {len(missing - lasting):,} of rules with state across flows")
         return not lasting and not any(each.lost for each in outcomes)
 
-    with bench.sensor(bench.wire) as sensor:
+    with bench.sensor(bench.wire, LARGE_RING) as sensor:
         whole, seconds = bench.play(sensor)
     judge("unthrottled", whole)
-    packets = whole.stats["decoder"]["pkts"]
-    handed = hand_over_all(bench)
-    print(f"inspecting: {whole.cost(packets)}; handing over: {handed.cost(packets)}, with "
-          f"{handed.stats['overflow']['packets_sent']:,} of {packets:,} sent, "
-          f"{handed.stats['overflow']['fragmented']:,} in fragments")
+    print(f"inspecting: {whole.cost}")
+    for title, trains, card_cuts in WAYS:
+        handed = hand_over_all(bench, trains, card_cuts)
+        counts, captured = handed.stats["overflow"], handed.stats["decoder"]
+        print(f"handing over {title}: {handed.cost}; {counts['packets_sent']:,} of {captured['pkts']:,} packets went "
+              f"in {counts['trains']:,} passes, with {counts['bytes_sent'] / captured['bytes']:.2f} times the bytes")
     if bench.options.cost_only:
         return True
     share = whole.busy / seconds / 2

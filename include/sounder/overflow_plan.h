@@ -8,6 +8,9 @@ enum { MOST_PEERS = 16, VXLAN_HEADER_LENGTH = 8 };
 /* Overflow travels under these 256 VNIs. The low byte tells tenants apart. */
 enum { OVERFLOW_VNI = 0xf10f00, OVERFLOW_TENANT_MASK = 0xff };
 
+/* The byte that a frame may be padded with. Links pad with zeros, so a peer can take it off. */
+enum { OVERFLOW_PADDING = 0xa5 };
+
 struct endpoint {
     struct address address;
     uint16_t port;

@@ -2,9 +2,10 @@
  * Under overflow: takes the packets that sensors send each other out of a batch. What arrived in
  * one then stands in its place, as if that frame had been captured here.
  */
+#include "../packet/layers.h"
 #include "steering.h"
 
-enum { ETHERNET_HEADER = 14, VLAN_TAG = 4 };
+enum { VLAN_TAG = 4 };
 
 /* Past the last packet that lies within the one at `at`, or that it completes. */
 static size_t end_of_contents(const struct packet_list *list, size_t at)
@@ -21,6 +22,16 @@ static uint16_t shifted(uint16_t offset, size_t shift)
     return (uint16_t)(offset - MIN_OF(offset, shift));
 }
 
+static void trim_padding(struct packet *packet)
+{
+    size_t stated = packet->ip_version ? ip_stated_length(packet) : 0;
+    struct slice trailer =
+        slice_from(slice_of(packet->frame, packet->frame_length), packet->network + stated);
+    size_t padding_at = slice_find_byte(trailer, OVERFLOW_PADDING);
+    if (stated && padding_at != SLICE_NOT_FOUND)
+        packet->frame_length -= (uint32_t)(trailer.length - padding_at);
+}
+
 static void unwrap(struct packet_list *list, size_t at, size_t end)
 {
     const struct packet *envelope = &list->items[at].packet;
@@ -33,11 +44,13 @@ static void unwrap(struct packet_list *list, size_t at, size_t end)
             continue;
         packet->frame += shift;
         packet->frame_length -= (uint32_t)shift;
-        packet->wire_length = (envelope->payload_length - VXLAN_HEADER_LENGTH) & PACKET_LENGTH_MASK;
         packet->link = LINK_ETHERNET;
         packet->network = shifted(packet->network, shift);
         packet->transport = shifted(packet->transport, shift);
         packet->payload = shifted(packet->payload, shift);
+        if (inner == at + 1)
+            trim_padding(packet);
+        packet->wire_length = list->items[at + 1].packet.frame_length & PACKET_LENGTH_MASK;
         /* Where it has no tags of its own, it took on those of the link between the sensors. */
         for (unsigned tag = 0; tag < COUNT_OF(packet->vlans); tag++)
             if (packet->network < ETHERNET_HEADER + (tag + 1) * VLAN_TAG)

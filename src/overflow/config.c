@@ -7,16 +7,19 @@
 
 enum { USUAL_PORT = 4789 };
 
-enum { PEERS, MARK, TIMEOUT, LISTEN, SENDERS };
+enum { PEERS, MARK, PADDING, TIMEOUT, LISTEN, SENDERS };
 
 static const struct setting_row rows[] = {
     [PEERS] = {"overflow.peers", SETTING_LIST, NULL,
                .help = "Up to 16 sensors that take [new flows in overload](overflow.md). Each is "
-                       "`ADDRESS[:PORT]`, or a map of `address`, `reports` and `max-mbps`"},
+                       "`ADDRESS[:PORT]`, or a map with that as its `address`"},
     [MARK] = {"overflow.mark", SETTING_NUMBER, "20",
               "The percentage of a ring from which a sensor hands new flows over, and takes none. "
               "It stops at half of that",
               .most = 100},
+    [PADDING] = {"overflow.padding", SETTING_NUMBER, "100",
+                 "The percentage by which padding may add to what is sent, to save CPU time",
+                 .most = 10000},
     [TIMEOUT] = {"overflow.timeout", SETTING_NUMBER, "1000",
                  "Milliseconds without a report after which a peer is silent", .least = 300,
                  .most = 600000},
@@ -30,12 +33,14 @@ static const struct setting_row rows[] = {
 
 const struct setting_table overflow_settings = {"", rows};
 
-enum { ADDRESS, REPORTS, MOST_MEGABITS };
+enum { ADDRESS, REPORTS, MIDSTREAM, MOST_MEGABITS, TRAINS };
 
 static const struct setting_row peer_rows[] = {
     [ADDRESS] = {"address", .type = SETTING_TEXT},
     [REPORTS] = {"reports", SETTING_BOOL, .preset = "yes"},
+    [MIDSTREAM] = {"midstream", .type = SETTING_BOOL},
     [MOST_MEGABITS] = {"max-mbps", SETTING_NUMBER, "0", .most = 10000000},
+    [TRAINS] = {"trains", SETTING_SWITCH, "auto", .choices = (const char *const[]){"auto", NULL}},
     {0},
 };
 
@@ -99,7 +104,8 @@ static bool add_peer(struct overflow_config *config, const struct setting *node,
         if (is_same_place(&peer->endpoint, &config->peers[i].endpoint))
             return setting_refuse(node, "name each peer once", error);
     endpoint_name(&peer->endpoint, peer->name);
-    peer->reports = true;
+    peer->reports = peer->midstream = true;
+    peer->trains = SWITCH_CHOICE;
     config->peer_count++;
     return true;
 }
@@ -112,14 +118,18 @@ static bool add_described_peer(struct overflow_config *config, const struct sett
         while (row->key && strcmp(row->key, setting_name(key)) != 0)
             row++;
         if (!row->key)
-            return setting_refuse(key, "a peer has only address, reports and max-mbps", error);
+            return setting_refuse(key, "a peer has only address, reports, midstream, max-mbps and trains", error);
     }
     const char *address = setting_read_text(item, &peer_rows[ADDRESS]);
     if (!address)
         return setting_refuse(item, "a peer needs an address", error);
     struct peer_config *peer = &config->peers[config->peer_count];
-    return add_peer(config, item, slice_of_string(address), error) &&
-           setting_read_bool(item, &peer_rows[REPORTS], &peer->reports, error) &&
+    if (!add_peer(config, item, slice_of_string(address), error) ||
+        !setting_read_bool(item, &peer_rows[REPORTS], &peer->reports, error))
+        return false;
+    peer->midstream = peer->reports;
+    return setting_read_bool(item, &peer_rows[MIDSTREAM], &peer->midstream, error) &&
+           setting_read_choice(item, &peer_rows[TRAINS], &peer->trains, error) &&
            setting_read_number(item, &peer_rows[MOST_MEGABITS], &peer->most_megabits, error);
 }
 
@@ -205,11 +215,12 @@ bool overflow_config_read(struct overflow_config *config, const struct settings 
                           struct error *error)
 {
     const struct setting *root = settings_root(settings);
-    uint64_t mark = 0, milliseconds = 0;
+    uint64_t mark = 0, padding = 0, milliseconds = 0;
     if (!setting_read_number(root, &rows[MARK], &mark, error) ||
+        !setting_read_number(root, &rows[PADDING], &padding, error) ||
         !setting_read_number(root, &rows[TIMEOUT], &milliseconds, error))
         return false;
-    *config = (struct overflow_config){.mark = (unsigned)mark,
+    *config = (struct overflow_config){.mark = (unsigned)mark, .padding_percent = (unsigned)padding,
                                        .timeout = milliseconds * (NANOSECONDS / 1000)};
     return read_listen(config, settings, error) &&
            read_peers(config, setting_at(root, &rows[PEERS]), error);

@@ -3,16 +3,12 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "envelope.h"
 #include "parts.h"
+#include "sounder/clock.h"
 #include "sounder/hash.h"
+#include "train.h"
 
 enum { MOST_WAITING = BLOCK_MAX_FRAMES, MOST_RETRIES = 3 };
-
-struct waiting {
-    struct envelope envelope;
-    struct waiting *next; /* in its lane */
-};
 
 struct courier {
     struct overflow *overflow;
@@ -20,11 +16,16 @@ struct courier {
     uint32_t fragment_id;
     size_t count;
     struct queue {
-        struct waiting *first, *last;
+        struct queued_envelope *first, *last;
     } queues[MOST_PEERS][LANES];
-    struct waiting waiting[MOST_WAITING];
+    struct queued_envelope waiting[MOST_WAITING];
+
+    /* For the lane at hand. The first three go together. */
+    struct train trains[MOST_WAITING];
     struct mmsghdr messages[MOST_WAITING];
-    struct iovec parts[MOST_WAITING][2];
+    struct segment_request requests[MOST_WAITING];
+    struct iovec parts[3 * MOST_WAITING];
+    uint8_t padding[LARGEST_UDP_PAYLOAD];
 };
 
 struct courier *courier_new(struct overflow *overflow, struct counters *counters)
@@ -33,6 +34,7 @@ struct courier *courier_new(struct overflow *overflow, struct counters *counters
     courier->overflow = overflow;
     courier->counters = counters;
     courier->fragment_id = (uint32_t)hash_random_seed();
+    memset(courier->padding, OVERFLOW_PADDING, sizeof courier->padding);
     return courier;
 }
 
@@ -58,40 +60,63 @@ bool courier_take(struct courier *courier, const struct item *item)
     struct envelope envelopes[MOST_ENVELOPES];
     size_t count = envelopes_make(packet, item->tenant, courier->fragment_id++, envelopes);
     for (size_t i = 0; i < count; i++) {
-        struct waiting *waiting = &courier->waiting[courier->count++];
-        *waiting = (struct waiting){envelopes[i], NULL};
+        struct queued_envelope *waiting = &courier->waiting[courier->count++];
+        *waiting = (struct queued_envelope){envelopes[i], NULL};
         *(queue->first ? &queue->last->next : &queue->first) = waiting;
         queue->last = waiting;
     }
     return !packet->anomaly || envelope_holds_frame(packet);
 }
 
-static size_t address_messages(struct courier *courier, struct waiting *waiting)
+/* Gives the first envelope after the train. */
+static struct queued_envelope *list_parts(struct courier *courier, struct train train,
+                                          struct msghdr *message)
 {
+    struct iovec *parts = message->msg_iov;
+    struct queued_envelope *each = train.first;
+    for (unsigned left = train.count; left--; each = each->next) {
+        struct envelope *envelope = &each->envelope;
+        *parts++ = (struct iovec){envelope->head, envelope->head_length};
+        *parts++ = (struct iovec){(void *)envelope->body.data, envelope->body.length};
+        if (left && envelope_size(envelope) < train.size)
+            *parts++ = (struct iovec){courier->padding, train.size - envelope_size(envelope)};
+    }
+    message->msg_iovlen = (size_t)(parts - message->msg_iov);
+    return each;
+}
+
+/* Envelopes that are larger than `largest` go alone. Gives the number of trains. */
+static size_t make_trains(struct courier *courier, struct queued_envelope *first, size_t largest)
+{
+    const struct train_limits limits = {largest, courier->overflow->config.padding_percent};
     size_t count = 0;
-    for (; waiting; waiting = waiting->next, count++) {
-        struct envelope *envelope = &waiting->envelope;
-        struct iovec *parts = courier->parts[count];
-        parts[0] = (struct iovec){envelope->head, envelope->head_length};
-        parts[1] = (struct iovec){(void *)envelope->body.data, envelope->body.length};
-        courier->messages[count] = (struct mmsghdr){.msg_hdr = {.msg_iov = parts, .msg_iovlen = 2}};
+    for (struct iovec *parts = courier->parts; first; count++) {
+        struct train train = courier->trains[count] = train_form(first, limits);
+        struct msghdr *message = &courier->messages[count].msg_hdr;
+        *message = (struct msghdr){.msg_iov = parts};
+        first = list_parts(courier, train, message);
+        if (train.count > 1)
+            udp_ask_for_segments(message, &courier->requests[count], train.size);
+        parts += message->msg_iovlen;
     }
     return count;
 }
 
-static void count_sent(struct courier *courier, struct peer *peer, const struct mmsghdr *messages,
-                       size_t count)
+static void count_sent(struct courier *courier, struct peer *peer, size_t first, size_t end)
 {
     size_t limit = atomic_load_explicit(&peer->payload_limit, memory_order_relaxed);
-    uint64_t bytes = 0, fragmented = 0;
-    for (size_t i = 0; i < count; i++) {
-        bytes += messages[i].msg_len - VXLAN_HEADER_LENGTH;
-        fragmented += messages[i].msg_len > limit;
+    uint64_t packets = 0, bytes = 0, fragmented = 0;
+    for (size_t i = first; i < end; i++) {
+        packets += courier->trains[i].count;
+        bytes += courier->messages[i].msg_len;
+        fragmented += courier->trains[i].size > limit;
     }
-    atomic_fetch_add_explicit(&peer->packets, count, memory_order_relaxed);
+    bytes -= packets * VXLAN_HEADER_LENGTH;
+    atomic_fetch_add_explicit(&peer->packets, packets, memory_order_relaxed);
     atomic_fetch_add_explicit(&peer->bytes, bytes, memory_order_relaxed);
-    counter_add(courier->counters, COUNTER_OVERFLOW_PACKETS_SENT, count);
+    counter_add(courier->counters, COUNTER_OVERFLOW_PACKETS_SENT, packets);
     counter_add(courier->counters, COUNTER_OVERFLOW_BYTES_SENT, bytes);
+    counter_add(courier->counters, COUNTER_OVERFLOW_TRAINS, end - first);
     counter_add(courier->counters, COUNTER_OVERFLOW_FRAGMENTED, fragmented);
     if (fragmented &&
         !atomic_exchange_explicit(&peer->told_of_fragments, true, memory_order_relaxed))
@@ -118,28 +143,40 @@ static unsigned trouble_of(const struct peer *peer, int failure)
     }
 }
 
-/* A full socket is waited for, unless it stays full: the peer's flows must not cost our own. */
-static void send_messages(struct courier *courier, struct peer *peer, int lane, size_t count)
+/* As when the MTU has just shrunk, or under IPsec on older kernels. */
+static bool refuses_trains(int failure)
 {
+    return failure == EINVAL || failure == EIO || failure == EMSGSIZE;
+}
+
+/* A full socket is waited for, unless it stays full: the peer's flows must not cost our own. */
+static void send_queue(struct courier *courier, struct peer *peer, int lane, struct queued_envelope *first)
+{
+    bool in_trains = atomic_load_explicit(&peer->takes_trains, memory_order_relaxed);
+    size_t count = make_trains(
+        courier, first,
+        in_trains ? atomic_load_explicit(&peer->payload_limit, memory_order_relaxed) : 0);
     unsigned troubles = 0, retries = 0;
     int flags = MSG_DONTWAIT;
     for (size_t done = 0; done < count;) {
         int sent = sendmmsg(lane, courier->messages + done, (unsigned)(count - done), flags);
+        int failure = errno;
         if (sent > 0) {
-            count_sent(courier, peer, courier->messages + done, (size_t)sent);
+            count_sent(courier, peer, done, done + (size_t)sent);
             done += (size_t)sent;
             retries = 0;
-            continue;
-        }
-        int failure = errno;
-        unsigned trouble = trouble_of(peer, failure);
-        troubles |= trouble;
-        if (failure == EAGAIN && flags) {
+        } else if (courier->trains[done].count > 1 && refuses_trains(failure)) {
+            count = make_trains(courier, courier->trains[done].first, 0);
+            done = 0;
+        } else if (failure == EAGAIN && flags) {
+            troubles |= TROUBLE_CONGESTED;
             flags = 0;
-        } else if (trouble || ++retries == MOST_RETRIES) {
-            size_t lost = failure == ENOBUFS || !trouble ? 1 : count - done;
-            counter_add(courier->counters, COUNTER_OVERFLOW_SEND_FAILED, lost);
-            done += lost;
+        } else if (trouble_of(peer, failure) || ++retries == MOST_RETRIES) {
+            troubles |= trouble_of(peer, failure);
+            for (size_t end = failure == ENOBUFS || retries == MOST_RETRIES ? done + 1 : count;
+                 done < end; done++)
+                counter_add(courier->counters, COUNTER_OVERFLOW_SEND_FAILED,
+                            courier->trains[done].count);
             retries = 0;
         }
     }
@@ -149,14 +186,16 @@ static void send_messages(struct courier *courier, struct peer *peer, int lane, 
 
 void courier_flush(struct courier *courier)
 {
-    for (size_t i = 0; courier->count && i < courier->overflow->config.peer_count; i++) {
+    if (!courier->count)
+        return;
+    uint64_t start = clock_steady();
+    for (size_t i = 0; i < courier->overflow->config.peer_count; i++) {
         struct peer *peer = &courier->overflow->peers[i];
         for (unsigned lane = 0; lane < LANES; lane++) {
-            struct queue *queue = &courier->queues[i][lane];
-            send_messages(courier, peer, peer->lanes[lane],
-                          address_messages(courier, queue->first));
-            queue->first = NULL;
+            send_queue(courier, peer, peer->lanes[lane], courier->queues[i][lane].first);
+            courier->queues[i][lane].first = NULL;
         }
     }
     courier->count = 0;
+    counter_add(courier->counters, COUNTER_OVERFLOW_SEND_TIME, clock_steady() - start);
 }

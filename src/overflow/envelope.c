@@ -2,7 +2,7 @@
 
 #include "../packet/layers.h"
 
-enum { MACS_LENGTH = 12, TAG_LENGTH = 4, FRAGMENT_UNIT = 8, LARGEST_UDP_PAYLOAD = 65507 };
+enum { MACS_LENGTH = 12, TAG_LENGTH = 4, FRAGMENT_UNIT = 8 };
 
 static void add_bytes(struct envelope *envelope, const uint8_t *bytes, size_t length)
 {
@@ -78,6 +78,7 @@ size_t envelopes_make(const struct packet *packet, uint8_t tenant, uint32_t frag
     struct slice frame = slice_of(packet->frame, packet->frame_length);
     begin_vxlan(first, tenant);
     first->body = frame;
+    first->rigid = packet->flags & PACKET_CUT || !ip_stated_length(packet);
     if (LIKELY(envelope_holds_frame(packet)))
         return 1;
     add_link_header(first, packet);
@@ -86,7 +87,7 @@ size_t envelopes_make(const struct packet *packet, uint8_t tenant, uint32_t frag
     struct slice header =
         slice_head(ip, packet->ip_version == 4 ? (ip.data[0] & 15U) * 4 : IPV6_HEADER);
     struct slice rest = slice_from(first->body, header.length);
-    bool fits = first->head_length + first->body.length <= LARGEST_UDP_PAYLOAD;
+    bool fits = envelope_size(first) <= LARGEST_UDP_PAYLOAD;
     /* Rules can ask whether a packet was reassembled, so the peer must do that too. */
     if (fits && (!(packet->flags & PACKET_REASSEMBLED) || rest.length <= FRAGMENT_UNIT))
         return 1;

@@ -127,7 +127,7 @@ void overflow_make_plan(const struct overflow *overflow, struct overflow_plan *p
         bool alive = atomic_load_explicit(&peer->alive, memory_order_acquire);
         uint8_t room = atomic_load_explicit(&peer->room, memory_order_relaxed);
         plan->peers[i] = (struct peer_outlook){&peer->config->endpoint, alive,
-                                               !peer->config->reports, alive ? room : 0};
+                                               !peer->config->midstream, alive ? room : 0};
     }
 }
 

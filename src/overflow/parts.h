@@ -16,7 +16,7 @@ struct peer {
     int lanes[LANES], prober;
 
     /* Written by the tender. Storing `alive` releases the connected lanes. */
-    atomic_bool alive;
+    atomic_bool alive, takes_trains;
     _Atomic uint8_t room;
     _Atomic size_t payload_limit;
 
@@ -28,7 +28,7 @@ struct peer {
     /* The tender's own. */
     _Alignas(CACHE_LINE) struct standing standing;
     bool connected, told_of_silence;
-    uint64_t next_probe, next_connection;
+    uint64_t next_probe, next_trial, next_connection;
 };
 
 struct overflow {

@@ -8,6 +8,7 @@
 
 #define PROBE_PERIOD (NANOSECONDS / 40)
 #define CONNECTION_PERIOD NANOSECONDS
+#define TRIAL_PERIOD (10 * NANOSECONDS)
 
 enum { MOST_REPORTS_AT_ONCE = 64 }; /* so that a flood of them cannot hold up capture */
 
@@ -74,6 +75,25 @@ static bool send_probe(struct peer *peer, uint64_t now, struct sent_totals sent)
            errno == ENOBUFS;
 }
 
+/*
+ * A virtual link may deliver a train uncut, and the peer's kernel then hide or drop it. So trains
+ * wait until the peer has answered a probe that was the second of one.
+ */
+static void try_a_train(struct peer *peer, uint64_t now, struct sent_totals sent)
+{
+    uint8_t bytes[2][PROBE_LENGTH];
+    for (size_t i = 0; i < COUNT_OF(bytes); i++) {
+        struct probe probe = standing_next_probe(&peer->standing, now, sent);
+        probe_write(&probe, PROBE_ASKS, bytes[i]);
+        peer->standing.trial = probe.serial;
+    }
+    struct segment_request request;
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes}, .msg_iovlen = 1};
+    udp_ask_for_segments(&message, &request, PROBE_LENGTH);
+    (void)sendmsg(peer->prober, &message, MSG_DONTWAIT);
+    peer->next_trial = now + TRIAL_PERIOD;
+}
+
 /* False if the way to the peer is broken. */
 static bool keep_in_touch(struct peer *peer, uint64_t now, struct sent_totals sent,
                           struct counters *counters)
@@ -88,8 +108,15 @@ static bool keep_in_touch(struct peer *peer, uint64_t now, struct sent_totals se
         standing_note_congestion(&peer->standing, now);
     if (!peer->connected || troubles & TROUBLE_UNREACHABLE)
         return false;
-    return peer->prober < 0 || (take_reports(peer, now, sent, counters) &&
-                                (now < peer->next_probe || send_probe(peer, now, sent)));
+    if (peer->prober < 0)
+        return true;
+    if (!take_reports(peer, now, sent, counters))
+        return false;
+    if (!peer->standing.alive)
+        peer->next_trial = 0;
+    else if (!peer->standing.passed_trial && now >= peer->next_trial)
+        try_a_train(peer, now, sent);
+    return now < peer->next_probe || send_probe(peer, now, sent);
 }
 
 static void tell_of_change(struct peer *peer, uint64_t now, struct counters *counters)
@@ -130,5 +157,9 @@ void peer_tend(struct peer *peer, uint64_t now, struct counters *counters)
     counter_add(counters, COUNTER_OVERFLOW_UNCONFIRMED, standing->unconfirmed - unconfirmed);
     tell_of_change(peer, now, counters);
     atomic_store_explicit(&peer->room, (uint8_t)standing_room(standing, now), memory_order_relaxed);
+    unsigned trains = peer->config->trains;
+    atomic_store_explicit(&peer->takes_trains,
+                          trains == SWITCH_CHOICE ? standing->passed_trial : trains == SWITCH_YES,
+                          memory_order_relaxed);
     atomic_store_explicit(&peer->alive, standing->alive, memory_order_release);
 }

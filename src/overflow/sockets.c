@@ -4,8 +4,8 @@
 #include <endian.h>
 #include <errno.h>
 #include <linux/filter.h>
+#include <netinet/udp.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -126,4 +126,15 @@ bool udp_send_to(int descriptor, const struct endpoint *place, struct slice payl
     union socket_address address = address_of(place);
     return sendto(descriptor, payload.data, payload.length, MSG_DONTWAIT, &address.any,
                   sizeof address) >= 0;
+}
+
+void udp_ask_for_segments(struct msghdr *message, struct segment_request *request, uint16_t size)
+{
+    *request = (struct segment_request){0};
+    message->msg_control = request->bytes;
+    message->msg_controllen = sizeof request->bytes;
+    const struct cmsghdr header = {
+        .cmsg_len = CMSG_LEN(sizeof size), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+    memcpy(request->bytes, &header, sizeof header);
+    memcpy(request->bytes + CMSG_LEN(0), &size, sizeof size);
 }

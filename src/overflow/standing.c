@@ -45,6 +45,7 @@ bool standing_take_report(struct standing *standing, const struct probe *report,
         report->serial > standing->last_probe || report->sent > sent.packets)
         return false;
     standing->alive = true;
+    standing->passed_trial |= report->serial == standing->trial;
     standing->reported_room = report->room;
     standing->last_answered = report->serial;
     standing->unanswered_since = report->serial == standing->last_probe ? 0 : now;
@@ -60,7 +61,7 @@ void standing_note_congestion(struct standing *standing, uint64_t now)
 
 void standing_note_failure(struct standing *standing, uint64_t now, struct sent_totals sent)
 {
-    standing->alive = false;
+    standing->alive = standing->passed_trial = false;
     standing->barred_until = now + BARRED_TIME;
     if (standing->config->reports)
         standing->unconfirmed =

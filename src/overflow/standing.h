@@ -15,6 +15,8 @@ struct standing {
     bool alive;
     uint8_t reported_room;
     uint64_t last_probe, last_answered; /* serials */
+    uint64_t trial;                     /* the serial at the end of a train, or 0 */
+    bool passed_trial;
     uint64_t unanswered_since;          /* or 0 */
     uint64_t barred_until, crowded_until;
     struct {

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LARGEST = 66000, LARGEST_UDP_PAYLOAD = 65507 };
+enum { LARGEST = 66000 };
 
 #define MACS "\1\2\3\4\5\6\7\10\11\12\13\14"
 
