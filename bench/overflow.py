@@ -150,12 +150,12 @@ def measure(bench: Bench) -> bool:
         whole, seconds = bench.play(sensor)
     judge("unthrottled", whole)
     print(f"inspecting: {whole.cost}")
-    for title, trains, card_cuts in WAYS:
+    for title, trains, card_cuts in WAYS if bench.options.cost else []:
         handed = hand_over_all(bench, trains, card_cuts)
         counts, captured = handed.stats["overflow"], handed.stats["decoder"]
         print(f"handing over {title}: {handed.cost}; {counts['packets_sent']:,} of {captured['pkts']:,} packets went "
               f"in {counts['trains']:,} passes, with {counts['bytes_sent'] / captured['bytes']:.2f} times the bytes")
-    if bench.options.cost_only:
+    if bench.options.cost:
         return True
     share = whole.busy / seconds / 2
     print(f"throttled to {100 * share:.1f}% of a core")
@@ -175,9 +175,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("rules", type=Path, help="one rule file")
     parser.add_argument("-c", "--settings", type=Path, default=ROOT / "bench" / "settings.yaml")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--rate", type=int, default=400, help="Mb/s (400)")
+    parser.add_argument("--rate", type=int, default=300, help="Mb/s (300)")
     parser.add_argument("--mtu", type=int, default=9000, help="of the link to the peer (9000)")
-    parser.add_argument("--cost-only", action="store_true", help="leave out the throttled runs")
+    parser.add_argument("--cost", action="store_true", help="compare the CPU times, in place of the throttled runs")
     parser.add_argument("--sounder", default=str(ROOT / "build" / "sounder"))
     return parser.parse_args()
 
