@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from on_wire import Sensor, require_tools, sending, sensing
+from on_wire import CPUS, Sensor, require_tools, sending, sensing
 from sensors import ROOT, BenchError, Detection, Task, detections_in, replay_sounder
 from veth import INTERFACE, PEER_ADDRESSES, PEER_INTERFACE, SENSOR_ADDRESSES, Wire, peer_wire, private_wire
 
@@ -128,6 +128,9 @@ def hand_over_all(bench: Bench, trains: str, card_cuts: str) -> Outcome:
 
 
 def with_peer(bench: Bench, share: float) -> tuple[Outcome, Outcome]:
+    # Otherwise the sender's core would run the peer's kernel.
+    subprocess.run([*bench.link.sensor.prefix, "tee", f"/sys/class/net/{PEER_INTERFACE}/queues/rx-0/rps_cpus"],
+                   input=f"{1 << CPUS[0]:x}", text=True, stdout=subprocess.DEVNULL, check=True)
     with (bench.sensor(bench.link, f"overflow.listen={PEER}", f"overflow.senders={SENSOR}") as peer,
           bench.sensor(bench.wire, f"overflow.peers={PEER}") as sensor):
         sensor.wait_for(lambda: "answers" in sensor.messages)

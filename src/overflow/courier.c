@@ -8,16 +8,14 @@
 #include "sounder/hash.h"
 #include "train.h"
 
-enum { MOST_WAITING = BLOCK_MAX_FRAMES, MOST_RETRIES = 3 };
+enum { MOST_RETRIES = 3 };
 
 struct courier {
     struct overflow *overflow;
     struct counters *counters;
     uint32_t fragment_id;
     size_t count;
-    struct queue {
-        struct queued_envelope *first, *last;
-    } queues[MOST_PEERS][LANES];
+    struct waves waves;
     struct queued_envelope waiting[MOST_WAITING];
 
     /* For the lane at hand. The first three go together. */
@@ -43,12 +41,12 @@ void courier_free(struct courier *courier)
     free(courier);
 }
 
-/* By the pair of hosts, so that a transfer stays behind the command that announces it. */
-static unsigned lane_of(const struct packet *packet)
+/* Order is kept by the pair of hosts, so a transfer stays behind the command that announces it. */
+static uint32_t hash_of_pair(const struct packet *packet)
 {
     struct address source = packet_source(packet), destination = packet_destination(packet);
     uint64_t pair = source.low + destination.low + source.high + destination.high;
-    return (unsigned)(hash_mix(pair, 0x9e3779b97f4a7c15U) >> 32) % LANES;
+    return (uint32_t)(hash_mix(pair, 0x9e3779b97f4a7c15U) >> 32);
 }
 
 bool courier_take(struct courier *courier, const struct item *item)
@@ -56,14 +54,13 @@ bool courier_take(struct courier *courier, const struct item *item)
     if (courier->count + MOST_ENVELOPES > MOST_WAITING)
         courier_flush(courier);
     const struct packet *packet = &item->packet;
-    struct queue *queue = &courier->queues[item->peer][lane_of(packet)];
+    uint32_t pair = hash_of_pair(packet);
     struct envelope envelopes[MOST_ENVELOPES];
     size_t count = envelopes_make(packet, item->tenant, courier->fragment_id++, envelopes);
     for (size_t i = 0; i < count; i++) {
         struct queued_envelope *waiting = &courier->waiting[courier->count++];
-        *waiting = (struct queued_envelope){envelopes[i], NULL};
-        *(queue->first ? &queue->last->next : &queue->first) = waiting;
-        queue->last = waiting;
+        *waiting = (struct queued_envelope){envelopes[i], item->peer, pair % LANES, NULL};
+        waves_add(&courier->waves, waiting, pair);
     }
     return !packet->anomaly || envelope_holds_frame(packet);
 }
@@ -189,12 +186,15 @@ void courier_flush(struct courier *courier)
     if (!courier->count)
         return;
     uint64_t start = clock_steady();
+    struct envelope_queue queues[MOST_PEERS][LANES] = {0};
+    for (struct queued_envelope *each = waves_drain(&courier->waves), *next; each; each = next) {
+        next = each->next;
+        envelope_queue_add(&queues[each->peer][each->lane], each);
+    }
     for (size_t i = 0; i < courier->overflow->config.peer_count; i++) {
         struct peer *peer = &courier->overflow->peers[i];
-        for (unsigned lane = 0; lane < LANES; lane++) {
-            send_queue(courier, peer, peer->lanes[lane], courier->queues[i][lane].first);
-            courier->queues[i][lane].first = NULL;
-        }
+        for (unsigned lane = 0; lane < LANES; lane++)
+            send_queue(courier, peer, peer->lanes[lane], queues[i][lane].first);
     }
     courier->count = 0;
     counter_add(courier->counters, COUNTER_OVERFLOW_SEND_TIME, clock_steady() - start);
