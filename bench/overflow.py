@@ -3,9 +3,9 @@
 
     bench/overflow.py mix.pcap et-open.rules
 
-It sends the trace past one worker, which first inspects all of it and then hands all of it over, and compares the CPU times.
-Then it allows the worker half the CPU time that inspecting took, and sends the trace with a peer and without one.
-The status is 1 unless the two sensors shed and drop nothing and find all that the unthrottled one did, and one alone loses.
+It sends the trace past one worker, and then allows the sensor half the CPU time that this took, alone and with a peer.
+The status is 1 unless it loses alone, and with the peer loses no packet and no detection of a replay. Rules with state
+across flows are counted apart. With --cost, it hands the whole trace over instead, and compares the CPU times.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from veth import INTERFACE, PEER_ADDRESSES, PEER_INTERFACE, SENSOR_ADDRESSES, Wi
 
 SENSOR, PEER = SENSOR_ADDRESSES[0], PEER_ADDRESSES[0]
 SPANS_FLOWS = re.compile(rb"[(;] *(?:threshold|detection_filter|xbits|hostbits|dataset) *:.*\bsid *: *(\d+)")
-LARGE_RING = "af-packet.0.ring-size=262144"  # for the runs that only measure
+LARGE_RING = "af-packet.0.ring-size=262144"  # for all but the throttled sensor
 WAYS = [("in trains that the card cuts", "yes", "on"), ("in trains that the kernel cuts", "yes", "off"),
         ("one by one", "no", "on")]
 THROTTLE_PERIOD = 0.01  # seconds
@@ -131,7 +131,7 @@ def with_peer(bench: Bench, share: float) -> tuple[Outcome, Outcome]:
     # Otherwise the sender's core would run the peer's kernel.
     subprocess.run([*bench.link.sensor.prefix, "tee", f"/sys/class/net/{PEER_INTERFACE}/queues/rx-0/rps_cpus"],
                    input=f"{1 << CPUS[0]:x}", text=True, stdout=subprocess.DEVNULL, check=True)
-    with (bench.sensor(bench.link, f"overflow.listen={PEER}", f"overflow.senders={SENSOR}") as peer,
+    with (bench.sensor(bench.link, f"overflow.listen={PEER}", f"overflow.senders={SENSOR}", LARGE_RING) as peer,
           bench.sensor(bench.wire, f"overflow.peers={PEER}") as sensor):
         sensor.wait_for(lambda: "answers" in sensor.messages)
         before = busy_seconds(peer)
@@ -168,7 +168,8 @@ def measure(bench: Bench) -> bool:
     held = judge("with a peer", front, back)
     print(f"  {front.stats['overflow']['flows_sent']:,} of {front.stats['flow']['total']:,} flows went, in "
           f"{front.stats['overflow']['packets_sent']:,} packets; the peer counted "
-          f"{back.stats['overflow']['packets_received']:,}")
+          f"{back.stats['overflow']['packets_received']:,}, and had no room for "
+          f"{front.stats['overflow']['flows_kept']:,} flows")
     return held and not held_alone
 
 

@@ -39,7 +39,7 @@ struct envelope_judge *overflow_judge(struct overflow *overflow);
 
 struct peer_statistics {
     const char *name;
-    bool alive;
+    bool alive, takes_trains;
     unsigned room;
     uint64_t packets, bytes;
 };

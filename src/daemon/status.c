@@ -130,6 +130,7 @@ static void add_peers(struct text *json, const struct engine *engine)
         json_open_object(json, NULL);
         json_string(json, "name", peer.name);
         json_bool(json, "up", peer.alive);
+        json_bool(json, "trains", peer.takes_trains);
         json_number(json, "room_percent", peer.room);
         json_number(json, "packets", peer.packets);
         json_number(json, "bytes", peer.bytes);

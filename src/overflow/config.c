@@ -118,7 +118,8 @@ static bool add_described_peer(struct overflow_config *config, const struct sett
         while (row->key && strcmp(row->key, setting_name(key)) != 0)
             row++;
         if (!row->key)
-            return setting_refuse(key, "a peer has only address, reports, midstream, max-mbps and trains", error);
+            return setting_refuse(
+                key, "a peer has only address, reports, midstream, max-mbps and trains", error);
     }
     const char *address = setting_read_text(item, &peer_rows[ADDRESS]);
     if (!address)
@@ -220,7 +221,8 @@ bool overflow_config_read(struct overflow_config *config, const struct settings 
         !setting_read_number(root, &rows[PADDING], &padding, error) ||
         !setting_read_number(root, &rows[TIMEOUT], &milliseconds, error))
         return false;
-    *config = (struct overflow_config){.mark = (unsigned)mark, .padding_percent = (unsigned)padding,
+    *config = (struct overflow_config){.mark = (unsigned)mark,
+                                       .padding_percent = (unsigned)padding,
                                        .timeout = milliseconds * (NANOSECONDS / 1000)};
     return read_listen(config, settings, error) &&
            read_peers(config, setting_at(root, &rows[PEERS]), error);

@@ -9,12 +9,12 @@ struct peer_config {
     struct endpoint endpoint;
     char name[ENDPOINT_NAME_SIZE];
     bool reports, midstream;
-    unsigned trains; /* SWITCH_CHOICE for "after a trial" */
+    unsigned trains;        /* SWITCH_CHOICE for "after a trial" */
     uint64_t most_megabits; /* a second; 0 for no limit */
 };
 
 struct overflow_config {
-    unsigned mark;    /* in percent of the ring */
+    unsigned mark; /* in percent of the ring */
     unsigned padding_percent;
     uint64_t timeout; /* in nanoseconds */
     size_t peer_count, sender_count;

@@ -147,7 +147,8 @@ static bool refuses_trains(int failure)
 }
 
 /* A full socket is waited for, unless it stays full: the peer's flows must not cost our own. */
-static void send_queue(struct courier *courier, struct peer *peer, int lane, struct queued_envelope *first)
+static void send_queue(struct courier *courier, struct peer *peer, int lane,
+                       struct queued_envelope *first)
 {
     bool in_trains = atomic_load_explicit(&peer->takes_trains, memory_order_relaxed);
     size_t count = make_trains(

@@ -142,7 +142,7 @@ bool overflow_peer(const struct overflow *overflow, size_t index,
     if (!overflow || index >= overflow->config.peer_count)
         return false;
     const struct peer *peer = &overflow->peers[index];
-    *statistics = (struct peer_statistics){peer->config->name, peer->alive, peer->room,
-                                           peer->packets, peer->bytes};
+    *statistics = (struct peer_statistics){peer->config->name, peer->alive,   peer->takes_trains,
+                                           peer->room,         peer->packets, peer->bytes};
     return true;
 }

@@ -27,6 +27,7 @@ struct peer {
 
     /* The tender's own. */
     _Alignas(CACHE_LINE) struct standing standing;
+    unsigned trials;
     bool connected, told_of_silence;
     uint64_t next_probe, next_trial, next_connection;
 };

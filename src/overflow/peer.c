@@ -8,9 +8,10 @@
 
 #define PROBE_PERIOD (NANOSECONDS / 40)
 #define CONNECTION_PERIOD NANOSECONDS
-#define TRIAL_PERIOD (10 * NANOSECONDS)
+#define TRIAL_PERIOD NANOSECONDS
 
 enum { MOST_REPORTS_AT_ONCE = 64 }; /* so that a flood of them cannot hold up capture */
+enum { MOST_TRIALS = 3 };           /* one that fails may count as a drop at the peer */
 
 bool peer_open(struct peer *peer, const struct peer_config *config, uint64_t timeout,
                struct error *error)
@@ -92,6 +93,7 @@ static void try_a_train(struct peer *peer, uint64_t now, struct sent_totals sent
     udp_ask_for_segments(&message, &request, PROBE_LENGTH);
     (void)sendmsg(peer->prober, &message, MSG_DONTWAIT);
     peer->next_trial = now + TRIAL_PERIOD;
+    peer->trials++;
 }
 
 /* False if the way to the peer is broken. */
@@ -106,15 +108,16 @@ static bool keep_in_touch(struct peer *peer, uint64_t now, struct sent_totals se
     unsigned troubles = atomic_exchange_explicit(&peer->troubles, 0, memory_order_relaxed);
     if (troubles & TROUBLE_CONGESTED)
         standing_note_congestion(&peer->standing, now);
+    if (!peer->standing.alive)
+        peer->trials = 0;
     if (!peer->connected || troubles & TROUBLE_UNREACHABLE)
         return false;
     if (peer->prober < 0)
         return true;
     if (!take_reports(peer, now, sent, counters))
         return false;
-    if (!peer->standing.alive)
-        peer->next_trial = 0;
-    else if (!peer->standing.passed_trial && now >= peer->next_trial)
+    if (peer->standing.alive && !peer->standing.passed_trial && peer->trials < MOST_TRIALS &&
+        now >= peer->next_trial)
         try_a_train(peer, now, sent);
     return now < peer->next_probe || send_probe(peer, now, sent);
 }

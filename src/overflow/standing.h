@@ -17,7 +17,7 @@ struct standing {
     uint64_t last_probe, last_answered; /* serials */
     uint64_t trial;                     /* the serial at the end of a train, or 0 */
     bool passed_trial;
-    uint64_t unanswered_since;          /* or 0 */
+    uint64_t unanswered_since; /* or 0 */
     uint64_t barred_until, crowded_until;
     struct {
         uint64_t since, bytes_before;

@@ -1,5 +1,6 @@
 """A live sensor with an overflow peer behind it: another sensor, or a socket that the test answers from."""
 
+import shutil
 import socket
 import struct
 from collections.abc import Callable, Iterator
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pytest
-from daemon_rig import PATIENCE, Rig, Sensor, rig_on
+from daemon_rig import PATIENCE, Rig, Sensor, output_of, rig_on
 from harness import Sounder
 from veth import INTERFACE, PEER_ADDRESSES, PEER_INTERFACE, SENSOR_ADDRESSES, peer_wire
 
@@ -58,6 +59,12 @@ class Pair:
         sensor.wait_for(lambda: peer_seen_by(sensor)["room_percent"])
         return sensor
 
+    def cut_trains(self) -> None:
+        """As a real link does."""
+        if not shutil.which("ethtool"):
+            pytest.skip("needs ethtool")
+        output_of(*self.front.wire.sensor.prefix, "ethtool", "-K", PEER_INTERFACE, "tx-udp-segmentation", "off")
+
     def play(self, frames: list[bytes]) -> None:
         for frame in frames:
             self.link.send(frame)
@@ -90,9 +97,9 @@ class MockPeer:
     def serve_one(self) -> None:
         data, source = self.port.recvfrom(65536)
         if not data.startswith(b"SNDO"):
-            self.frames.append(data[8:])
+            self.frames.append(data[8:].rstrip(b"\xa5"))
         elif self.room is not None:
-            probe = Message(*FORM.unpack(data))
+            probe = Message(*FORM.unpack_from(data))
             assert (probe.version, probe.kind) == (1, PROBE)
             for answer in self.distort(probe._replace(kind=REPORT, room=self.room, received=len(self.frames))):
                 self.port.sendto(answer, source)

@@ -2,14 +2,16 @@
 
 import itertools
 import json
+import os
 import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Iterable
 
 import pytest
 from daemon_rig import PATIENCE, RULES, Rig, Sensor, datagrams, output_of, rig_fixture, wait_until  # noqa: F401
-from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, Json, Run, Sounder, connection, rule
+from harness import INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, TIME_LIMIT, Json, Run, Sounder, connection, rule
 from overflow_rig import (FORM, HAND_ALL, PATIENT, PEER, PORT, PROBE, REPORT, SENSOR, Message, MockPeer,  # noqa: F401
                           Pair, mock_fixture, pair_fixture, peer_seen_by, settings)
 from veth import INTERFACE, PEER_INTERFACE
@@ -17,6 +19,8 @@ from wire import ACK, CLIENT, PSH, SERVER, SYN, Conversation, End, company, ethe
 from wire.messages import http_request, http_response
 from wire.packets import fragment
 
+UDP_GRO = 104
+CAPTURES_TRAINS = [int(part) for part in os.uname().release.split(".")[:2]] >= [6, 2]
 UDP = "alert udp any any -> any any"
 SHAPE_RULES = (rule('flow:established,to_server; content:"needle";', 1)
                + rule('flow:to_client; file.data; content:"needle"; flowbits:isset,asked;', 2)
@@ -85,8 +89,9 @@ def finish(sensor: Sensor, peer: Sensor) -> tuple[Run, Run]:
 
 def timeless(alerts: Iterable[Json]) -> list[str]:
     """Without what tells when and where the packet was captured."""
-    left_out = {"timestamp", "flow_id", "pcap_cnt", "in_iface", "flow", "parent_id", "pcap_filename"}
-    return sorted(json.dumps({key: value for key, value in alert.items() if key not in left_out}) for alert in alerts)
+    left_out = {"timestamp", "flow_id", "pcap_cnt", "in_iface", "parent_id", "pcap_filename"}
+    return sorted(json.dumps({key: value for key, value in alert.items() if key not in left_out}
+                             | {"flow": alert["flow"] | {"start": None}}) for alert in alerts)
 
 
 @pytest.mark.parametrize("family", [0, 1], ids=["ipv4", "ipv6"])
@@ -95,9 +100,12 @@ def test_a_peer_finds_what_the_sensor_would_have(pair: Pair, sounder: Sounder, f
     mode = ["--threads", "3", *settings("suricata-version=7") * family]  # under which ICMP errors join their flows
     replay = sounder(pcap(frames), rules, *mode)
     assert set(replay.sids) == {1, 2, 4, 5, 6, 7, 8, 10}
+    if family or not CAPTURES_TRAINS:
+        pair.cut_trains()
     peer = pair.start_peer(rules, *mode, family=family)
     # It also captures its own overflow.
     sensor = pair.start_sensor(rules, *HAND_ALL, *mode, "-i", PEER_INTERFACE, family=family)
+    sensor.wait_for(lambda: peer_seen_by(sensor)["trains"])
     pair.play(frames)
     sensor.wait_for_alerts(10)
     sensor.wait_for(lambda: sensor.counter("overflow.own_packets") > sensor.counter("overflow.packets_sent"))
@@ -110,6 +118,7 @@ def test_a_peer_finds_what_the_sensor_would_have(pair: Pair, sounder: Sounder, f
     for what in "flows", "packets", "bytes":
         assert front.counters[f"overflow.{what}_sent"] == back.counters[f"overflow.{what}_received"] > 0
     assert front.counters["overflow.fragmented"] and sensor.messages.count("leaves in fragments") == 1
+    assert front.counters["overflow.trains"] < front.counters["overflow.packets_sent"]
     assert "Sent " in sensor.messages and "Received " in peer.messages
     assert not any(front.counters[f"overflow.{name}"] for name in ("send_failed", "flows_reclaimed", "bad_messages"))
 
@@ -129,8 +138,9 @@ def test_suricata_can_be_a_peer(pair: Pair, sounder: Sounder) -> None:
              "-l", logs], stdout=messages, stderr=messages))
     pair.back.cleanup.callback(suricata.kill)
     wait_until(lambda: "Engine started" in (logs / "messages").read_text(), (logs / "messages").read_text)
-    sensor = pair.front.start(*settings(f"overflow.peers.0.address={PEER}", "overflow.peers.0.reports=no"), *HAND_ALL,
-                              rules=SHAPE_RULES)
+    pair.cut_trains()
+    described = (f"overflow.peers.0.{each}" for each in (f"address={PEER}", "reports=no", "trains=yes"))
+    sensor = pair.front.start(*settings(*described), *HAND_ALL, rules=SHAPE_RULES)
     sensor.wait_for_message("is taken to have room")
     pair.play(shapes())
     front, back = sensor.stop(), Run(0, "", "", logs)
@@ -157,7 +167,9 @@ def steady_load() -> list[bytes]:
 def offer_twice_what_it_inspects(pair: Pair, sensor: Sensor, peer: Sensor | None, frames: list[bytes]) -> None:
     """The sensor's own progress sets the pace, so the load is the same however fast or busy the machine is."""
     offered = credited = 0
+    deadline = time.monotonic() + TIME_LIMIT
     while offered < len(frames):
+        assert time.monotonic() < deadline, sensor.messages
         view = sensor.ask("overview")
         inspected, handed = view["workers"][0]["packets"], sum(each["packets"] for each in view["peers"])
         # The peer stands for a machine of its own, which keeps up.
@@ -251,6 +263,27 @@ def test_the_flows_of_a_silent_peer_come_back(pair: Pair, mock: MockPeer, dies: 
     run = sensor.stop()
     assert run.sids == {1: 1, 4: 1} and run.counters["overflow.packets_sent"] == sent
     assert run.counters["overflow.flows_reclaimed"] == 1 and run.counters["overflow.unconfirmed"]
+
+
+def test_trains_wait_until_the_peer_has_seen_one_cut(pair: Pair, mock: MockPeer) -> None:
+    mock.port.setsockopt(socket.IPPROTO_UDP, UDP_GRO, 1)  # so that it reads a train as one datagram
+    sensor = start_with_mock(pair, mock, *PATIENT)
+    mock.serve_until(lambda: sensor.counter("overflow.reports_received") > 3)
+    pair.front.send(datagrams("apple", 20))
+    mock.serve_until(lambda: len(mock.frames) == 20)
+    assert not peer_seen_by(sensor)["trains"]
+
+
+def test_a_full_link_loses_only_what_is_counted_and_then_gets_no_new_flows(pair: Pair, mock: MockPeer) -> None:
+    sensor = start_with_mock(pair, mock, *PATIENT)
+    shaper = [*pair.front.wire.sensor.prefix, "tc", "qdisc", "add", "dev", PEER_INTERFACE, *"root pfifo limit 0".split()]
+    if subprocess.run(shaper, capture_output=True, check=False).returncode:
+        pytest.skip("needs tc")
+    pair.front.send([udp(INSIDE, OUTSIDE, b"thimble")] * 20)
+    sensor.wait_for(lambda: sensor.counter("overflow.send_failed") == 20)
+    late = itertools.count(1)
+    sensor.wait_for(lambda: pair.play([ethernet(udp(client(next(late)), OUTSIDE, b"thimble"))]) or sensor.run.sids[4])
+    assert not sensor.stop().counters["overflow.packets_sent"]
 
 
 def test_a_bad_report_gives_no_room(pair: Pair, mock: MockPeer) -> None:

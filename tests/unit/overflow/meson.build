@@ -1,3 +1,3 @@
-foreach name : ['config', 'envelope', 'standing']
+foreach name : ['config', 'envelope', 'standing', 'train']
   unit_tests += {'overflow_' + name: files(name + '.c')}
 endforeach
