@@ -76,10 +76,11 @@ void detect_inspect_digested(const struct detector *detector, struct inspector *
 bool detector_can_use(const struct detector *detector, const struct digests *digests);
 /*
  * Whether they show that a job without a message has no findings, which then counts as inspected.
- * Of its window, this reads only the STREAM_SEAM bytes before the payload.
+ * Of its window, this reads only the few bytes before the payload, and takes those from the end of
+ * `owed` if that is not empty.
  */
 bool detect_dismiss(const struct detector *detector, struct inspector *inspector,
-                    const struct digests *digests, const struct job *job);
+                    const struct digests *digests, const struct job *job, struct slice owed);
 
 /* What commit remembers of a flow. Start it zeroed. */
 struct flow_memory {

@@ -12,6 +12,8 @@
 
 enum { CONTEXT_BYTES = 31 }; /* a literal can begin this far before a segment */
 
+enum { TCP_HEADER_COPY = 32 };
+
 enum digest_flag {
     DIGEST_PLAIN = 1 << 0, /* its decoding holds all that the host's would, and no anomaly */
     DIGEST_TCP = 1 << 1,   /* or else UDP */
@@ -38,11 +40,12 @@ struct digest {
     uint16_t payload, payload_length;
     uint16_t group, found_count;
     uint8_t tcp_flags, flags;
-    uint16_t unused;
+    uint16_t previous; /* if not 0, the context is the end of the payload that many frames back */
+    uint8_t header[TCP_HEADER_COPY]; /* of a plain segment, so that the host need not fetch it */
 };
 
 #ifndef __OPENCL_VERSION__
-_Static_assert(sizeof(struct digest) == CACHE_LINE, "a digest is one cache line");
+_Static_assert(sizeof(struct digest) == 96, "the device has the same layout");
 
 /* A segment that came before its turn, and was scanned in its turn. The tracker held it too. */
 struct late_scan {
@@ -85,6 +88,21 @@ struct digests {
     size_t group_count;
     uint64_t first_frame; /* the engine's, once the frames have numbers */
 };
+
+/* Whether these bytes are the digest's context. Those of the frame that it names are not read. */
+static inline bool digest_follows(const struct digests *digests, const struct digest *digest,
+                                  struct slice before)
+{
+    size_t at = (size_t)(digest - digests->by_frame);
+    if (digest->previous && digest->previous <= at && before.length == CONTEXT_BYTES) {
+        const struct digest *previous = digest - digest->previous;
+        uintptr_t frame = (uintptr_t)digests->block->frames[at - digest->previous].data;
+        if ((uintptr_t)before.data + before.length ==
+            frame + previous->payload + previous->payload_length)
+            return true;
+    }
+    return slice_equal(before, digest_context(digest));
+}
 
 /* NULL unless the packet is the outermost one of a frame of the block, as the device read it. */
 static inline const struct digest *digests_find(const struct digests *digests,

@@ -14,7 +14,6 @@
 enum {
     STREAM_LOOKBACK = 2560,    /* bytes kept before each new segment */
     STREAM_SHORT_MATCH = 2048, /* the longest match that the look-back is sure to hold */
-    STREAM_SEAM = 32,          /* the last bytes of a segment, which are never owed */
     STREAM_CHUNK = 2560,       /* a chunk ends with the first segment that takes it to this size */
 };
 
@@ -41,6 +40,7 @@ struct stream_window {
 struct stream_debt {
     struct stream *stream; /* NULL unless it is that stream's newest */
     struct slice bytes;
+    size_t owed;      /* with the earlier ones */
     uint16_t earlier; /* as stream.debt */
 };
 
@@ -82,6 +82,8 @@ bool stream_append_owed(struct stream *stream, struct stream_context *context, s
 /* For a stream with a debt. It copies only the bytes that a window can still hold. */
 void stream_pay(struct stream *stream, struct stream_context *context);
 void streams_pay_all(struct stream_context *context);
+/* The segment before the newest if that is owed too, where it lies; or else nothing. */
+struct slice stream_owed_before(const struct stream *stream, const struct stream_context *context);
 /* Starts loading what appending `length` bytes will touch. */
 void stream_prefetch(const struct stream *stream, size_t length);
 /* The last `fresh` bytes and the look-back before them. */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "sounder/bypass.h"
+#include "sounder/digest.h"
 #include "sounder/flow.h"
 #include "sounder/job.h"
 #include "sounder/long_matches.h"
@@ -36,9 +37,10 @@ struct track_needs {
     bool audits;
     bool all_flow_ends; /* otherwise only those of flows for which the engine keeps something */
     struct storage_needs storage;
-    /* Streams without a parser may owe their bytes. The sink calls tracker_fill_window to read
-     * them, and the caller tracker_fill_streams before the items go or a flow moves. */
-    bool owes_bytes;
+    /* Of the items, or NULL. With them, streams without a parser owe their bytes. The sink calls
+     * tracker_fill_window to read those, and the caller tracker_fill_streams after the last item.
+     */
+    const struct digests *digests;
 };
 
 struct job_sink {
@@ -63,9 +65,11 @@ void tracker_set_bypass(struct tracker *tracker, struct bypass *bypass);
 void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs);
 void tracker_run(struct tracker *tracker, const struct item *item, uint32_t order,
                  uint64_t frame_number);
+/* The owed segment that precedes the payload in the window of the job at hand; or nothing. */
+struct slice tracker_owed_before(const struct tracker *tracker, const struct job *job);
 void tracker_fill_window(struct tracker *tracker, const struct job *job);
 void tracker_fill_streams(struct tracker *tracker);
-/* Whether a parser reads the bytes of the item, whose turn is near. */
+/* Whether a parser or a probe is likely to read the bytes of the item, whose turn is near. */
 bool tracker_parses(const struct item *item);
 /* Whether the flow of the last item is encrypted, or has a stream that is no longer reassembled. */
 bool tracker_is_past_depth(const struct tracker *tracker);

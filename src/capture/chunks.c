@@ -7,8 +7,9 @@ enum {
     HEADROOM = 96 << 10, /* for a longer one; resident only if it is used */
     SHORTEST = 32 << 10,
     PAGE = 4 << 10,
-    RECORD_HEAD = 16,
-    IN_STEP = 16, /* mapped chunks that are parsed together */
+    RECORD_HEADER = 16,
+    STRANDS = 12,      /* of mapped chunks, which are parsed in step */
+    STRAND_CHUNKS = 4, /* only the first of them needs a guess */
 };
 
 static uint8_t *byte_at(const struct chunk *chunk, uint64_t offset)
@@ -119,49 +120,61 @@ static uint64_t guess_first(const struct chunks *chunks, const struct chunk *chu
     return 0;
 }
 
-/* Parses one record of each chunk in turn. `list` is left in disorder. */
-static void parse_in_step(const struct chunks *chunks, struct chunk **list, size_t count)
+struct strand {
+    struct chunk *chunk; /* the one at hand */
+    size_t chunks_left;
+    struct slice bytes;
+};
+
+/* False at its end. */
+static inline bool parse_next(struct strand *strand, struct format *format)
 {
-    struct format format = chunks->assumed;
-    while (count) {
-        for (size_t i = 0; i < count;) {
-            struct chunk *chunk = list[i];
-            make_room(&chunk->room);
-            struct frame_room one = {chunk->room.frames + chunk->room.count, 0, 1};
-            struct slice bytes = bytes_from(chunk, chunk->parsed);
-            format_parse_plain(&format, &bytes, &one);
-            __builtin_prefetch(bytes.data);
-            __builtin_prefetch(bytes.data + RECORD_HEAD - 1);
-            chunk->parsed = chunk->end - bytes.length;
-            chunk->room.count += one.count;
-            if (one.count)
-                i++;
-            else
-                list[i] = list[--count];
-        }
-    }
+    struct chunk *chunk = strand->chunk;
+    make_room(&chunk->room);
+    struct frame_room one = {chunk->room.frames + chunk->room.count, 0, 1};
+    format_parse_plain(format, &strand->bytes, &one);
+    __builtin_prefetch(strand->bytes.data + RECORD_HEADER - 1);
+    __builtin_prefetch(strand->bytes.data);
+    chunk->room.count += one.count;
+    if (LIKELY(one.count))
+        return true;
+    chunk->parsed = chunk->end - strand->bytes.length;
+    if (!--strand->chunks_left || !chunk->next_spare)
+        return false;
+    strand->chunk = chunk->next_spare;
+    strand->chunk->first = chunk->parsed;
+    strand->bytes = bytes_from(strand->chunk, chunk->parsed);
+    return true;
 }
 
 static void load_ahead(struct chunks *chunks)
 {
-    uint64_t start = chunks->next_start,
-             end = MIN_OF(start + (uint64_t)IN_STEP * BLOCK_BYTES, chunks->size);
+    enum { MOST = STRANDS * STRAND_CHUNKS };
+    uint64_t start = chunks->next_start;
+    uint64_t end = MIN_OF(start + (uint64_t)MOST * BLOCK_BYTES, chunks->size);
     struct mapping *mapping = input_map(chunks->reader->input, start, end);
-    struct chunk *guessed[IN_STEP], **link = &chunks->ahead;
+    struct chunk **link = &chunks->ahead;
+    struct strand strands[STRANDS];
     size_t count = 0;
-    for (size_t i = 0; mapping && i < IN_STEP && chunks->next_start < chunks->size; i++) {
+    for (size_t i = 0; mapping && i < MOST && chunks->next_start < chunks->size; i++) {
         struct chunk *chunk = *link = cut_chunk(chunks, !i && chunks_are_settled(chunks));
         link = &chunk->next_spare;
         chunk->mapping = mapping;
         mapping->users++;
         chunk->loaded = true;
         chunk->room.count = 0;
-        chunk->parsed = chunk->first = chunk->first ? chunk->first : guess_first(chunks, chunk);
+        if (i % STRAND_CHUNKS == 0 && !chunk->first)
+            chunk->first = guess_first(chunks, chunk);
         if (chunk->first)
-            guessed[count++] = chunk;
+            strands[count++] =
+                (struct strand){chunk, STRAND_CHUNKS, bytes_from(chunk, chunk->first)};
     }
     *link = NULL;
-    parse_in_step(chunks, guessed, count);
+    struct format format = chunks->assumed;
+    while (count)
+        for (size_t i = 0; i < count; i++)
+            if (!parse_next(&strands[i], &format))
+                strands[i] = strands[--count];
 }
 
 static struct chunk *take_ahead(struct chunks *chunks)

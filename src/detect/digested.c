@@ -3,8 +3,6 @@
 
 #include "inspection.h"
 
-_Static_assert((int)CONTEXT_BYTES <= STREAM_SEAM, "a stream has the bytes that a digest assumes");
-
 bool detector_can_use(const struct detector *detector, const struct digests *digests)
 {
     return digests->by_frame && digests->detector == detector->identity;
@@ -142,11 +140,14 @@ static inline bool may_hold_anchor(const struct job *job, const struct prefilter
 
 static inline bool dismiss_payload(struct counters *counters, const struct digests *digests,
                                    const struct digest *digest, const struct job *job,
-                                   const struct prefilter *prefilter)
+                                   const struct prefilter *prefilter, struct slice owed)
 {
     struct slice unscanned = job_unscanned(job), before = seam_of(job, unscanned);
+    if (owed.length >= before.length)
+        before = slice_from(owed, owed.length - before.length);
     if (!has_scanned(digests, digest, job, prefilter) || may_hold_anchor(job, prefilter) ||
-        (before.length && !slice_equal(before, digest_context(digest))))
+        before.length > CONTEXT_BYTES ||
+        (before.length && !digest_follows(digests, digest, before)))
         return false;
     counter_add(counters, COUNTER_OFFLOAD_CHAINED, before.length > 0);
     count_spared(counters, prefilter, unscanned.length);
@@ -154,7 +155,7 @@ static inline bool dismiss_payload(struct counters *counters, const struct diges
 }
 
 bool detect_dismiss(const struct detector *detector, struct inspector *inspector,
-                    const struct digests *digests, const struct job *job)
+                    const struct digests *digests, const struct job *job, struct slice owed)
 {
     const struct sighting *sighting = &job->sighting;
     if (!(job->flags & JOB_PACKET))
@@ -173,7 +174,7 @@ bool detect_dismiss(const struct detector *detector, struct inspector *inspector
     const struct prefilter *prefilter =
         job->payload.length ? raw_group_of(detector, job, over) : NULL;
     if (triggered ||
-        (prefilter && !dismiss_payload(inspector->counters, digests, digest, job, prefilter)))
+        (prefilter && !dismiss_payload(inspector->counters, digests, digest, job, prefilter, owed)))
         return false;
     counter_bump(inspector->counters, COUNTER_OFFLOAD_HEADERS);
     counter_bump(inspector->counters, COUNTER_OFFLOAD_IDLE);

@@ -7,6 +7,7 @@
 enum {
     FEWEST_BATCHES = 4,
     MOST_SPARE_PARCELS = 32,
+    MOST_SPARE_FOR_A_DEVICE = 1024,
     USUAL_BLOCK_BYTES = 256 << 10,
     USUAL_PARCEL_BYTES = 128 << 10,
 };
@@ -17,7 +18,9 @@ static void fit_to_memory(struct engine *engine)
     uint32_t asked = engine->options.queue_size * (workers + 1);
     engine->ring_size = asked ? MIN_OF(MAX_OF(asked, FEWEST_BATCHES), MOST_BATCHES)
                               : choose_ring_size(engine->crew);
-    engine->most_spare_parcels = MOST_SPARE_PARCELS;
+    /* With a device, each flow of the batches that are out has a parcel. */
+    engine->most_spare_parcels =
+        detector_driver(engine->options.detector) ? MOST_SPARE_FOR_A_DEVICE : MOST_SPARE_PARCELS;
     if (!setting_read_text(settings_root(engine->options.settings), &common_rows[COMMON_MEMORY]))
         return;
     /* A batch holds its frames, its items and their keys, and two spare parcels. */

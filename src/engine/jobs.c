@@ -205,7 +205,8 @@ void jobs_take_digested(struct job_sink *sink, struct flow *flow, const struct j
     struct worker *worker = worker_of(sink);
     const struct batch *batch = worker->batch;
     if (is_only_for_rules(worker, flow ? flow->track.commit : NULL, job) &&
-        detect_dismiss(batch->detector, worker->inspector, batch->digests, job))
+        detect_dismiss(batch->detector, worker->inspector, batch->digests, job,
+                       tracker_owed_before(worker->tracker, job)))
         return;
     tracker_fill_window(worker->tracker, job);
     jobs_take(sink, flow, job);

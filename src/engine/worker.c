@@ -81,11 +81,24 @@ static void wait_for_earlier_items(struct worker *worker, uint32_t order)
             worker_help(worker);
 }
 
+static inline const struct digest *digest_at(const struct digests *digests, const struct item *item)
+{
+    return &digests->by_frame[MIN_OF(item->frame, digests->block->count - 1)];
+}
+
 /* Whether the device has scanned the item's payload, and no parser will read it. */
 static inline bool is_spared(const struct digests *digests, const struct item *item)
 {
-    return item->frame < digests->block->count &&
-           digests->by_frame[item->frame].flags & DIGEST_SCANNED && !tracker_parses(item);
+    return digest_at(digests, item)->flags & DIGEST_SCANNED && !tracker_parses(item);
+}
+
+/* The tracker takes a plain segment's header from its digest, and probes every datagram. */
+static inline void prefetch_digested(const struct digest *digest, const struct packet *packet)
+{
+    if (!(digest->flags & DIGEST_PLAIN))
+        __builtin_prefetch(packet->frame + packet->transport);
+    else if (!(digest->flags & DIGEST_TCP))
+        __builtin_prefetch(packet->frame + packet->payload);
 }
 
 static inline void prefetch_ahead(const struct digests *digests, const struct item *items,
@@ -97,17 +110,20 @@ static inline void prefetch_ahead(const struct digests *digests, const struct it
         const struct item *item = &items[orders[at + PREFETCH_FLOW]];
         if (item->flow)
             __builtin_prefetch(&item->flow->track, 1);
-        if (item->packet.frame)
+        if (UNLIKELY(digests) && item->packet.frame)
+            prefetch_digested(digest_at(digests, item), &item->packet);
+        else if (item->packet.frame)
             __builtin_prefetch(item->packet.frame + item->packet.transport);
     }
     if (at + PREFETCH_SESSION < count) {
         const struct item *sooner = &items[orders[at + PREFETCH_PAGE]];
         if (sooner->flow != items[orders[at]].flow)
             tracker_prefetch(&items[orders[at + PREFETCH_SESSION]], sooner);
-        if (UNLIKELY(digests) && is_spared(digests, sooner))
-            __builtin_prefetch(sooner->packet.frame + sooner->packet.frame_length - STREAM_SEAM);
-        else
-            tracker_prefetch_payload(sooner);
+        /* With digests, nobody has read the payload since the device did. */
+        const struct item *next =
+            UNLIKELY(digests) ? &items[orders[at + PREFETCH_SESSION]] : sooner;
+        if (LIKELY(!digests) || !is_spared(digests, next) || digest_at(digests, next)->found_count)
+            tracker_prefetch_payload(next);
     }
 }
 
@@ -125,7 +141,7 @@ static void track_share(struct worker *worker, struct batch *batch)
                                       detector_needs_audit(batch->detector),
                                       wanted->flows || worker->engine->options.observer,
                                       outputs_storage(wanted, detector_storage(batch->detector)),
-                                      batch->digests != NULL};
+                                      batch->digests};
     const struct share *share = &batch->steered->shares[worker->index];
     const uint32_t *orders = batch->steered->orders + share->first, count = share->count;
     const struct item *items = batch->steered->items;

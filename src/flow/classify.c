@@ -176,7 +176,10 @@ classify(struct steering *steering, struct item_batch *batch, const struct captu
         if (i + FRAMES_AHEAD < count) {
             __builtin_prefetch(digests ? (const void *)&digests[i + FRAMES_AHEAD]
                                        : frames[i + FRAMES_AHEAD].data + 12);
-            __builtin_prefetch(frames[i + FRAMES_AHEAD].data + 56);
+            if (digests)
+                __builtin_prefetch(digests[i + FRAMES_AHEAD].header);
+            __builtin_prefetch(digests ? (const void *)&frames[i + FRAMES_AHEAD]
+                                       : frames[i + FRAMES_AHEAD].data + 56);
             /* Another core read the line last, and has to give it up. */
             __builtin_prefetch(&list->items[list->count + FRAMES_AHEAD], 1);
         }

@@ -147,6 +147,8 @@ static void decode_frame(const struct batch *batch, struct frame_place place,
         digest->tcp_flags = segment->tcp_flags = header[13];
         segment->sequence = load32(header + 4) + (header[13] & SYN ? 1 : 0);
         read_signs(batch, segment);
+        for (uint i = 0; i < min(header_length, (uint)TCP_HEADER_COPY); i++)
+            digest->header[i] = header[i];
     }
     digest->flags |= is_plain(batch, frame, digest) ? DIGEST_PLAIN : 0;
 }

@@ -176,16 +176,26 @@ static uint scanned_length(__global const struct segment *segment)
     return segment->group ? segment->length : 0;
 }
 
+/* Merged packets are few, and differ so much that their length matters more than their group. */
+enum { LONGEST_USUAL = 1536 };
+
+/* Every other group runs from long to short, so that lengths do not jump where groups meet. */
 static uint class_of(const struct batch *batch, __global const struct segment *segment)
 {
     uint length = scanned_length(segment);
-    uint short_class = length < 512 ? length / 32 : 12 + length / 128;
-    return batch->facts.sorts ? min(short_class, LENGTH_CLASSES - 1U) : 0;
+    if (!batch->facts.sorts || !length)
+        return 0;
+    if (length > LONGEST_USUAL)
+        return min((uint)(5 * native_log2((float)length / LONGEST_USUAL)) + 1, LENGTH_CLASSES - 1U);
+    uint step = length < 512 ? length / 32 : 8 + length / 64;
+    step = min(step, LENGTH_CLASSES - 1U);
+    return segment->group % 2 ? LENGTH_CLASSES - 1 - step : step;
 }
 
-static __global uint *bins_of(const struct batch *batch, uint group)
+static __global uint *bins_of(const struct batch *batch, __global const struct segment *segment)
 {
-    return batch->bins + (batch->facts.sorts ? group : 0) * (1 + LENGTH_CLASSES);
+    bool by_group = batch->facts.sorts && segment->length <= LONGEST_USUAL;
+    return batch->bins + (by_group ? segment->group : 0) * (1 + LENGTH_CLASSES);
 }
 
 /* Chooses each packet's rules, and counts it in its bin. */
@@ -211,7 +221,7 @@ STEP(plan, ALL_ITEMS)
     segment->is_searched = segment->in_order || !(segment->flags & HAS_WAITED);
     if (!segment->is_searched)
         return;
-    __global uint *bins = bins_of(batch, segment->group);
+    __global uint *bins = bins_of(batch, segment);
     segment->rank = atomic_inc(&bins[1 + class_of(batch, segment)]);
     atomic_inc(bins);
 }
@@ -232,7 +242,7 @@ STEP(sort, ALL_ITEMS)
         forget_batch(&batch->flows[segment->flow]);
     if (!segment->is_searched)
         return;
-    __global const uint *own = bins_of(batch, segment->group);
+    __global const uint *own = bins_of(batch, segment);
     uint place = segment->rank;
     for (__global const uint *bins = batch->bins; bins < own; bins += 1 + LENGTH_CLASSES)
         place += *bins;

@@ -261,6 +261,8 @@ STEP(search, order[0])
     if (fits && frame < batch->facts.frame_count) {
         __global struct digest *digest = digest_of(batch, frame);
         fits = report((struct listing){batch, segment}, segment, &literals, digest);
+        if (segment->previous < frame && batch->segments[segment->previous].length >= CONTEXT_BYTES)
+            digest->previous = frame - segment->previous;
         if (fits)
             digest->flags |= DIGEST_HEADERS | (segment->to_client ? DIGEST_TO_CLIENT : 0) |
                              (segment->group ? DIGEST_SCANNED : 0);

@@ -212,14 +212,15 @@ bool trip_unload(const struct station *station, struct trip *trip, size_t words)
         (const struct digest *)((const struct batch_results *)trip->results.mapped + 1);
     for (struct view *view = trip->views.items; view < trip->views.items + trip->views.count;
          digest += view++->head.block.count)
-        view->head.digests = (struct digests){.by_frame = digest,
-                                              .block = &view->head.block,
-                                              .found = trip->results.mapped,
-                                              .found_count = words,
-                                              .late = trip->late.items,
-                                              .late_count = trip->late.count,
-                                              .detector = edition->detector,
-                                              .groups = edition->groups.items,
-                                              .group_count = edition->groups.count};
+        if (view->head.block.count)
+            view->head.digests = (struct digests){.by_frame = digest,
+                                                  .block = &view->head.block,
+                                                  .found = trip->results.mapped,
+                                                  .found_count = words,
+                                                  .late = trip->late.items,
+                                                  .late_count = trip->late.count,
+                                                  .detector = edition->detector,
+                                                  .groups = edition->groups.items,
+                                                  .group_count = edition->groups.count};
     return true;
 }

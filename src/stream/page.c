@@ -35,8 +35,13 @@ static size_t kept_length(const struct stream *stream)
     return (size_t)MIN_OF(stream->length, MAX_OF(wanted, STREAM_LOOKBACK));
 }
 
+static size_t owed_length(const struct stream *stream, const struct stream_context *context)
+{
+    return UNLIKELY(stream->debt) ? context->debts.items[stream->debt - 1].owed : 0;
+}
+
 /* Moves the bytes that are kept to the start of a page: a new one of `size`, unless that is 0. */
-static bool move_kept(struct stream *stream, struct pool *pool, size_t size)
+static bool move_kept(struct stream *stream, struct pool *pool, size_t size, size_t owed)
 {
     struct stream_page *old = stream->page, *page = old;
     size_t kept = kept_length(stream);
@@ -49,7 +54,7 @@ static bool move_kept(struct stream *stream, struct pool *pool, size_t size)
         page->size = (uint32_t)size;
     }
     if (old)
-        memmove(page->bytes, old->bytes + stream->length - kept, kept);
+        memmove(page->bytes, old->bytes + stream->length - kept, kept - MIN_OF(kept, owed));
     if (page != old)
         stream_page_release(old, pool);
     stream->page = page;
@@ -69,14 +74,15 @@ static bool turn_page(struct stream *stream, struct stream_context *context, siz
     size_t size = MAX_OF(needed, MIN_OF(2 * stream->next + SMALLEST_PAGE, ample));
     if (kept > STREAM_LOOKBACK)
         size = MAX_OF(MAX_OF(size, needed + kept / 2), stream->burst_page);
-    return move_kept(stream, context->pool, old && old->size >= size && only_ours(old) ? 0 : size);
+    return move_kept(stream, context->pool, old && old->size >= size && only_ours(old) ? 0 : size,
+                     owed_length(stream, context));
 }
 
 void stream_shrink(struct stream *stream, struct pool *pool)
 {
     size_t needed = sizeof *stream->page + kept_length(stream);
     if (stream->page && pool_rounded(needed) < stream->page->size)
-        move_kept(stream, pool, needed);
+        move_kept(stream, pool, needed, 0);
 }
 
 void stream_forget_before(struct stream *stream, struct stream_context *context, uint64_t offset)
@@ -88,7 +94,7 @@ void stream_forget_before(struct stream *stream, struct stream_context *context,
         return;
     /* The flow may be idle for long, and its large page serves the next burst of any flow. */
     stream->burst_page = (uint32_t)MIN_OF(sizeof *stream->page + burst, SHARED_PAGE);
-    move_kept(stream, context->pool, USUAL_PAGE);
+    move_kept(stream, context->pool, USUAL_PAGE, owed_length(stream, context));
 }
 
 static inline bool make_room(struct stream *stream, struct stream_context *context,
@@ -119,14 +125,19 @@ void stream_pay(struct stream *stream, struct stream_context *context)
     for (; stream->debt; stream->debt = debts[stream->debt - 1].earlier) {
         struct slice bytes = debts[stream->debt - 1].bytes;
         size_t length = MIN_OF(bytes.length, end - start);
-        /* Not the seam again, which is in place. */
-        if (length > STREAM_SEAM)
-            memcpy(stream->page->bytes + end - length, bytes.data + bytes.length - length,
-                   length - STREAM_SEAM);
+        if (length)
+            memcpy(stream->page->bytes + end - length, bytes.data + bytes.length - length, length);
         end -= length;
-        uncopied += bytes.length - MAX_OF(length, STREAM_SEAM);
+        uncopied += bytes.length - length;
     }
     counter_add(context->counters, COUNTER_OFFLOAD_UNCOPIED, uncopied);
+}
+
+struct slice stream_owed_before(const struct stream *stream, const struct stream_context *context)
+{
+    const struct stream_debt *debts = context->debts.items;
+    size_t earlier = stream->debt ? debts[stream->debt - 1].earlier : 0;
+    return earlier ? debts[earlier - 1].bytes : (struct slice){0};
 }
 
 void streams_pay_all(struct stream_context *context)
@@ -145,11 +156,11 @@ bool stream_append_owed(struct stream *stream, struct stream_context *context, s
         return false;
     stream->length += (uint32_t)data.length;
     stream->next += data.length;
-    memcpy(stream->page->bytes + stream->length - STREAM_SEAM,
-           data.data + data.length - STREAM_SEAM, STREAM_SEAM);
     if (stream->debt)
         context->debts.items[stream->debt - 1].stream = NULL;
-    *ARRAY_PUSH(&context->debts) = (struct stream_debt){stream, data, stream->debt};
+    const struct stream_debt debt = {stream, data, owed_length(stream, context) + data.length,
+                                     stream->debt};
+    *ARRAY_PUSH(&context->debts) = debt;
     stream->debt = (uint16_t)context->debts.count;
     return true;
 }

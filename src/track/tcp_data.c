@@ -190,7 +190,7 @@ static void close_if_agreed(struct tracker *tracker, unsigned side)
 static bool is_answer(const struct tracker *tracker)
 {
     const struct half *own = half_of(tracker, tracker->side);
-    int64_t start = stream_offset(&own->stream, packet_tcp_sequence(tracker->packet));
+    int64_t start = stream_offset(&own->stream, tracker_sequence(tracker));
     return tracker->packet->payload_length && start >= (int64_t)own->stream.next &&
            start <= (int64_t)MAX_OF(own->stream.next, own->acknowledged);
 }
@@ -199,7 +199,7 @@ static void follow_acknowledgement(struct tracker *tracker)
 {
     unsigned side = !tracker->side;
     struct half *half = half_of(tracker, side);
-    int64_t offset = stream_offset(&half->stream, packet_tcp_acknowledged(tracker->packet));
+    int64_t offset = stream_offset(&half->stream, tracker_acknowledged(tracker));
     if (offset > (int64_t)half->acknowledged)
         half->acknowledged = (uint64_t)offset;
     half->last_acknowledged = (uint32_t)offset;
@@ -267,9 +267,10 @@ static void take_irregular(struct tracker *tracker, struct half *half, int64_t o
     tracker_send_packet(tracker, flags, payload, NULL, (uint64_t)MAX_OF(end, 0));
 }
 
-static bool has_stale_timestamp(const struct packet *packet, struct half *half, bool in_order)
+static bool has_stale_timestamp(const struct tracker *tracker, struct half *half, bool in_order)
 {
-    const uint8_t *options = packet->frame + packet->transport + 20;
+    const struct packet *packet = tracker->packet;
+    const uint8_t *options = tracker_tcp_header(tracker) + 20;
     struct slice value;
     if (packet->payload - packet->transport >= 32 && load_be32(options) == 0x0101080a)
         value = slice_of(options + 4, 8); /* the layout that nearly every stack sends */
@@ -296,7 +297,7 @@ static bool is_suspect(struct tracker *tracker, struct half *half, bool in_order
 {
     if (UNLIKELY(!checksum_valid) && tracker->track->state & TRACK_GOOD_CHECKSUM << tracker->side)
         tracker_anomaly(tracker, COUNTER_STREAM_BAD_CHECKSUM);
-    else if (UNLIKELY(has_stale_timestamp(tracker->packet, half, in_order)))
+    else if (UNLIKELY(has_stale_timestamp(tracker, half, in_order)))
         tracker_anomaly(tracker, COUNTER_STREAM_STALE_TIMESTAMP);
     else
         return tracker->packet->tcp_flags & TCP_SYN;
@@ -319,9 +320,8 @@ static void take_data(struct tracker *tracker, bool checksum_valid)
     struct slice payload = packet_payload(packet);
     unsigned flags = packet->tcp_flags;
     if (UNLIKELY(half->presumed))
-        tcp_reopen_hole(tracker, packet_tcp_sequence(packet));
-    int64_t offset =
-        stream_offset(&half->stream, packet_tcp_sequence(packet) + !!(flags & TCP_SYN));
+        tcp_reopen_hole(tracker, tracker_sequence(tracker));
+    int64_t offset = stream_offset(&half->stream, tracker_sequence(tracker) + !!(flags & TCP_SYN));
     int64_t next = (int64_t)half->stream.next, end = offset + (int64_t)payload.length;
     bool in_window = offset <= MAX_OF(next, (int64_t)half->acknowledged) + WIDEST_WINDOW &&
                      offset >= next - WIDEST_WINDOW && !(flags & TCP_SYN && offset);
@@ -393,8 +393,7 @@ static void take_end(struct tracker *tracker)
 {
     const struct packet *packet = tracker->packet;
     struct half *half = half_of(tracker, tracker->side);
-    int64_t end =
-        stream_offset(&half->stream, packet_tcp_sequence(packet)) + packet->payload_length;
+    int64_t end = stream_offset(&half->stream, tracker_sequence(tracker)) + packet->payload_length;
     if (half->unsettled)
         settle(tracker, tracker->side, 0);
     if (end < (int64_t)half->stream.next || end > (int64_t)half->highest + WIDEST_WINDOW)
@@ -438,7 +437,7 @@ void tcp_packet(struct tracker *tracker, bool checksum_valid)
     if (!packet->payload_length) {
         /* It still counts as a reset, since RFC 7323 exempts those from the test. */
         if (UNLIKELY(flags & TCP_RST) && track->state & TRACK_SESSION &&
-            has_stale_timestamp(packet, half_of(tracker, side), false))
+            has_stale_timestamp(tracker, half_of(tracker, side), false))
             tracker_anomaly(tracker, COUNTER_STREAM_STALE_TIMESTAMP);
         tracker_send_packet(tracker, 0, packet_payload(packet), NULL, 0);
     } else if (UNLIKELY(flags & TCP_RST || !(track->state & TRACK_HAS_BASE << side))) {

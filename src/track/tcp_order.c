@@ -53,7 +53,7 @@ static bool is_ahead(const struct tracker *tracker, unsigned side, const struct 
     if (!acknowledges(packet) || !(track->state & TRACK_HAS_BASE << !side) ||
         track->state & TRACK_ENCRYPTED)
         return false;
-    int32_t ahead = tcp_acknowledged_ahead(track, !side, packet);
+    int32_t ahead = tcp_acknowledged_ahead(track, !side, packet_tcp_acknowledged(packet));
     if (ahead <= 0 || ahead > WIDEST_WINDOW)
         return false;
     if (!(track->state & TRACK_SESSION))
@@ -206,13 +206,15 @@ static bool begins_a_wait(struct tracker *tracker)
         return may_wait(tracker) && ensure_session(tracker);
     /* This may be all that is ever seen of the flow's data, and a session counts that as lost. */
     bool genuine = track->tcp_flags[!tracker->side] || track->tcp_flags[tracker->side] & TCP_SYN;
-    if (genuine && tcp_acknowledged_ahead(track, !tracker->side, packet) > 1)
+    if (genuine &&
+        tcp_acknowledged_ahead(track, !tracker->side, packet_tcp_acknowledged(packet)) > 1)
         ensure_session(tracker);
     return false;
 }
 
 void tcp_order_packet(struct tracker *tracker)
 {
+    tracker->header_copy = NULL; /* other packets will be at hand */
     tcp_order_flush(tracker, false);
     const struct overtaker *first = first_overtaker(tracker);
     if (first && first->side == tracker->side) {

@@ -40,7 +40,8 @@ void tracker_set_needs(struct tracker *tracker, const struct track_needs *needs)
 {
     tracker->shed_after = needs->shed_after;
     tracker->audits = needs->audits;
-    tracker->owes_bytes = needs->owes_bytes && !tracker->tracking->in_line;
+    tracker->digests = needs->digests;
+    tracker->owes_bytes = needs->digests && !tracker->tracking->in_line;
     tracker->all_flow_ends = needs->all_flow_ends;
     tracker->home_net = needs->home_net;
     tracker->long_matches = needs->long_matches;
@@ -295,12 +296,21 @@ void tracker_take_packet(struct tracker *tracker)
     }
 }
 
+static inline const uint8_t *header_copy_of(const struct digests *digests,
+                                            const struct packet *packet, uint64_t frame_number)
+{
+    const struct digest *digest = digests_find(digests, packet, frame_number);
+    return digest && digest->flags & DIGEST_PLAIN ? digest->header : NULL;
+}
+
 void tracker_run(struct tracker *tracker, const struct item *item, uint32_t order,
                  uint64_t frame_number)
 {
     const struct packet *packet = &item->packet;
     tracker->item = item;
     tracker->packet = packet;
+    tracker->header_copy =
+        UNLIKELY(tracker->digests) ? header_copy_of(tracker->digests, packet, frame_number) : NULL;
     tracker->order = order;
     tracker->frame_number = frame_number;
     if (UNLIKELY(packet->flags & PACKET_CUT))
@@ -333,11 +343,20 @@ void tracker_run(struct tracker *tracker, const struct item *item, uint32_t orde
         begin_flow(tracker);
     if (packet->protocol == IP_TCP &&
         UNLIKELY(track->state & TRACK_OVERTAKERS ||
-                 tcp_acknowledged_ahead(track, !tracker->side, packet) > 0) &&
+                 tcp_acknowledged_ahead(track, !tracker->side, tracker_acknowledged(tracker)) >
+                     0) &&
         !tracker->tracking->in_line)
         tcp_order_packet(tracker);
     else
         tracker_take_packet(tracker);
+}
+
+struct slice tracker_owed_before(const struct tracker *tracker, const struct job *job)
+{
+    return job->window.bytes.length
+               ? stream_owed_before(&half_of(tracker, job->sighting.side)->stream,
+                                    &tracker->streams)
+               : (struct slice){0};
 }
 
 void tracker_fill_window(struct tracker *tracker, const struct job *job)
@@ -367,8 +386,7 @@ static const struct session *session_of(const struct item *item)
 
 bool tracker_parses(const struct item *item)
 {
-    const struct session *session = session_of(item);
-    return session && session->parser;
+    return item->flow && (item->marks & ITEM_NEW || item->flow->track.app != APP_FAILED);
 }
 
 void tracker_prefetch(const struct item *later, const struct item *sooner)

@@ -119,6 +119,7 @@ struct tracker {
     const struct buffer_needs *rule_buffers, *output_buffers;
     uint64_t shed_after;
     bool audits, all_flow_ends, owes_bytes;
+    const struct digests *digests;
     const struct address_set *home_net;
     const struct long_matches *long_matches;
     void *thread_state[APP_COUNT];
@@ -128,6 +129,7 @@ struct tracker {
     struct flow *flow;
     struct flow_track *track;
     const struct packet *packet; /* NULL when a flow ends or is woken */
+    const uint8_t *header_copy;  /* of its TCP header, from a device; or NULL */
     uint64_t frame_number;
     uint32_t order;
     unsigned side;
@@ -163,6 +165,23 @@ static inline struct stream *tracker_filled_stream(const struct tracker *tracker
     if (UNLIKELY(stream->debt))
         stream_pay(stream, (struct stream_context *)&tracker->streams);
     return stream;
+}
+
+/* Of the packet at hand, up to the end of a timestamp that is its only option. */
+static inline const uint8_t *tracker_tcp_header(const struct tracker *tracker)
+{
+    return UNLIKELY(tracker->header_copy) ? tracker->header_copy
+                                          : tracker->packet->frame + tracker->packet->transport;
+}
+
+static inline uint32_t tracker_sequence(const struct tracker *tracker)
+{
+    return load_be32(tracker_tcp_header(tracker) + 4);
+}
+
+static inline uint32_t tracker_acknowledged(const struct tracker *tracker)
+{
+    return load_be32(tracker_tcp_header(tracker) + 8);
 }
 
 /* The item's time, which is later than that of a packet that has waited. */
@@ -244,7 +263,7 @@ void tcp_reopen_hole(struct tracker *tracker, uint32_t sequence);
 static inline void tcp_note_claim(const struct tracker *tracker)
 {
     struct half *half = half_of(tracker, tracker->side);
-    half->claimed = packet_tcp_sequence(tracker->packet) - half->stream.base;
+    half->claimed = tracker_sequence(tracker) - half->stream.base;
 }
 
 /* tcp_order.c */
@@ -253,14 +272,14 @@ void tcp_order_packet(struct tracker *tracker);
 /* Tracks the packets that have waited too long, or `all`. */
 void tcp_order_flush(struct tracker *tracker, bool all);
 
-/* How far the packet acknowledges past the bytes of `side` that are in order. */
+/* How far an acknowledgement lies past the bytes of `side` that are in order. */
 static inline int32_t tcp_acknowledged_ahead(const struct flow_track *track, unsigned side,
-                                             const struct packet *packet)
+                                             uint32_t acknowledged)
 {
     const struct stream *stream =
         track->state & TRACK_SESSION ? &track->session->halves[side].stream : NULL;
     uint32_t next = stream ? stream->base + (uint32_t)stream->next : track->bases[side];
-    return (int32_t)(packet_tcp_acknowledged(packet) - next);
+    return (int32_t)(acknowledged - next);
 }
 
 /* recognise.c */
