@@ -12,15 +12,21 @@ static bool is_at(const struct endpoint *place, const struct endpoint *end, bool
            (!has_ports || place->port == end->port);
 }
 
+/* Anyone can claim a sensor's address, so this leaves no room to hide an attack in. */
+static bool is_report_from(const struct endpoint *place, const struct packet *packet,
+                           const struct ends *ends)
+{
+    return is_at(place, &ends->source, true) && packet->payload_length == PROBE_LENGTH &&
+           probe_read(packet_payload(packet), PROBE_REPORTS, &(struct probe){0});
+}
+
 /* The sender's address is not asked for, since it may have been translated on the way. */
 static bool concerns_a_peer(const struct overflow_config *config, const struct packet *packet,
                             const struct ends *ends)
 {
     for (size_t i = 0; i < config->peer_count; i++) {
         const struct endpoint *peer = &config->peers[i].endpoint;
-        if (is_at(peer, &ends->destination, ends->has_ports) ||
-            (is_at(peer, &ends->source, true) &&
-             probe_read(packet_payload(packet), PROBE_REPORTS, &(struct probe){0})))
+        if (is_at(peer, &ends->destination, ends->has_ports) || is_report_from(peer, packet, ends))
             return true;
     }
     return false;
@@ -81,9 +87,7 @@ enum envelope_kind arrivals_judge(struct envelope_judge *judge, const struct pac
                                   : ENVELOPE_PIECE;
         counter_add(counters, COUNTER_OVERFLOW_STRANGERS, ends.has_ports);
     }
-    bool is_own_report = is_at(&config->listen, &ends.source, true) &&
-                         probe_read(packet_payload(packet), PROBE_REPORTS, &(struct probe){0});
-    if (!is_own_report && !concerns_a_peer(config, packet, &ends))
+    if (!is_report_from(&config->listen, packet, &ends) && !concerns_a_peer(config, packet, &ends))
         return ENVELOPE_NONE;
     counter_add(counters, COUNTER_OVERFLOW_OWN_PACKETS, ends.has_ports);
     return ends.has_ports ? ENVELOPE_SPENT : ENVELOPE_PIECE;

@@ -276,7 +276,7 @@ def test_trains_wait_until_the_peer_has_seen_one_cut(pair: Pair, mock: MockPeer)
 
 def test_a_full_link_loses_only_what_is_counted_and_then_gets_no_new_flows(pair: Pair, mock: MockPeer) -> None:
     sensor = start_with_mock(pair, mock, *PATIENT)
-    shaper = [*pair.front.wire.sensor.prefix, "tc", "qdisc", "add", "dev", PEER_INTERFACE, *"root pfifo limit 0".split()]
+    shaper = [*pair.front.wire.sensor.prefix, *f"tc qdisc add dev {PEER_INTERFACE} root pfifo limit 0".split()]
     if subprocess.run(shaper, capture_output=True, check=False).returncode:
         pytest.skip("needs tc")
     pair.front.send([udp(INSIDE, OUTSIDE, b"thimble")] * 20)
@@ -296,9 +296,11 @@ def test_a_bad_report_gives_no_room(pair: Pair, mock: MockPeer) -> None:
     sensor = pair.front.start(*settings(f"overflow.peers={PEER}"), *HAND_ALL)
     mock.serve_one()
     sensor.wait_for(lambda: sensor.counter("overflow.bad_messages") == 10)
-    pair.front.send(datagrams("apple"))
+    # Nor does the look of a report hide anything.
+    report = FORM.pack(b"SNDO", 1, REPORT, 0, 0, 0, 0, 0)
+    pair.front.send(datagrams("apple") + [udp(End(PEER, PORT), INSIDE, report + b"apple")])
     run = sensor.stop()
-    assert run.sids == {1: 1} and not run.counters["overflow.reports_received"] + run.counters["overflow.flows_sent"]
+    assert run.sids == {1: 2} and not run.counters["overflow.reports_received"] + run.counters["overflow.flows_sent"]
 
 
 def test_a_peer_answers_only_its_senders(pair: Pair) -> None:
