@@ -102,6 +102,7 @@ def test_a_peer_finds_what_the_sensor_would_have(pair: Pair, sounder: Sounder, f
     assert set(replay.sids) == {1, 2, 4, 5, 6, 7, 8, 10}
     if family or not CAPTURES_TRAINS:
         pair.cut_trains()
+    mode.append("not multicast")  # which both would capture, when the kernels announce their addresses
     peer = pair.start_peer(rules, *mode, family=family)
     # It also captures its own overflow.
     sensor = pair.start_sensor(rules, *HAND_ALL, *mode, "-i", PEER_INTERFACE, family=family)
