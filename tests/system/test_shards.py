@@ -10,9 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from daemon_rig import Rig, rig_fixture  # noqa: F401  (a fixture)
+from daemon_rig import Rig, Sensor, rig_fixture  # noqa: F401  (a fixture)
 from harness import ROOT, Capture, Run, Sounder, rule
 from overflow_rig import HAND_ALL, Pair, pair_fixture  # noqa: F401  (a fixture)
+from test_xdp import XDP_LACKS
 from wire import Conversation, End, ethernet, fragments, icmp, links, messages, pcap, udp
 from wire.files import START, frames_in
 from wire.packets import packed
@@ -208,10 +209,17 @@ def test_wrong_shards_and_inline_are_refused(sounder: Sounder) -> None:
     assert "cannot be inline" in sounder([knock(1)], KNOCK, "--shard", "1/2", "--simulate-ips", status=1).stderr
 
 
+def start_or_skip(rig: Rig, rules: str, *arguments: str) -> Sensor:  # noqa: F811
+    try:
+        return rig.start(*arguments, rules=rules)
+    except AssertionError as failure:
+        if any(lack in str(failure) for lack in XDP_LACKS):
+            pytest.skip(str(failure))
+        raise
+
+
 @pytest.mark.parametrize("source", ["afpacket", "fanout", "pcap", "xdp"])
 def test_the_kernel_discards_what_is_surely_another_shards(rig: Rig, source: str) -> None:  # noqa: F811
-    if source not in rig.sounder(None, KNOCK, "--capture", "none", status=2).stderr:
-        pytest.skip(f"this build has no {source}")
     for end in rig.wire:
         end.ip("link set wire0 mtu 1500")
     plain = [knock(number, six) for number in range(1, 13) for six in (False, True)]
@@ -223,7 +231,8 @@ def test_the_kernel_discards_what_is_surely_another_shards(rig: Rig, source: str
     lasts = [udp(End(f"10.0.2.{number}", 1), End("10.0.2.0", 9), b"last") for number in range(1, 9)]
     parts = []
     for number in (1, 2):
-        sensor = rig.start("--capture", source, "--threads", "2", "--shard", f"{number}/2", "not port 10", rules=rules)
+        sensor = start_or_skip(rig, rules, "--capture", source, "--threads", "2", "--shard", f"{number}/2",
+                               "not port 10")
         rig.send([*sure, *unsure, udp(End("10.0.0.1", 10), End("10.0.1.1", 7), b"knock"), *lasts])
         sensor.wait_for_alerts(3)
         parts.append(sensor.stop())

@@ -27,6 +27,7 @@ WEB = End("198.51.100.7", 443)
 MARK_SID = 999
 MARK_RULE = rule('content:"mark";', MARK_SID, "alert udp any any -> any 9")
 NAME_RULE = rule('tls.sni; content:"second.example";', 1, "alert tls any any -> any any")
+XDP_LACKS = ("no way to capture", "XDP needs root", "Function not implemented", "Address family not", "this MTU needs")
 FLOW_RECORDS = ("--set", "outputs.0.eve-log.types.1=flow")
 
 
@@ -119,9 +120,7 @@ def started(sounder: Sounder, cable: Cable, rules: Rules, *arguments: str) -> It
         try:
             sensor = Sensor(cable, process, Run(0, "", "", logs))
             sensor.reaches(lambda: "capturing on" in sensor.said)
-            lacks = ("no way to capture", "XDP needs root", "Function not implemented", "Address family not",
-                     "this MTU needs")
-            if any(lack in sensor.said for lack in lacks):
+            if any(lack in sensor.said for lack in XDP_LACKS):
                 pytest.skip(sensor.said)
             yield sensor
         finally:
