@@ -31,7 +31,8 @@ def test_an_executable_served_as_a_picture_is_traced(sounder: Sounder) -> None:
     sounder.execute([str(sounder.binary), "extract", "--flow-id", str(alert["flow_id"]), "-l", str(run.logs)], run.logs)
     exported = sounder.folder / "exported"
     summary = subprocess.run(["tshark", "-r", sounder.folder / f"flow-{alert['flow_id']}.pcap", "--export-objects",
-                              f"http,{exported}", "-T", "fields", "-e", "tcp.stream", "-e", "tcp.analysis.lost_segment"],
+                              f"http,{exported}", "-T", "fields", "-e", "tcp.stream",
+                              "-e", "tcp.analysis.lost_segment"],
                              capture_output=True, text=True, check=True).stdout
     assert summary.splitlines() == ["0\t"] * len(download)
     assert (exported / "cat.png").read_bytes() == program
