@@ -64,11 +64,6 @@ class Figures(NamedTuple):
     small_for_cpu: float
 
 
-def cpu_seconds(sensor: Sensor | None) -> float:
-    threads = Path(f"/proc/{sensor.process.pid}/task").glob("*/schedstat") if sensor else ()
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-
 @dataclass
 class Bench:
     options: argparse.Namespace
@@ -151,12 +146,12 @@ class Bench:
 
     def load(self, kind: str, sensor: Sensor | None) -> tuple[float, float]:
         """Gb or requests: for each second, and for each second of the sensor's CPU time."""
-        before = cpu_seconds(sensor)
+        before = sensor.busy_seconds() if sensor else 0
         said = subprocess.run([*self.line.client.prefix, "wrk", "-t1", f"-c{CONNECTIONS[kind]}",
                                f"-d{self.options.seconds}", "-s", str(self.folder / "report.lua"),
                                *(f"-H{header}" for header in HEADERS), f"http://{SERVER}/{kind}"],
                               check=True, capture_output=True, text=True, timeout=self.options.seconds + 60).stdout
-        used = cpu_seconds(sensor) - before
+        used = sensor.busy_seconds() - before if sensor else 0
         requests, size, microseconds, failures = map(int, said.partition("totals")[2].split())
         if failures or not size:
             raise BenchError(f"requests failed:\n{said}")

@@ -111,14 +111,9 @@ def with_changed_rules(bench: Bench) -> bool:
 
 def while_idle(bench: Bench) -> bool:
     with bench.sensor() as sensor:
-
-        def busy_seconds() -> float:
-            threads = Path(f"/proc/{sensor.process.pid}/task").glob("*/schedstat")
-            return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-        before = busy_seconds()
+        before = sensor.busy_seconds()
         time.sleep(bench.options.idle)
-        percent: float = 100 * (busy_seconds() - before) / bench.options.idle
+        percent: float = 100 * (sensor.busy_seconds() - before) / bench.options.idle
         sensor.stop()
     print(f"idle: {percent:.2f}% of a core")
     return percent < MOST_IDLE_PERCENT

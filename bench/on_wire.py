@@ -85,6 +85,10 @@ class Sensor:
     def messages(self) -> str:
         return (self.logs / "messages").read_text(errors="replace")
 
+    def busy_seconds(self) -> float:
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
     def wait_for(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + PATIENCE
         while not condition():

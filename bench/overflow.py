@@ -34,20 +34,15 @@ WAYS = [("in trains that the card cuts", "yes", "on"), ("in trains that the kern
 THROTTLE_PERIOD = 0.01  # seconds
 
 
-def busy_seconds(sensor: Sensor) -> float:
-    threads = Path(f"/proc/{sensor.process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-
 @contextmanager
 def throttled(sensor: Sensor, share: float) -> Iterator[None]:
     """Stops the process whenever it has had more than this share of a core. Time that it leaves unused lapses."""
     ended = threading.Event()
 
     def watch() -> None:
-        allowed, then = busy_seconds(sensor), time.monotonic()
+        allowed, then = sensor.busy_seconds(), time.monotonic()
         while not ended.wait(THROTTLE_PERIOD):
-            used, now = busy_seconds(sensor), time.monotonic()
+            used, now = sensor.busy_seconds(), time.monotonic()
             allowed, then = min(allowed, used) + share * (now - then), now
             sensor.process.send_signal(signal.SIGSTOP if used > allowed else signal.SIGCONT)
         sensor.process.send_signal(signal.SIGCONT)
@@ -78,7 +73,7 @@ class Outcome(NamedTuple):
 
 
 def finish(sensor: Sensor, busy_before: float) -> Outcome:
-    busy = busy_seconds(sensor) - busy_before
+    busy = sensor.busy_seconds() - busy_before
     return Outcome(sensor.stop(), detections_in(str(sensor.logs)), busy)
 
 
@@ -102,7 +97,7 @@ class Bench:
 
     def play(self, sensor: Sensor, share: float | None = None) -> tuple[Outcome, float]:
         """Also gives the seconds that sending took."""
-        before = busy_seconds(sensor)
+        before = sensor.busy_seconds()
         with ExitStack() as stack:
             if share:
                 stack.enter_context(throttled(sensor, share))
@@ -134,7 +129,7 @@ def with_peer(bench: Bench, share: float) -> tuple[Outcome, Outcome]:
     with (bench.sensor(bench.link, f"overflow.listen={PEER}", f"overflow.senders={SENSOR}", LARGE_RING) as peer,
           bench.sensor(bench.wire, f"overflow.peers={PEER}") as sensor):
         sensor.wait_for(lambda: "answers" in sensor.messages)
-        before = busy_seconds(peer)
+        before = peer.busy_seconds()
         return bench.play(sensor, share)[0], finish(peer, before)
 
 
