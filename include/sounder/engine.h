@@ -60,7 +60,8 @@ struct worker_statistics {
 };
 
 struct engine_statistics {
-    struct counters counters; /* of the capture, the engine and the outputs */
+    struct counters counters;   /* of the capture, the engine and the outputs */
+    struct counters of_outputs; /* their part of those; their threads count on until they close */
     struct worker_statistics workers[MAX_WORKERS];
     unsigned worker_count;
     uint32_t ring_size;     /* in batches */

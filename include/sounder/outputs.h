@@ -85,9 +85,9 @@ struct outputs *outputs_open(const struct outputs_options *options, struct error
 void outputs_flush(struct outputs *outputs);
 /* Flushes. False if a replay's output could not be written. */
 bool outputs_close(struct outputs *outputs, struct error *error);
-/* The same. It also adds to `counters` what the last flush has counted. */
-bool outputs_close_counting(struct outputs *outputs, struct counters *counters,
-                            struct error *error);
+/* The same. It also adds to `counters` what has been counted since the reading `before`. */
+bool outputs_close_counting(struct outputs *outputs, const struct counters *before,
+                            struct counters *counters, struct error *error);
 /* Before any event: where to ask for the names of capture files. */
 void outputs_set_capture(struct outputs *outputs, const struct capture *capture);
 /* Names the stores that rules ask for, and that are not enabled. */

@@ -233,7 +233,8 @@ static bool summarise(struct run *run, const struct engine_options *options, str
     struct engine_statistics statistics;
     daemon_statistics(run->daemon, &statistics);
     const struct summary summary = {&statistics, options, daemon_ruleset(run->daemon)};
-    bool written = outputs_close_counting(run->outputs, &statistics.counters, error);
+    bool written =
+        outputs_close_counting(run->outputs, &statistics.of_outputs, &statistics.counters, error);
     run->outputs = NULL;
     if (!run->quiet)
         summary_print(&summary);

@@ -83,13 +83,15 @@ static void turn_to(struct daemon *daemon, struct sensor *sensor)
 }
 
 /* `failure` may be NULL. Tools take the end of `current` to mean that the logs are complete. */
-static void close_current(struct daemon *daemon, const char *failure)
+static void close_current(struct daemon *daemon, const struct counters *counted,
+                          const char *failure)
 {
     struct submissions *submissions = &daemon->submissions;
     struct outputs *outputs = submissions->sensor.outputs;
     struct error error;
     sensor_close(&submissions->sensor);
-    if (outputs && !outputs_close_counting(outputs, &submissions->totals.counters, &error) &&
+    if (outputs &&
+        !outputs_close_counting(outputs, counted, &submissions->totals.counters, &error) &&
         !failure)
         failure = error.text;
     if (failure)
@@ -115,7 +117,7 @@ static void finish(struct daemon *daemon)
     datasets_save(daemon, SAVE_RESULTS, &(struct error){0});
     daemon->datasets.hold_results = true;
     turn_to(daemon, daemon->options.sensor);
-    close_current(daemon, captured ? NULL : error.text);
+    close_current(daemon, &statistics.of_outputs, captured ? NULL : error.text);
 }
 
 void submissions_tend(struct daemon *daemon)
@@ -130,7 +132,7 @@ void submissions_tend(struct daemon *daemon)
     if (start_sensor(daemon, &error))
         turn_to(daemon, &submissions->sensor);
     else
-        close_current(daemon, error.text);
+        close_current(daemon, &(struct counters){0}, error.text);
 }
 
 uint64_t submissions_last_modified(const struct daemon *daemon)

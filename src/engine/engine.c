@@ -267,7 +267,8 @@ void engine_statistics(const struct engine *engine, struct engine_statistics *st
             atomic_load_explicit(&worker->busy_nanoseconds, memory_order_relaxed)};
         statistics->reorder_peak = MAX_OF(statistics->reorder_peak, reorder_peak);
     }
-    counters_add_all(&statistics->counters, outputs_counters(engine->options.outputs));
+    counters_add_all(&statistics->of_outputs, outputs_counters(engine->options.outputs));
+    counters_add_all(&statistics->counters, &statistics->of_outputs);
     statistics->tracked_bytes =
         atomic_load_explicit(&tracking_budget(engine->tracking)->used, memory_order_relaxed);
     uint64_t end = atomic_load_explicit(&engine->end_time, memory_order_seq_cst);

@@ -226,13 +226,12 @@ void outputs_flush(struct outputs *outputs)
 bool outputs_close(struct outputs *outputs, struct error *error)
 {
     struct counters unused = {0};
-    return !outputs || outputs_close_counting(outputs, &unused, error);
+    return !outputs || outputs_close_counting(outputs, &unused, &unused, error);
 }
 
-bool outputs_close_counting(struct outputs *outputs, struct counters *counters, struct error *error)
+bool outputs_close_counting(struct outputs *outputs, const struct counters *before,
+                            struct counters *counters, struct error *error)
 {
-    struct counters before = {0};
-    counters_add_all(&before, &outputs->counters);
     shard_log_close(outputs);
     outputs_flush(outputs);
     files_close(outputs->files);
@@ -248,7 +247,7 @@ bool outputs_close_counting(struct outputs *outputs, struct counters *counters, 
     for (enum counter counter = counter_next(COUNTER_NONE); counter;
          counter = counter_next(counter))
         counter_add(counters, counter,
-                    counter_value(&outputs->counters, counter) - counter_value(&before, counter));
+                    counter_value(&outputs->counters, counter) - counter_value(before, counter));
     written &= verdicts_close(outputs->verdicts, error);
     free(outputs->judged.items);
     state_table_free(&outputs->shared.table);

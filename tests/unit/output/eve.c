@@ -231,14 +231,34 @@ RIG_TEST(recent_alerts_come_newest_first)
     assert_string_equal(alerts[0].message, "Hello");
 }
 
+RIG_TEST(closing_adds_all_since_the_last_reading)
+{
+    rig_rules(rig, RULE("sid:1;"));
+    rig_open(rig, false);
+    rig_match(rig, 1, A, B, 0);
+    struct counters reading = {0}, later = {0};
+    counters_add_all(&reading, outputs_counters(rig->outputs));
+    rig_match(rig, 1, A, B, 1);
+    rig_match(rig, 1, A, B, 2);
+    bool closed = outputs_close_counting(rig->outputs, &reading, &later, &rig->error);
+    rig->outputs = NULL;
+    assert_true(closed);
+    assert_int_equal(counter_value(&later, COUNTER_ALERTS), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_RIG(an_alert_has_suricatas_fields),   WITH_RIG(hostile_bytes_stay_text),
-        WITH_RIG(extras_are_written_on_request),   WITH_RIG(a_late_alert_keeps_its_message),
-        WITH_RIG(only_what_is_on_is_needed),       WITH_RIG(a_message_gives_its_events),
-        WITH_RIG(a_flow_has_its_totals),           WITH_RIG(stats_nest_the_counters),
+        WITH_RIG(an_alert_has_suricatas_fields),
+        WITH_RIG(hostile_bytes_stay_text),
+        WITH_RIG(extras_are_written_on_request),
+        WITH_RIG(a_late_alert_keeps_its_message),
+        WITH_RIG(only_what_is_on_is_needed),
+        WITH_RIG(a_message_gives_its_events),
+        WITH_RIG(a_flow_has_its_totals),
+        WITH_RIG(stats_nest_the_counters),
         WITH_RIG(recent_alerts_come_newest_first),
+        WITH_RIG(closing_adds_all_since_the_last_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
