@@ -3,7 +3,7 @@
 
 #include "sounder/packet.h"
 
-enum { MOST_PEERS = 16, VXLAN_HEADER_LENGTH = 8 };
+enum { MOST_PEERS = 16, VXLAN_HEADER_LENGTH = 8, VXLAN_VNI_PRESENT = 0x08 };
 
 /* Overflow travels under these 256 VNIs. The low byte tells tenants apart. */
 enum { OVERFLOW_VNI = 0xf10f00, OVERFLOW_TENANT_MASK = 0xff };

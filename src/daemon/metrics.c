@@ -44,8 +44,10 @@ static void add_workers(struct text *out, const struct engine_statistics *statis
                     (double)statistics->workers[i].busy_nanoseconds / 1e9);
 }
 
-static void add_label(struct text *out, const char *value)
+static void add_labelled(struct text *out, const char *name, const char *label, const char *value,
+                         uint64_t number)
 {
+    text_format(out, "sounder_%s{%s=\"", name, label);
     struct text printable = {0};
     text_add_printable(&printable, slice_of_string(value));
     for (size_t i = 0; i < printable.length; i++) {
@@ -54,13 +56,16 @@ static void add_label(struct text *out, const char *value)
         text_add_char(out, printable.data[i]);
     }
     text_free(&printable);
+    text_format(out, "\"} %" PRIu64 "\n", number);
 }
+
+struct family {
+    const char *name, *type, *help;
+};
 
 static void add_interfaces(struct text *out, const struct sensor *sensor)
 {
-    static const struct {
-        const char *name, *type, *help;
-    } families[] = {
+    static const struct family families[] = {
         {"interface_packets_total", "counter", "Packets on an interface, the dropped included"},
         {"interface_drops_total", "counter", "Packets that did not fit in an interface's ring"},
         {"interface_ring_percent", "gauge", "How full an interface's ring is"},
@@ -71,18 +76,14 @@ static void add_interfaces(struct text *out, const struct sensor *sensor)
         struct interface_statistics each;
         for (size_t i = 0; sensor_interface(sensor, i, &each); i++) {
             const uint64_t values[] = {each.packets, each.drops, each.ring_percent, each.up};
-            text_format(out, "sounder_%s{interface=\"", families[family].name);
-            add_label(out, each.name);
-            text_format(out, "\"} %" PRIu64 "\n", values[family]);
+            add_labelled(out, families[family].name, "interface", each.name, values[family]);
         }
     }
 }
 
 static void add_peers(struct text *out, const struct engine *engine)
 {
-    static const struct {
-        const char *name, *type, *help;
-    } families[] = {
+    static const struct family families[] = {
         {"overflow_peer_up", "gauge", "Whether an overflow peer is neither silent nor unreachable"},
         {"overflow_peer_room_percent", "gauge", "A peer's room. At 0 it gets no new flows"},
         {"overflow_peer_packets_total", "counter", "Packets sent to a peer"},
@@ -93,8 +94,7 @@ static void add_peers(struct text *out, const struct engine *engine)
         struct peer_statistics each;
         for (size_t i = 0; engine_peer(engine, i, &each); i++) {
             const uint64_t values[] = {each.alive, each.room, each.packets, each.bytes};
-            text_format(out, "sounder_%s{peer=\"%s\"} %" PRIu64 "\n", families[family].name,
-                        each.name, values[family]);
+            add_labelled(out, families[family].name, "peer", each.name, values[family]);
         }
     }
 }
@@ -120,9 +120,7 @@ static void add_health(struct text *out, const struct daemon *daemon,
                        const struct counters *counters)
 {
     add_family(out, "build_info", "gauge", "Always 1, with the version as a label");
-    text_add_string(out, "sounder_build_info{version=\"");
-    add_label(out, daemon->options.release);
-    text_add_string(out, "\"} 1\n");
+    add_labelled(out, "build_info", "version", daemon->options.release, 1);
     add_single(out, "rules_last_reload_timestamp_seconds", "gauge",
                "When the rules in use were loaded", daemon->rules.ruleset->loaded_at / NANOSECONDS);
     add_single(out, "rules_last_reload_successful", "gauge",

@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "sounder/folder.h"
+
 #define FILE_PREFIX "table-"
 
 enum { FORMAT = 1, LARGEST_FILE = 256 << 20, UNUSED_SECONDS = 14 * 24 * 3600 };
@@ -64,20 +66,11 @@ void *cache_load(const struct compile_options *options, const struct literal_tab
     return compiled;
 }
 
-static void make_parents(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
 void cache_save(const struct compile_options *options, const struct literal_table *table)
 {
     struct text path = {0}, draft = {0}, saved = {0};
     uint64_t key = path_of(options, table, &path);
-    make_parents(path.data);
+    (void)folder_make(options->cache_folder, 0700);
     text_format(&draft, "%s.XXXXXX", path.data);
     text_add_char(&draft, '\0');
     int file = mkostemp(draft.data, O_CLOEXEC);

@@ -44,11 +44,10 @@ static enum envelope_kind receive(struct overflow *overflow, size_t sender,
                                   const struct packet *packet, const struct ends *ends,
                                   struct counters *counters)
 {
-    enum { VNI_PRESENT = 0x08 };
     _Atomic uint64_t *received = &overflow->senders[sender].received;
     struct slice payload = packet_payload(packet);
     if (packet->flags & PACKET_TUNNEL && payload.length > VXLAN_HEADER_LENGTH &&
-        payload.data[0] == VNI_PRESENT) {
+        payload.data[0] == VXLAN_VNI_PRESENT) {
         atomic_fetch_add_explicit(received, 1, memory_order_relaxed);
         counter_bump(counters, COUNTER_OVERFLOW_PACKETS_RECEIVED);
         counter_add(counters, COUNTER_OVERFLOW_BYTES_RECEIVED,

@@ -20,8 +20,7 @@ static void add_be16(struct envelope *envelope, size_t value)
 
 static void begin_vxlan(struct envelope *envelope, uint8_t tenant)
 {
-    enum { VNI_PRESENT = 0x08 };
-    const uint8_t header[VXLAN_HEADER_LENGTH] = {VNI_PRESENT, [4] = OVERFLOW_VNI >> 16,
+    const uint8_t header[VXLAN_HEADER_LENGTH] = {VXLAN_VNI_PRESENT, [4] = OVERFLOW_VNI >> 16,
                                                  OVERFLOW_VNI >> 8 & UINT8_MAX, tenant};
     envelope->head_length = 0;
     add_bytes(envelope, header, sizeof header);
