@@ -15,6 +15,7 @@ from test_properties import LAMP_RULES, lamp_flow
 from wire.messages import http_request, http_response
 
 OPENCL = ("--matcher", "opencl")
+FRUIT = "apple pear".center(1000)
 
 
 def settings(*assignments: str) -> list[str]:
@@ -149,19 +150,22 @@ def test_a_device_that_is_not_there_is_a_clear_error(device: Sounder, monkeypatc
     assert "there is no OpenCL device; install" in device(DEMO, STARTER_RULES, *OPENCL, status=1).stderr
 
 
-def test_a_live_sensor_scans_reloaded_rules_on_the_device(device: Sounder, rig: Rig) -> None:
-    assert "set security.seccomp: no" in rig.refusal(*OPENCL)
-    sensor = rig.start(*OPENCL, "--threads", "2", *settings("security.seccomp=no"), rules=word_rule("apple", 1))
-    text = "apple pear".center(1000)
-    rig.send(datagrams(text))
+def reload_on_a_device(rig: Rig, *flags: str) -> Run:
+    assert "set security.seccomp: no" in rig.refusal(*flags)
+    sensor = rig.start(*flags, "--threads", "2", *settings("security.seccomp=no"), rules=word_rule("apple", 1))
+    rig.send(datagrams(FRUIT))
     sensor.wait_for_alerts(1)  # though the batch is far from full
     sensor.rules.write_text(word_rule("pear", 2))
     assert sensor.ask("reload-rules") == "done"
-    rig.send(datagrams(text, 50))
+    rig.send(datagrams(FRUIT, 50))
     sensor.wait_for_alerts(2, 50)
     run = sensor.stop()
     assert run.sids == {1: 1, 2: 50}
-    assert run.counters["device.scanned_bytes"] > len(text)
+    return run
+
+
+def test_a_live_sensor_scans_reloaded_rules_on_the_device(device: Sounder, rig: Rig) -> None:
+    assert reload_on_a_device(rig, *OPENCL).counters["device.scanned_bytes"] > len(FRUIT)
 
 
 def test_compare_sets_the_matchers_side_by_side(device: Sounder) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import generate
 import pytest
-from daemon_rig import Rig, datagrams, rig_fixture, word_rule  # noqa: F401
+from daemon_rig import Rig, rig_fixture  # noqa: F401
 from harness import DEMO, INSIDE, INSIDE6, OUTSIDE, OUTSIDE6, STARTER_RULES, Run, Sounder, connection, rule
-from test_matchers import device, matchers_of, settings  # noqa: F401
+from test_matchers import FRUIT, device, matchers_of, reload_on_a_device, settings  # noqa: F401
 from test_properties import LAMP_RULES, SIGNATURES, filler, lamp_flow, mangled
 from wire import ACK, CLIENT, SERVER, SYN, Conversation, cut, ethernet, fragments, pcap, tcp, udp
 from wire.links import vxlan
@@ -235,18 +235,7 @@ def test_a_capture_that_someone_may_write_is_not_mapped(offloading: Sounder, mix
 
 
 def test_a_live_sensor_offloads_reloaded_rules(offloading: Sounder, rig: Rig) -> None:
-    assert "set security.seccomp: no" in rig.refusal(*OFFLOAD)
-    sensor = rig.start(*OFFLOAD, "--threads", "2", *settings("security.seccomp=no"), rules=word_rule("apple", 1))
-    text = "apple pear".center(1000)
-    rig.send(datagrams(text))
-    sensor.wait_for_alerts(1)  # though the batch is far from full
-    sensor.rules.write_text(word_rule("pear", 2))
-    assert sensor.ask("reload-rules") == "done"
-    rig.send(datagrams(text, 50))
-    sensor.wait_for_alerts(2, 50)
-    run = sensor.stop()
-    assert run.sids == {1: 1, 2: 50}
-    assert offloaded(run)["scanned_bytes"] > 50 * len(text)
+    assert offloaded(reload_on_a_device(rig, *OFFLOAD))["scanned_bytes"] > 50 * len(FRUIT)
 
 
 def test_what_cannot_be_offloaded_is_a_clear_error(sounder: Sounder) -> None:
