@@ -26,6 +26,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sensors import without_sections
+
 OUTPUTS = """
 outputs:
   - eve-log:
@@ -131,7 +133,7 @@ def unpacked(capture: Path, folder: Path) -> Path:
 
 
 def with_events(settings: str) -> str:
-    return re.sub(r"^outputs:.*\n(?:[ #-].*\n|\n)*", "", settings + "\n", flags=re.MULTILINE) + OUTPUTS
+    return without_sections(settings, "outputs") + OUTPUTS
 
 
 def replay(command: list[str], logs: Path) -> str:

@@ -11,7 +11,6 @@ import argparse
 import json
 import os
 import random
-import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from sensors import ROOT, BenchError, Task, replay_sounder, replay_suricata
+from sensors import ROOT, BenchError, Task, replay_sounder, replay_suricata, without_sections
 
 STORING = """
 outputs:
@@ -44,8 +43,7 @@ class Flow(NamedTuple):
 
 def race(options: argparse.Namespace, folder: Path) -> bool:
     settings = folder / "storing.yaml"
-    others = re.sub(r"^outputs:.*\n(?:[ #-].*\n|\n)*", "", options.settings.read_text() + "\n", flags=re.MULTILINE)
-    settings.write_text(others + STORING)
+    settings.write_text(without_sections(options.settings.read_text(), "outputs") + STORING)
     task = Task(options.capture, options.rules, settings, ())
     times = [(replay_sounder(options.sounder, task, 1).seconds,
               replay_suricata(options.suricata, task, 1, "single").seconds) for _ in range(options.runs)]

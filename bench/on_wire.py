@@ -14,7 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sensors import BenchError
+from sensors import BenchError, without_sections
 from veth import INTERFACE, Wire
 
 PATIENCE = 600  # seconds, for compiling rules
@@ -25,10 +25,6 @@ stats: {enabled: yes, interval: 1}
 outputs:
   - eve-log: {enabled: yes, filename: eve.json, types: [alert, stats]}
 """
-
-
-def without_outputs(settings: str) -> str:
-    return re.sub(r"^(?:outputs|stats):.*\n(?:[ #-].*\n|\n)*", "", settings + "\n", flags=re.MULTILINE)
 
 
 def require_tools() -> None:
@@ -121,7 +117,7 @@ def sensing(wire: Wire, command: list[str], logs: Path, settings: Path, more: st
     """Sounder or Suricata, with one worker. The outputs in `settings` are replaced, and `more` is added."""
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir()
-    (logs / "settings.yaml").write_text(f"{without_outputs(settings.read_text())}{OUTPUTS}{more}")
+    (logs / "settings.yaml").write_text(without_sections(settings.read_text(), "outputs", "stats") + OUTPUTS + more)
     with running([*wire.sensor.prefix, "taskset", "-c", str(CPUS[-1]), *command, f"--af-packet={interface}",
                   "--runmode", "single", "-l", str(logs), "-c", str(logs / "settings.yaml")],
                  logs / "messages") as process:

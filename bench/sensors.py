@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -15,6 +16,10 @@ Detection = tuple[int, frozenset[tuple[str, int]]]  # one rule firing on one flo
 
 class BenchError(Exception):
     pass
+
+
+def without_sections(settings: str, *names: str) -> str:
+    return re.sub(rf"^(?:{'|'.join(names)}):.*\n(?:[ #-].*\n|\n)*", "", settings + "\n", flags=re.MULTILINE)
 
 
 @dataclass(frozen=True)
